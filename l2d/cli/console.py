@@ -1,0 +1,123 @@
+"""The two streams: results on standard output, progress and warnings on standard error."""
+
+import json
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from l2d import progress
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+def printable(text: object) -> str:
+    """Users' text with the characters that would steer a terminal spelled out."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda m: repr(m[0])[1:-1], str(text))
+
+
+def _console(stderr: bool = False) -> Console:
+    # Into a file or a pipe there is no edge to fold a table at.
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """Print a line of a result."""
+    _console().print(printable(text), style=style)
+
+
+def tell(text: str, style: str | None = None) -> None:
+    """Print a line that is no part of the result."""
+    _console(stderr=True).print(printable(text), style=style, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text: int = 1) -> None:
+    """Print a table whose first `text` columns are words and whose others are numbers."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, title in enumerate(header):
+        justify: Any = "left" if position < text else "right"
+        table.add_column(printable(title), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    _console().print(table)
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            tell(f"Warning: {record.getMessage()}", "yellow")
+        else:
+            tell(record.getMessage())
+
+
+class _Bar(progress.Meter):
+    """Progress in a terminal."""
+
+    def __init__(self, bars: Any, title: str, total: float | None) -> None:
+        self._bars, self._task = bars, bars.add_task(printable(title), total=total, text="")
+
+    def advance(self, amount: float = 1) -> None:
+        self._bars.advance(self._task, amount)
+
+    def show(self, text: str) -> None:
+        self._bars.update(self._task, text=printable(text))
+
+
+class _Lines(progress.Meter):
+    """Progress in a log file: a line now and then."""
+
+    def __init__(self, title: str, total: float | None) -> None:
+        self._title, self._total, self._done = title, total, 0.0
+        self._start = self._last = time.monotonic()
+
+    def advance(self, amount: float = 1) -> None:
+        self._done += amount
+
+    def show(self, text: str) -> None:
+        now = time.monotonic()
+        if now - self._last < _SECONDS_BETWEEN_LINES:
+            return
+        self._last = now
+        if self._total and self._done:
+            left = (now - self._start) * (self._total - self._done) / self._done
+            text = f"{text} ({progress.duration(max(left, 0))} left)"
+        tell(f"{self._title}: {text}")
+
+
+class _Screen(progress.Listener):
+    @contextmanager
+    def meter(self, title: str, total: float | None) -> Iterator[progress.Meter]:
+        if not sys.stderr.isatty():
+            yield _Lines(title, total)
+            return
+        from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+        title_column, text_column = (
+            TextColumn(field, markup=False)
+            for field in ("{task.description}", "{task.fields[text]}")
+        )
+        columns = (title_column, BarColumn(12), TimeRemainingColumn(), text_column)
+        with Progress(
+            *columns, console=_console(stderr=True), transient=True, speed_estimate_period=3600
+        ) as bars:
+            yield _Bar(bars, title, total)
+
+
+def connect() -> None:
+    """Show the library's messages and progress on standard error."""
+    progress.log.handlers = [_Log()]
+    progress.log.setLevel(logging.INFO)
+    progress.log.propagate = False
+    progress.listener.set(_Screen())

@@ -1,0 +1,1 @@
+"""Tables over many runs, with intervals. Imports no torch."""

@@ -1,0 +1,38 @@
+"""The one exception for bad input, and the helpers that word its message."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Something the user can put right. The message names the cause and the fix."""
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    """Join names for a message, cutting a long list short."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one if there is any."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.5)
+    if nearest:
+        return InputError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
+    choices = f"Choose from: {listing(names, 30)}." if names else "There are none; leave it out."
+    return InputError(f"Unknown {what} {name!r}. {choices}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs the package {module}, which did not import ({error}). "
+            f'In the l2d source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,86 @@
+"""Writing files whole or not at all, and reading the text of users' files."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from l2d.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once the block has written all of it."""
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Write a file atomically. Text is written as UTF-8."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def cannot_write(path: Path, error: Exception) -> InputError:
+    """The error for a full disk or a read-only folder."""
+    cause = getattr(error, "strerror", None) or error
+    return InputError(f"Cannot write {path}: {cause}. Free some space or choose another folder.")
+
+
+def sha256(path: Path) -> str:
+    """The hex digest of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def existing_file(path: StrPath) -> Path:
+    """`path`, once it is known to be a file."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. Check the name and the folder.")
+    return Path(path)
+
+
+def open_text(path: Path) -> TextIO:
+    """Open a text file that was saved as Unicode or in the Western Windows code page."""
+    import charset_normalizer
+
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+    match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return path.open(encoding="utf-8-sig" if match.encoding == "utf_8" else match.encoding)
+
+
+def read_yaml(path: StrPath) -> dict[str, Any]:
+    """The mapping in a YAML file."""
+    import yaml
+
+    try:
+        with open_text(existing_file(path)) as file:
+            content = yaml.safe_load(file)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path} must hold lines of the form 'key: value'.")
+    return {str(key): value for key, value in (content or {}).items()}
+
+
+def data_folder() -> Path:
+    """Where data sets and cached features live: `L2D_DATA`, or else the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("L2D_DATA") or cache / "l2d").expanduser()

@@ -1,0 +1,139 @@
+"""The batch of cases that a rule decides, with what each choice is expected to cost."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from l2d.parts import skill
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """For each case, the expert who gets it (−1: the model keeps it) and the model's own label."""
+
+    expert: np.ndarray
+    prediction: np.ndarray
+
+
+class Queue:
+    """N cases, K classes and J experts, as NumPy arrays. It holds no labels.
+
+    values: N×(K+J), what `argmax` compares. Needs `n_classes` or `class_probs` beside it.
+    class_probs, expert_probs: N×K and N×J estimates, or None where the surrogate gives none.
+    available: N×J, who may be asked. By default everyone.
+    prices: J, the cost of asking, where an error costs 1 unless `costs` says otherwise.
+    capacities: J, the most cases that each expert takes. By default no limit.
+    costs: K×K, the cost of saying the column's class when the row's is true.
+    confusion: J×K×K, the experts' training answers counted by true and said class.
+    own_labels: N, a given model's labels, which stand unless `costs` is given.
+    weights: N, how many cases each one stands for.
+    """
+
+    def __init__(
+        self,
+        *,
+        values: Any = None,
+        n_classes: int | None = None,
+        class_probs: Any = None,
+        expert_probs: Any = None,
+        available: Any = None,
+        prices: Any = None,
+        capacities: Any = None,
+        costs: Any = None,
+        confusion: Any = None,
+        own_labels: Any = None,
+        weights: Any = None,
+    ) -> None:
+        self.class_probs: Any = _array(class_probs)
+        self.expert_probs: Any = _array(expert_probs)
+        if values is None:
+            values = np.hstack([self.class_probs, self.expert_probs])
+        self.values: np.ndarray = _array(values)
+        self.n_classes: int = n_classes or self.class_probs.shape[1]
+        self.n_experts: int = self.values.shape[1] - self.n_classes
+        n, k, j = len(self.values), self.n_classes, self.n_experts
+        self.available: np.ndarray = _filled(available, True, (n, j), bool)
+        self.prices: np.ndarray = _filled(prices, 0, (j,), float)
+        self.capacities: np.ndarray = _filled(capacities, np.inf, (j,), float)
+        self.confusion: np.ndarray = _filled(confusion, 0, (j, k, k), float)
+        self.weights: np.ndarray = _filled(weights, 1, (n,), float)
+        self.costs: Any = _array(costs)
+        self._own_labels = _array(own_labels)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def top_class(self) -> np.ndarray:
+        """The class with the largest value; under error costs, the same as `prediction`."""
+        if self._own_labels is not None or self._priced:
+            return self.prediction
+        return self.values[:, : self.n_classes].argmax(1)
+
+    @cached_property
+    def prediction(self) -> np.ndarray:
+        """The label that is expected to cost least."""
+        if self._priced:
+            return (self._posterior @ self.costs).argmin(1)
+        if self._own_labels is not None:
+            return self._own_labels
+        return self._class_evidence.argmax(1)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """1 − the expected cost of `prediction`: its probability when every error costs 1.
+
+        Without probabilities it is the class's score, which still ranks the cases.
+        """
+        rows = np.arange(len(self))
+        if self._priced:
+            return 1 - (self._posterior @ self.costs)[rows, self.prediction]
+        return self._class_evidence[rows, self.prediction]
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """N×J, the expected cost saved by asking each expert, the price included."""
+        cost = 1 - np.clip(self.expert_probs, 0, 1)
+        if self._priced:
+            cost = cost * skill.cost_per_error(self._posterior, self.confusion, self.costs)
+        return (1 - self.confidence)[:, None] - cost - self.prices
+
+    @cached_property
+    def records(self) -> np.ndarray:
+        """J, 1 − each expert's price and cost per training case, shrunk toward the team's."""
+        return 1 - self.prices - skill.expected_cost(self.confusion, self.costs)
+
+    def assign(self, gains: np.ndarray, limit: int | None = None) -> np.ndarray:
+        """The expert for each case (−1: none) that gives the largest total of N×J `gains`.
+
+        It honours availability and capacities, defers at most `limit` cases, and never defers
+        at a negative gain. A gain of exactly 0 defers.
+        """
+        from l2d.parts.matching import best_assignment
+
+        return best_assignment(np.where(self.available, gains, -np.inf), self.capacities, limit)
+
+    @property
+    def _priced(self) -> bool:
+        return self.costs is not None and self.class_probs is not None
+
+    @property
+    def _class_evidence(self) -> np.ndarray:
+        return self.values[:, : self.n_classes] if self.class_probs is None else self.class_probs
+
+    @cached_property
+    def _posterior(self) -> np.ndarray:
+        return skill.normalised(self.class_probs)
+
+
+def _array(value: Any) -> Any:
+    if hasattr(value, "detach"):  # a tensor, on any device
+        value = value.detach().cpu()
+        value = value.double() if value.is_floating_point() else value
+    return None if value is None else np.asarray(value)
+
+
+def _filled(value: Any, default: float, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    return np.broadcast_to(np.asarray(default if value is None else _array(value), dtype), shape)

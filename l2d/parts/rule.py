@@ -1,0 +1,33 @@
+"""The contract of a deferral rule."""
+
+from typing import Literal
+
+import numpy as np
+
+from l2d.parts.base import Part
+from l2d.parts.queue import Decisions, Queue
+
+
+class DeferralRule(Part):
+    """Decides a whole queue. End `decide` with `queue.assign`, which honours the roster.
+
+    needs_probs: the rule reads `class_probs`, `expert_probs` or `gains`.
+    fit_on: the held-out split that `fit` is called with before any decision.
+    price: what the rule charges for each deferred case, on top of the roster's prices.
+    """
+
+    kind = "rule"
+    needs_probs: bool = False
+    fit_on: Literal["validation", "calibration"] | None = None
+    price: float = 0.0
+
+    def fit(self, queue: Queue, labels: np.ndarray, answers: np.ndarray) -> None:
+        """Learn from held-out cases with N labels and N×J answers. They are never decided later."""
+
+    def decide(self, queue: Queue) -> Decisions:
+        """Who gets each case."""
+        raise NotImplementedError(f"{type(self).__name__} must define decide")
+
+    def notes(self) -> list[str]:
+        """Sentences for the summary about the last `fit` and `decide`."""
+        return []

@@ -1,0 +1,60 @@
+"""What J×K×K confusion counts say of each expert, shrunk so that a few answers are enough."""
+
+import numpy as np
+
+PSEUDO_COUNTS = 5.0
+
+
+def normalised(probs: np.ndarray) -> np.ndarray:
+    """Rows scaled to sum to 1. A row of zeros becomes uniform."""
+    probs = np.maximum(probs, 1e-30)
+    return probs / probs.sum(-1, keepdims=True)
+
+
+def class_accuracy(confusion: np.ndarray) -> np.ndarray:
+    """J×K, each expert's accuracy on each class.
+
+    It is shrunk toward what the expert's record and the class's difficulty predict together,
+    and those two are shrunk toward the team's accuracy.
+    """
+    right, asked = np.einsum("jkk->jk", confusion), confusion.sum(2)
+    team = (right.sum() + 0.5) / (asked.sum() + 1)
+    record = _shrunk(right.sum(1), asked.sum(1), team)
+    ease = _shrunk(right.sum(0), asked.sum(0), team)
+    odds = _odds(record)[:, None] * _odds(ease) / _odds(team)
+    return _shrunk(right, asked, odds / (1 + odds))
+
+
+def expert_probs(class_probs: np.ndarray, confusion: np.ndarray) -> np.ndarray:
+    """N×J skill estimates: q_j(x) = Σ_k η_k(x) μ_jk."""
+    return normalised(class_probs) @ class_accuracy(confusion).T
+
+
+def cost_per_error(posterior: np.ndarray, confusion: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """N×J, what an expert's answer is expected to cost given that it is wrong."""
+    errors = _errors(confusion)
+    return (posterior @ (errors * costs).sum(2).T) / (posterior @ errors.sum(2).T)
+
+
+def expected_cost(confusion: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
+    """J, the cost of each expert's past answers per case, shrunk toward the team's."""
+    costs = 1 - np.eye(confusion.shape[1]) if costs is None else costs
+    spent, asked = (confusion * costs).sum((1, 2)), confusion.sum((1, 2))
+    return _shrunk(spent, asked, spent.sum() / max(asked.sum(), 1))
+
+
+def _errors(confusion: np.ndarray) -> np.ndarray:
+    """The smoothed confusion matrices, with zeros on the diagonal."""
+    wrong = 1 - np.eye(confusion.shape[1])
+    team = normalised((confusion.sum(0) + 1) * wrong)
+    spread = normalised(confusion * wrong + PSEUDO_COUNTS * team)
+    return (1 - class_accuracy(confusion))[:, :, None] * spread * wrong
+
+
+def _shrunk(total: np.ndarray, count: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
+    return (total + PSEUDO_COUNTS * prior) / (count + PSEUDO_COUNTS)
+
+
+def _odds(p: np.ndarray) -> np.ndarray:
+    p = np.clip(p, 1e-6, 1 - 1e-6)
+    return p / (1 - p)

@@ -1,0 +1,40 @@
+"""The contract of a loss."""
+
+from torch import Tensor, nn
+
+from l2d.parts.base import Part
+from l2d.parts.task import Task
+
+
+class Surrogate(Part, nn.Module):
+    """A loss over K class scores followed by J expert scores. Only `forward` is required.
+
+    Set a capability to True, on the class or the instance, where the loss has it:
+    `gives_class_probs` and `gives_expert_probs` promise the methods of those names, and
+    `takes_missing_answers` promises that an answer of −1 drops that expert from the case's loss.
+    """
+
+    kind = "surrogate"
+    gives_class_probs: bool = False
+    gives_expert_probs: bool = False
+    takes_missing_answers: bool = False
+
+    def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
+        """N losses from N×(K+J) scores, N labels and N×J answers."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def decision_values(self, scores: Tensor, task: Task) -> Tensor:
+        """The N×(K+J) values that the `argmax` rule compares."""
+        return scores
+
+    def class_probs(self, scores: Tensor, task: Task) -> Tensor:
+        """N×K estimates of η, the probability of each class. A row need not sum to 1."""
+        raise NotImplementedError(f"{type(self).__name__} gives no class probabilities")
+
+    def expert_probs(self, scores: Tensor, task: Task) -> Tensor:
+        """N×J estimates of q, the probability that each expert is right."""
+        raise NotImplementedError(f"{type(self).__name__} gives no expert probabilities")
+
+    def class_scores(self, probs: Tensor, task: Task) -> Tensor:
+        """The N×K scores that stand for a given classifier's probabilities, which lie in (0, 1)."""
+        return probs.log()

@@ -1,0 +1,59 @@
+"""What a part may know of the problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """The classes, the experts and the shape of one input.
+
+    `team_accuracy[k]` is the mean, over training cases of class k, of the share of answers that
+    are right, where a case with no answer counts as 0. LOvA needs it to remove its leverage.
+    """
+
+    classes: Sequence[str]
+    experts: Sequence[str] = ()
+    input_shape: Sequence[int] = ()
+    missing_answers: bool = False
+    team_accuracy: Sequence[float] | None = None
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def n_experts(self) -> int:
+        return len(self.experts)
+
+    @property
+    def n_scores(self) -> int:
+        """K + J: a score for each class, then one for each expert."""
+        return self.n_classes + self.n_experts
+
+    @classmethod
+    def from_answers(cls, n_classes: int, labels: ArrayLike, answers: ArrayLike) -> Self:
+        """The task of N training labels and N×J answers (−1: no answer), for your own loop."""
+        labels, answers = np.asarray(labels), np.asarray(answers)
+        right = (answers == labels[:, None]).sum(1) / np.maximum((answers >= 0).sum(1), 1)
+        return cls(
+            classes=tuple(map(str, range(n_classes))),
+            experts=tuple(map(str, range(answers.shape[1]))),
+            missing_answers=bool((answers < 0).any()),
+            team_accuracy=class_means(right, labels, n_classes),
+        )
+
+
+def class_means(
+    values: np.ndarray, labels: np.ndarray, n_classes: int, weights: np.ndarray | None = None
+) -> tuple[float, ...]:
+    """The mean of `values` in each class; the overall mean for a class with no cases."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    total = np.bincount(labels, weights, n_classes)
+    means = np.full(n_classes, np.average(values, weights=weights))
+    np.divide(np.bincount(labels, weights * values, n_classes), total, out=means, where=total > 0)
+    return tuple(means.tolist())

@@ -1,0 +1,1 @@
+"""Grids of runs: the file, its cells and the workers."""

@@ -1,0 +1,1 @@
+"""Users' tables: reading, typing and writing them."""

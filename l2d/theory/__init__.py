@@ -1,0 +1,1 @@
+"""The search for distributions on which a surrogate misses the Bayes decision."""
