@@ -1,0 +1,32 @@
+"""Pieces that several losses share."""
+
+import torch
+from torch import Tensor
+
+
+def split(scores: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+    """The class scores g and the expert scores d."""
+    g, d = scores.split([scores.shape[1] - answers.shape[1], answers.shape[1]], dim=1)
+    return g, d
+
+
+def correct(labels: Tensor, answers: Tensor) -> Tensor:
+    """N×J: c_j, whether expert j gave the label. False where there is no answer."""
+    return answers == labels[:, None]
+
+
+def pick(values: Tensor, labels: Tensor) -> Tensor:
+    """Each row's value at its label."""
+    return values.gather(1, labels[:, None]).squeeze(1)
+
+
+def targets(scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
+    """N×(K+J): the choices that would be right, which are the label and each correct expert."""
+    classes = torch.arange(scores.shape[1] - answers.shape[1], device=scores.device)
+    return torch.cat([classes.expand(len(scores), -1), answers], 1) == labels[:, None]
+
+
+def present(scores: Tensor, answers: Tensor) -> Tensor:
+    """N×(K+J): the scores that take part, which are all but those of experts with no answer."""
+    n_classes = scores.shape[1] - answers.shape[1]
+    return torch.nn.functional.pad(answers >= 0, (n_classes, 0), value=True)
