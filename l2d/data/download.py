@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from http.client import HTTPException
 from pathlib import Path
+from urllib.error import URLError
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
@@ -26,7 +27,7 @@ def download(url: str, path: StrPath, *, checksum: str | None = None, timeout: f
     timeout: how many seconds the server may stay silent.
     """
     target = data_folder() / path
-    if os.path.isfile(target):  # noqa: PTH113 (Path.is_file raises in a forbidden folder)
+    if os.path.isfile(target):  # noqa: PTH113 (Path.is_file raises if the folder is unreadable)
         _check_copy(target, url, checksum)
         return target
 
@@ -59,7 +60,7 @@ def _chunks(url: str, title: str, timeout: float) -> Iterator[bytes]:
                     shown.show(f"{received / 1e6:.1f} MB")
                     yield chunk
     except (OSError, HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", error)
+        cause = error.reason if type(error) is URLError else error
         if isinstance(cause, TimeoutError):
             cause = f"no answer for {timeout:g} s"
         raise _Failed(cause) from error

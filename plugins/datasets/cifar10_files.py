@@ -87,6 +87,6 @@ def _from_pickle(content: bytes) -> tuple[np.ndarray, np.ndarray]:
 
 def _damaged(copy: Path, cause: object) -> l2d.InputError:
     return l2d.InputError(
-        f"{copy} is damaged: {cause}. Delete it to have CIFAR-10 downloaded again, "
-        f"or put {URL} in its stead."
+        f"{copy} is damaged: {cause}. Replace it with a good copy, "
+        f"or delete it to have CIFAR-10 downloaded from {URL}"
     )
