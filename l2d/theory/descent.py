@@ -15,7 +15,8 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 # Beyond this, rounding in the differences of scores would come near the gaps that are measured.
 REACH = 1e5
 _ENOUGH_DECREASE, _ENOUGH_FLATTENING = 1e-4, 0.9
-_PATIENCE = 30
+# At a kink, dozens of steps may go into learning its shape before the value falls again.
+_PATIENCE = 80
 
 
 @dataclass
@@ -82,7 +83,7 @@ def minimise(objective: Objective, starts: np.ndarray, precision: float) -> np.n
     )
     with np.errstate(all="ignore"):
         live.aim(rows)
-        for _ in range(150 + 50 * size):
+        for _ in range(200 + 50 * size):
             slope = _dot(live.gradient, live.direction)
             going = (slope < -precision / 100) & (live.idle < _PATIENCE)
             if not going.all():

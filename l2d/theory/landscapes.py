@@ -7,7 +7,7 @@ import numpy as np
 from l2d import factory, seeding
 from l2d.errors import InputError
 from l2d.parts.surrogate import Surrogate
-from l2d.theory.distributions import Distributions
+from l2d.theory.distributions import LEAST_REGRET, Distributions
 from l2d.theory.optima import FREE, goals_for, survey
 from l2d.theory.risk import Risk
 
@@ -16,8 +16,8 @@ from l2d.theory.risk import Risk
 class SimplexMap:
     """The decisions on N small triangles, each judged at its centre.
 
-    `corners` is N×3×3: the η of each corner. `decision` is −1 where a wrong decision ties with
-    another, and `wrong` marks the triangles where a wrong one reaches the least risk.
+    `corners` is N×3×3: the η of each corner. `decision` is −1 where unequal decisions tie,
+    and `wrong` marks the triangles where a wrong one reaches the least risk.
     """
 
     corners: np.ndarray
@@ -45,7 +45,7 @@ def simplex_map(risk: Risk, accuracy: np.ndarray, seed: int, steps: int = 30) ->
     reached = gaps < gaps.min(1, keepdims=True) + risk.zero_gap
     wrong = (reached & cells.wrong(risk.size)).any(1)
     decision = np.where(reached, regret, np.inf).argmin(1)
-    decision[wrong & (reached.sum(1) > 1)] = -1
+    decision[(reached.sum(1) > 1) & (reached & (regret > LEAST_REGRET / 4)).any(1)] = -1
     return SimplexMap(corners, regret.argmin(1), decision, wrong)
 
 

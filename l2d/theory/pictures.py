@@ -76,8 +76,9 @@ def _simplex(risk: Risk, result: dict[str, Any]) -> Figure:
     example = result["system"]["counterexample"] or result["classifier"]["counterexample"]
     usual = [np.roll([0.8, 0.6, 0.3], expert) for expert in range(risk.experts)]
     accuracy = np.reshape(example["accuracy"] if example else usual, (risk.experts, 3))
-    # Rows that share their a_k share a call, so this stays fast whatever the decision values read.
-    cells = simplex_map(risk, accuracy, result["seed"], steps=30 if risk.experts < 3 else 15)
+    cells = simplex_map(
+        risk, accuracy, result["seed"], steps={0: 36, 1: 30, 2: 21}.get(risk.experts, 12)
+    )
     listed = "; ".join(" ".join(f"{a:g}" for a in expert) for expert in accuracy)
     experts = f"accuracy by class {listed}" if risk.experts else "no expert"
     figure = _figure(result, f"Decision for each η, with {experts}", width=8)
