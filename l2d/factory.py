@@ -99,8 +99,8 @@ def recreate(kind: str, spec: str) -> Any:
     if ".py:" in parsed.name or objects:
         raise InputError(
             f"This run's {kind}, {spec}, came from a file or a Python object, and a stored run "
-            "never imports those. Install it as a plugin and train again, or, to resume, repeat "
-            f"the {kind} beside --resume."
+            f"never imports those. Name it again with --{kind} where the command has that flag, "
+            "or install it as a plugin and train again."
         )
     return create(kind, parsed)
 

@@ -14,6 +14,9 @@ class Meter:
     def advance(self, amount: float = 1) -> None:
         """Count finished work."""
 
+    def skip(self) -> None:
+        """Take one unit off the total: it was done before, and says nothing of the time left."""
+
     def show(self, text: str) -> None:
         """Replace the figures that stand beside the bar."""
 

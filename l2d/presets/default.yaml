@@ -1,0 +1,1 @@
+# The data set's own defaults. With no data set, a small WRN on digits.
