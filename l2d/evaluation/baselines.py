@@ -1,0 +1,122 @@
+"""The system beside the simpler things that one could do instead."""
+
+from typing import Any
+
+import numpy as np
+
+from l2d.evaluation.outcome import Outcome, error_cost, ratio
+from l2d.parts.queue import Decisions
+
+_RESAMPLES = 2_000
+_MOST_BLOCKS = 1_000
+_BUDGETS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+
+
+def baselines(system: Outcome) -> dict[str, dict[str, Any] | None]:
+    """The model alone, the people alone, and the confidence rule at the system's coverage.
+
+    The people alone are one of each case's available answers, taken at random, on the cases that
+    have any. Each gain is the system's over the baseline, so more is better for costs too.
+    """
+    queue, cases = system.queue, system.cases
+    case, expert = np.nonzero(queue.available)
+    labels, said = cases.labels[case], cases.answers[case, expert]
+    count = np.bincount(case, minlength=len(queue))
+    costs = error_cost(queue, labels, said) + queue.prices[expert] + system.price
+    people = [
+        np.bincount(case, v, len(queue)) / np.maximum(count, 1) for v in (said == labels, costs)
+    ]
+    everywhere = np.ones(len(queue), bool)
+    unsure = _least_confident(system, queue.weights[system.deferred].sum())
+    return {
+        "model": _beside(system, system.model_right, system.model_cost, everywhere),
+        "people": _beside(system, people[0], people[1], count > 0) if len(case) else None,
+        "confidence": _beside(system, unsure.right, unsure.cost, everywhere),
+    }
+
+
+def budget_curve(system: Outcome) -> list[dict[str, float | None]]:
+    """What deferring at most each share would give, with no capacities.
+
+    Cases go in order of gain, or of the expert's lead in score where there are no probabilities.
+    """
+    queue, k = system.queue, system.queue.n_classes
+    if queue.class_probs is None or queue.expert_probs is None:
+        gains = queue.values[:, k:] - queue.values[:, :k].max(1, keepdims=True)
+    else:
+        gains = queue.gains - system.price
+    gains = np.where(queue.available & (gains > 0), gains, -np.inf)
+    best, expert = _best(gains)
+    order = np.argsort(-best, kind="stable")[: np.isfinite(best).sum()]
+    everything = Outcome(queue, Decisions(expert, queue.prediction), system.cases, system.price)
+    share = queue.weights[order] / queue.weights.sum()
+    spent = np.append(0, share.cumsum())
+    stops = np.searchsorted(spent, np.multiply(_BUDGETS, 1 + 1e-9), side="right") - 1
+
+    def along(alone: np.ndarray, asked: np.ndarray) -> list[float]:
+        change = share * (asked[order].astype(float) - alone[order])
+        return (np.average(alone, weights=queue.weights) + np.append(0, change.cumsum()))[stops]
+
+    accuracy = along(everything.model_right, everything.right)
+    cost = along(everything.model_cost, everything.cost)
+    return [
+        {
+            "budget": budget,
+            "coverage": max(0.0, float(1 - spent[stop])),
+            "system_accuracy": float(accuracy[i]),
+            "system_cost": float(cost[i]),
+        }
+        for i, (budget, stop) in enumerate(zip(_BUDGETS, stops, strict=True))
+    ]
+
+
+def paired_interval(gain: np.ndarray, weights: np.ndarray, units: np.ndarray) -> list[float] | None:
+    """A 95% bootstrap interval for the weighted mean of `gain`, resampling whole units."""
+    units = np.unique(units, return_inverse=True)[1]
+    n, rng = int(units.max()) + 1, np.random.default_rng(0)
+    if n < 2:
+        return None
+    # Units with the same totals are interchangeable, so it is enough to resample their counts.
+    totals = np.bincount(units, gain * weights) + 1j * np.bincount(units, weights)
+    kinds, counts = np.unique(totals, return_counts=True)
+    if len(kinds) > _MOST_BLOCKS:
+        blocks = np.array_split(rng.permutation(totals), _MOST_BLOCKS)
+        kinds, counts, n = np.array([b.sum() for b in blocks]), np.ones(len(blocks)), len(blocks)
+    drawn = rng.multinomial(n, counts / n, _RESAMPLES)
+    return np.quantile(drawn @ kinds.real / (drawn @ kinds.imag), [0.025, 0.975]).tolist()
+
+
+def _beside(
+    system: Outcome, right: np.ndarray, cost: np.ndarray, among: np.ndarray
+) -> dict[str, Any]:
+    weights, ids = system.queue.weights[among], system.cases.ids
+    units = np.flatnonzero(among) if ids is None else ids.codes[among]
+    result: dict[str, Any] = {"cases": int(among.sum())}
+    for name, theirs, gain in (
+        ("accuracy", right, system.right - right.astype(float)),
+        ("cost", cost, cost - system.cost),
+    ):
+        result[name] = system.mean(theirs, among)
+        result[f"{name}_gain"] = ratio((weights * gain[among]).sum(), weights.sum())
+        result[f"{name}_interval"] = paired_interval(gain[among], weights, units)
+    return result
+
+
+def _least_confident(system: Outcome, mass: float) -> Outcome:
+    """Defer the least confident cases of this total weight, each to the best record available."""
+    queue = system.queue
+    expert = _best(np.where(queue.available, queue.records, -np.inf))[1]
+    order = np.flatnonzero(expert >= 0)
+    order = order[np.argsort(queue.confidence[order], kind="stable")]
+    count = np.searchsorted(queue.weights[order].cumsum(), mass * (1 + 1e-9), side="right")
+    expert[order[count:]] = -1
+    if np.isfinite(queue.capacities).any():
+        merit = queue.records - queue.records.min(initial=0)
+        expert = queue.assign(np.where(expert[:, None] >= 0, merit, -np.inf))
+    return Outcome(queue, Decisions(expert, queue.prediction), system.cases, system.price)
+
+
+def _best(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's largest value and its column, which is −1 where no value is finite."""
+    padded = np.pad(gains, ((0, 0), (1, 0)), constant_values=-np.inf)
+    return padded.max(1), padded.argmax(1) - 1

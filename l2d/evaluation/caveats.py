@@ -1,0 +1,73 @@
+"""What a log with missing answers can and cannot show."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from l2d.evaluation.cases import Cases
+from l2d.parts.queue import Queue
+
+_FALSE_ALARMS = 0.001
+_LEAST_EXPECTED = 10
+
+
+def routing_notes(answers: np.ndarray) -> list[str]:
+    """How far missing answers limited the routing that was tested."""
+    count, n_experts = (answers >= 0).sum(1), answers.shape[1]
+    notes = []
+    if n_experts > 1 and count.max() == 1:
+        notes.append(
+            "No test case has more than one answer, so whether to defer is tested, "
+            "and to whom is not."
+        )
+    elif n_experts > 1 and 1 < count.max() and (count[count > 0] < n_experts).any():
+        notes.append(
+            f"Each test case could go only to those who answered it: on average {count.mean():.1f} "
+            f"of the {n_experts:,} experts. Routing among the whole team is not tested."
+        )
+    if n_experts and (unanswered := int((count == 0).sum())):
+        notes.append(
+            f"{unanswered:,} of the {len(count):,} test cases have no answer, "
+            "so the model had to keep them."
+        )
+    return notes
+
+
+def selection_warning(queue: Queue, cases: Cases) -> str | None:
+    """Whether being asked goes with the model's confidence, the class or a stored column.
+
+    Each expert, and the team as a whole, is compared with each value of each of those by a
+    z-test of proportions, Bonferroni-corrected to one false alarm in a thousand runs.
+    """
+    asked = cases.answers >= 0
+    if asked.all():
+        return None
+    asked = np.column_stack([asked, asked.any(1)])
+    n, width = asked.shape
+    case, expert = np.nonzero(asked)
+    edges = np.quantile(queue.confidence, [0.2, 0.5, 0.8])
+    traits = {
+        "the model's confidence": np.searchsorted(edges, queue.confidence),
+        "the true class": cases.labels,
+        **{f"the column {name!r}": column.codes for name, column in cases.groups.items()},
+    }
+    rate, largest, tests = asked.mean(0), {}, 0
+    for name, codes in traits.items():
+        size = np.bincount(codes)[:, None]
+        cell = codes[case].astype(np.int64) * width + expert
+        seen = np.bincount(cell, minlength=size.size * width).reshape(-1, width)
+        variance = size * rate * (1 - rate) * (1 - size / n)
+        usable = variance >= _LEAST_EXPECTED / 2
+        tests += int(usable.sum())
+        deviation = np.abs(seen - size * rate) - 0.5
+        # Bernstein's correction keeps the tail honest where the expected count is small.
+        z = deviation[usable] / np.sqrt(variance[usable] + np.maximum(deviation[usable], 0) / 3)
+        largest[name] = z.max(initial=0)
+    trait = max(largest, key=largest.__getitem__)
+    if not tests or largest[trait] < -NormalDist().inv_cdf(_FALSE_ALARMS / tests / 2):
+        return None
+    return (
+        f"Who was asked depends on {trait}, as in a log of escalations. The experts' skill on "
+        "other cases is a guess, and these figures may not hold for the whole queue. "
+        "Answers to a random sample of cases would settle it."
+    )

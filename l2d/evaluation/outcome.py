@@ -1,0 +1,114 @@
+"""What a set of decisions came to on labelled cases."""
+
+from typing import Any
+
+import numpy as np
+
+from l2d.evaluation.cases import Cases, Column
+from l2d.parts.queue import Decisions, Queue
+from l2d.parts.task import Task
+
+
+def ratio(total: float, count: float) -> float | None:
+    """A rate, or None where there is nothing to take it of."""
+    return float(total / count) if count > 0 else None
+
+
+def error_cost(queue: Queue, labels: np.ndarray, said: np.ndarray) -> np.ndarray:
+    return (labels != said).astype(float) if queue.costs is None else queue.costs[labels, said]
+
+
+class Outcome:
+    """Per case: the system's final answer, whether it is right, and its cost with the price."""
+
+    def __init__(self, queue: Queue, decisions: Decisions, cases: Cases, price: float = 0) -> None:
+        self.queue, self.decisions, self.cases, self.price = queue, decisions, cases, price
+        self.deferred = decisions.expert >= 0
+        asked = decisions.expert[self.deferred]
+        self.said = decisions.prediction.copy()
+        self.said[self.deferred] = cases.answers[self.deferred, asked]
+        self.right = self.said == cases.labels
+        self.cost = error_cost(queue, cases.labels, self.said)
+        self.cost[self.deferred] += queue.prices[asked] + price
+        self.model_right = decisions.prediction == cases.labels
+        self.model_cost = error_cost(queue, cases.labels, decisions.prediction)
+
+    def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float | None:
+        weights = self.queue.weights[among]
+        return ratio((weights * values[among]).sum(), weights.sum())
+
+    def figures(self) -> dict[str, Any]:
+        """The headline figures."""
+        top = np.sort(self.cases.estimates.scores[:, : self.queue.n_classes], 1)
+        return {
+            "cases": len(self.right),
+            **{name: self.mean(values) for name, values in self._rates().items()},
+            "accuracy_on_kept": self.mean(self.right, ~self.deferred),
+            "accuracy_on_deferred": self.mean(self.right, self.deferred),
+            "mean_margin": self.mean(top[:, -1] - top[:, -2]),
+        }
+
+    def by_group(self, column: Column) -> dict[str, dict[str, Any]]:
+        """The headline rates for each value of a column."""
+        size, weights = len(column.names), self.queue.weights
+        counts, mass = (np.bincount(column.codes, w, size) for w in (None, weights))
+        sums = {n: np.bincount(column.codes, weights * v, size) for n, v in self._rates().items()}
+        return {
+            name: {"cases": int(counts[i]), **{n: ratio(s[i], mass[i]) for n, s in sums.items()}}
+            for i, name in enumerate(column.names)
+        }
+
+    def by_expert(self, task: Task) -> dict[str, dict[str, Any]]:
+        """Each expert alone, on the cases they answered, and on those they were given."""
+        case, expert = np.nonzero(self.cases.answers >= 0)
+        labels, said = self.cases.labels[case], self.cases.answers[case, expert]
+        weights, given = self.queue.weights[case], self.decisions.expert[case] == expert
+
+        def total(values: np.ndarray | None) -> np.ndarray:
+            return np.bincount(expert, values, task.n_experts)
+
+        answered, load, mass = total(None), total(given), total(weights)
+        right, cost = weights * (said == labels), weights * error_cost(self.queue, labels, said)
+        sums = total(right), total(cost), total(right * given), total(weights * given)
+        return {
+            name: {
+                "answered": int(answered[j]),
+                "accuracy": ratio(sums[0][j], mass[j]),
+                "cost": ratio(sums[1][j], mass[j]),
+                "load": int(load[j]),
+                "accuracy_on_deferred": ratio(sums[2][j], sums[3][j]),
+            }
+            for j, name in enumerate(task.experts)
+        }
+
+    def by_class(self, task: Task) -> dict[str, dict[str, Any]]:
+        """Recall and precision of the system and of the model alone, and who gets each class."""
+        labels, weights, k = self.cases.labels, self.queue.weights, task.n_classes
+        counts, mass = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
+        rows: list[dict[str, Any]] = [{"cases": int(count)} for count in counts]
+        for prefix, said in (("", self.said), ("classifier_", self.decisions.prediction)):
+            hits = np.bincount(labels, weights * (said == labels), k)
+            for row, hit, true, called in zip(
+                rows, hits, mass, np.bincount(said, weights, k), strict=True
+            ):
+                row[f"{prefix}recall"], row[f"{prefix}precision"] = (
+                    ratio(hit, true),
+                    ratio(hit, called),
+                )
+        seats = task.n_experts + 1
+        routes = np.bincount(labels * seats + self.decisions.expert + 1, minlength=k * seats)
+        for row, (kept, *loads) in zip(rows, routes.reshape(k, seats).tolist(), strict=True):
+            row["kept"] = kept
+            row["deferred_to"] = {
+                n: load for n, load in zip(task.experts, loads, strict=True) if load
+            }
+        return dict(zip(task.classes, rows, strict=True))
+
+    def _rates(self) -> dict[str, np.ndarray]:
+        return {
+            "system_accuracy": self.right,
+            "classifier_accuracy": self.model_right,
+            "coverage": ~self.deferred,
+            "system_cost": self.cost,
+            "classifier_cost": self.model_cost,
+        }
