@@ -1,0 +1,221 @@
+"""A review log: which rows are cases, and their labels, answers, splits, times and weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from l2d.config import Config
+from l2d.data.problem import check_size
+from l2d.errors import InputError, listing
+from l2d.evaluation.cases import Column
+from l2d.parts.dataset import Data
+from l2d.parts.expert import RecordedExpert
+from l2d.progress import log
+from l2d.tables import model_probs, names
+from l2d.tables.numbers import Numbers
+from l2d.tables.reviews import Reviews, check_independent
+from l2d.tables.table import Table
+from l2d.tables.times import read_times
+
+MAX_GROUPS = 100
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("calibration", "calib", "cal"), "calibration"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+class Log:
+    """Case i of `data` is the table's row `rows[i]`. The data's inputs are left to `Features`.
+
+    `classes` are those of an earlier run, for a log that it is tested on.
+    """
+
+    def __init__(self, config: Config, classes: Sequence[str] | None = None) -> None:
+        self.config = config
+        self.table = table = Table(config.dataset, _named_columns(config))
+        self.numbers = Numbers(table, config.decimal)
+        self.rows = np.arange(len(table))
+        self.probs: dict[str, str] = {}
+        self.classes, labels = self._labels(classes)
+        times = weights = None
+        if config.time:
+            times = read_times(self.numbers, config.time, config.dates)
+            self._leave_out(np.isnan(times), f"no {config.time}")
+        if config.weight:
+            weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
+            self._leave_out(weights == 0, f"{config.weight} is empty or 0")
+        self._ids = table.ids(config.id) if config.id else None
+        experts = self._experts(labels)
+        self.data = Data(
+            inputs=np.empty((len(self.rows), 0), np.float32),
+            labels=labels[self.rows],
+            classes=self.classes,
+            description=table.name,
+            experts=experts,
+            splits=self._splits(),
+            ids=None if self._ids is None else self._ids[self.rows],
+            groups=self._groups(),
+            weights=None if weights is None else weights[self.rows],
+            times=None if times is None else times[self.rows],
+        )
+
+    @property
+    def free_columns(self) -> list[str]:
+        """The columns with no role, in an order that does not depend on the file's."""
+        config = self.config
+        taken = [*_named_columns(config), *self.probs, *config.answer, config.reviewer or ""]
+        taken = list(map(names.key, taken))
+        return sorted((c for c in self.table.columns if names.key(c) not in taken), key=names.key)
+
+    def _leave_out(self, which: np.ndarray, reason: str) -> None:
+        if len(dropped := self.rows[which[self.rows]]):
+            first = self.table.where(dropped[0])
+            if len(dropped) == len(self.rows):
+                raise InputError(f"No row is left: {reason}, as in {first}. Check that column.")
+            log.warning(f"Left out {len(dropped):,} of the rows ({reason}), first {first}.")
+            self.rows = self.rows[~which[self.rows]]
+
+    def _labels(self, known: Sequence[str] | None) -> tuple[list[str], np.ndarray]:
+        config, table = self.config, self.table
+        column = table.text(config.label or "")
+        classes = list(known or names.distinct(column))
+        if len(classes) < 2:
+            raise InputError(
+                f"{config.label} in {table.name} holds {listing(classes) or 'nothing'}, "
+                "and two classes or more are needed. Check that it is the label's column."
+            )
+        check_size(0, len(classes), 0)
+        if config.model_probs and known is None:
+            columns = model_probs.matching_columns(table, config.model_probs)
+            self.probs = model_probs.column_classes(columns, config.model_probs, classes)
+            classes += sorted(set(self.probs.values()) - {*classes, ""})
+        labels = names.positions(column, classes)
+        self._leave_out(labels == -1, "no label")
+        strange = listing(map(repr, dict.fromkeys(column.values()[labels == -2])), 5)
+        self._leave_out(labels == -2, f"a label that the run does not know: {strange}")
+        return classes, labels
+
+    def _experts(self, labels: np.ndarray) -> list[RecordedExpert]:
+        config = self.config
+        if not config.answer:
+            return []
+        if config.reviews is None:
+            reviews = Reviews(self.table, config.answer, config.reviewer, self.classes)
+            case_of_row = self._merge_rows()
+            reviews.leave_out(case_of_row[reviews.row] < 0, "their rows are left out")
+            reviews.leave_out_repeats(case_of_row)
+            case, expert, said = case_of_row[reviews.row], reviews.expert, reviews.said
+        else:
+            reviews, case, answer = self._join_reviews()
+            expert, said = reviews.expert[answer], reviews.said[answer]
+        if not len(case):
+            raise InputError(
+                f"No case has an answer in {listing(config.answer)}. Check the columns' names, "
+                "and that both files spell the ids alike."
+            )
+        check_size(len(self.rows), len(self.classes), len(reviews.experts))
+        check_independent(labels[self.rows][case], said)
+        counts = np.bincount(expert, minlength=len(reviews.experts))
+        busiest = [
+            f"{reviews.experts[j]} {counts[j]:,}" for j in np.argsort(-counts, kind="stable")
+        ]
+        log.info(f"{len(case):,} answers from {len(counts):,} experts: {listing(busiest, 50)}.")
+        theirs = np.split(np.argsort(expert, kind="stable"), counts.cumsum()[:-1])
+        return [
+            RecordedExpert(name, case[own], said[own])
+            for name, own in zip(reviews.experts, theirs, strict=True)
+        ]
+
+    def _merge_rows(self) -> np.ndarray:
+        """Make one case of rows that differ only in who answered what. Returns each row's case."""
+        config, case = self.config, np.full(len(self.table), -1)
+        case[self.rows] = np.arange(len(self.rows))
+        if config.reviewer and self._ids is not None:
+            shared = [config.label, config.text, config.image, *self.probs, *self.free_columns]
+            hashes = self.table.row_hashes([name for name in shared if name])[self.rows]
+            keys = np.fromiter(zip(self._ids[self.rows], hashes.tolist(), strict=True), object)
+            case[self.rows] = Column.of(keys, sort=False).codes
+            first = np.unique(case[self.rows], return_index=True)[1]
+            if len(first) < len(self.rows):
+                log.info(f"{len(self.rows):,} rows are the reviews of {len(first):,} cases.")
+            self.rows = self.rows[first]
+        return case
+
+    def _join_reviews(self) -> tuple[Reviews, np.ndarray, np.ndarray]:
+        """The separate file's reviews, and the pairs of a case and an answer with one id."""
+        config = self.config
+        assert config.id is not None and self._ids is not None
+        table = Table(config.reviews, [config.id, *filter(None, [config.reviewer]), *config.answer])
+        reviews = Reviews(table, config.answer, config.reviewer, self.classes)
+        theirs = table.text(config.id).values()
+        both = np.concatenate(
+            [self._ids[self.rows], [names.id_key(name) for name in theirs]], dtype=object
+        )
+        ours, subject = np.split(Column.of(both, sort=False).codes, [len(self.rows)])
+        lost = subject[reviews.row] > ours.max()
+        examples = listing(map(repr, dict.fromkeys(theirs[reviews.row[lost]])), 3)
+        reviews.leave_out(lost, f"no labelled case has their {config.id}: {examples}")
+        reviews.leave_out_repeats(subject)
+        sizes, wanted = np.bincount(ours), subject[reviews.row]
+        answer = np.repeat(np.arange(len(wanted)), sizes[wanted])
+        if len(answer) > len(wanted):
+            log.warning(f"Some rows share their {config.id}. An answer counts for each of them.")
+        offset = np.arange(len(answer)) - np.searchsorted(answer, answer)
+        starts = sizes.cumsum() - sizes
+        return reviews, np.argsort(ours, kind="stable")[starts[wanted[answer]] + offset], answer
+
+    def _splits(self) -> dict[str, np.ndarray]:
+        if not (name := self.config.split):
+            return {}
+        column = self.table.text(name)
+        spelling = names.positions(column, list(_SPLITS))[self.rows]
+        for row in self.rows[spelling < 0][:1]:
+            raise InputError(
+                f"{self.table.where(row)}: {name} is {column.values()[row]!r}. "
+                "Write train, validation, calibration or test there."
+            )
+        split = np.array(list(_SPLITS.values()))[spelling]
+        if self._ids is not None:
+            unit = Column.of(self._ids[self.rows], sort=False).codes
+            first = np.unique(unit, return_index=True)[1]
+            for row in self.rows[split != split[first][unit]][:1]:
+                raise InputError(
+                    f"{self.table.where(row)}: {self._ids[row]!r} is in another split than before, "
+                    "so a case would be both learned and tested. Give each id one split."
+                )
+        return {str(each): np.flatnonzero(split == each) for each in np.unique(split)}
+
+    def _groups(self) -> dict[str, np.ndarray]:
+        """Every column with few values, apart from those about answers, for figures per group."""
+        config, groups = self.config, {}
+        few = f"SELECT count(DISTINCT cell) <= {3 * MAX_GROUPS} FROM (FROM cells LIMIT 5000)"
+        for name in [*self.free_columns, *config.ignore, config.label or ""]:
+            if self.table.query(few, name).fetchone()[0]:
+                column = self.table.text(name)
+                values = [*names.distinct(column, self.rows), ""]
+                if 1 < len(values) <= MAX_GROUPS + 1:
+                    codes = names.positions(column, values)[self.rows]
+                    groups[self.table.column(name)] = np.array(values, object)[codes]
+        return groups
+
+
+def _named_columns(config: Config) -> list[str]:
+    """The columns that the main table must have."""
+    if not config.label:
+        raise InputError("A table needs --label COL, the column with the true class.")
+    if (config.reviews is not None or config.reviewer) and not config.answer:
+        raise InputError("Add --answer COL, the column with the reviewers' answers.")
+    if config.reviews is not None and not config.id:
+        raise InputError("--reviews needs --id COL, the column that names a case in both files.")
+    roles = [config.label, config.id, config.split, config.time, config.weight]
+    roles += [config.text, config.image]
+    if config.reviews is None:
+        roles += [config.reviewer, *config.answer]
+    named = [name for name in roles if name]
+    for position, name in enumerate(named):
+        if names.key(name) in map(names.key, named[:position]) and name != config.image:
+            raise InputError(f"The column {name} is given two roles. Give it one.")
+    return [*named, *config.ignore]

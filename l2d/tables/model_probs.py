@@ -1,0 +1,94 @@
+"""The columns that hold the probabilities of a user's own model."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from l2d.errors import InputError, listing
+from l2d.progress import log
+from l2d.tables.names import key
+from l2d.tables.numbers import Numbers
+from l2d.tables.table import Table
+
+
+def matching_columns(table: Table, pattern: str) -> list[str]:
+    if pattern in table:
+        return [table.column(pattern)]
+    columns = [name for name in table.columns if fnmatch.fnmatchcase(key(name), key(pattern))]
+    if not columns:
+        raise InputError(
+            f"No column of {table.name} matches {pattern!r}. It has {listing(table.columns)}. "
+            "Put the pattern in quotes, so that the shell leaves it alone."
+        )
+    return columns
+
+
+def column_classes(columns: Sequence[str], pattern: str, labels: Sequence[str]) -> dict[str, str]:
+    """The class of each column, by the column's name. The model may know classes that the log lacks.
+
+    A lone score column for two classes maps to "" where its name does not say which it scores.
+    """
+    known = {_loose(label): label for label in labels} | {key(label): label for label in labels}
+    before, _, after = (len(piece) for piece in pattern.partition("*"))
+    mapping = {}
+    for column in columns:
+        middle = column[before : len(column) - after] if "*" in pattern else column
+        endings = [middle, *(middle[mark.end() :] for mark in re.finditer(r"[\W_]", middle))]
+        found = [known[k] for end in endings for k in (key(end), _loose(end)) if k in known]
+        mapping[column] = found[0] if found else middle
+    if len(columns) == 1 and len(labels) == 2:
+        return {column: name * (name in labels) for column, name in mapping.items()}
+    missing = [label for label in labels if label not in mapping.values()]
+    if missing or len(set(mapping.values())) < len(mapping):
+        raise InputError(
+            f"The columns {listing(columns)} must each end in the name of one class, as in "
+            f"p_{labels[0]}. There is no column of its own for: {listing(missing or labels)}."
+        )
+    return mapping
+
+
+def scored_class(scores: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> str:
+    """The class whose training cases score higher."""
+    means = np.bincount(labels, scores, 2) / np.maximum(np.bincount(labels, minlength=2), 1)
+    log.info(f"The score is taken as the probability of {classes[int(means.argmax())]!r}.")
+    return classes[int(means.argmax())]
+
+
+def read_probs(numbers: Numbers, columns: Sequence[str], rows: np.ndarray) -> np.ndarray:
+    """These columns of these rows, once they are known to be probabilities."""
+    table = numbers.table
+    probs = np.column_stack([numbers.read(name)[rows] for name in columns])
+    if len(columns) > 1 and np.allclose(probs.sum(1), 100, atol=5):
+        probs /= 100
+    for row, column in np.argwhere(~((probs >= 0) & (probs <= 1 + 1e-6)))[:1]:
+        cell = table.text(columns[column]).values()[rows[row]]
+        raise InputError(
+            f"{table.where(rows[row])}: {columns[column]} is {cell!r}. The model's probabilities "
+            "must be numbers from 0 to 1; rescale a score so that 0.5 is the model's threshold."
+        )
+    total = probs.sum(1)
+    for row in np.flatnonzero(abs(total - 1) > 0.05)[: int(len(columns) > 1)]:
+        raise InputError(
+            f"{table.where(rows[row])}: {listing(columns)} add up to {total[row]:.3g}, not 1. "
+            "Give a pattern that matches the model's probabilities and nothing else."
+        )
+    return probs
+
+
+def class_probs(
+    numbers: Numbers, mapping: dict[str, str], classes: Sequence[str], rows: np.ndarray
+) -> np.ndarray:
+    """N×K probabilities in the order of `classes`."""
+    columns = sorted(mapping, key=lambda column: classes.index(mapping[column]))
+    probs = read_probs(numbers, columns, rows)
+    if len(columns) > 1:
+        return probs
+    both = np.hstack([1 - probs, probs])
+    return both if mapping[columns[0]] == classes[1] else both[:, ::-1]
+
+
+def _loose(name: str) -> str:
+    """`hate speech` and `hate_speech` alike."""
+    return re.sub(r"(?<=\w)[ .-](?=\w)", "_", key(name))

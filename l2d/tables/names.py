@@ -1,0 +1,38 @@
+"""When two spellings name the same class, person, column or case."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from l2d.evaluation.cases import Column
+
+_WHOLE = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
+
+
+def id_key(text: str) -> str:
+    """Ids are exact, except that 7.0 is 7."""
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else unicodedata.normalize("NFC", text)
+
+
+def key(text: object) -> str:
+    """Names also ignore letter case and spacing."""
+    return id_key(" ".join(unicodedata.normalize("NFKC", str(text)).casefold().split()))
+
+
+def distinct(column: Column, rows: np.ndarray | slice = slice(None)) -> list[str]:
+    """The names in these rows, each in its most common spelling, in an order that ignores it."""
+    counts = np.bincount(column.codes[rows], minlength=len(column.names))
+    spelled: dict[str, str] = {}
+    for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        spelled.setdefault(key(column.names[code]), column.names[code])
+    spelled.pop("", None)
+    return [spelled[name] for name in Column.of(np.array(list(spelled), object)).names]
+
+
+def positions(column: Column, names: Sequence[str]) -> np.ndarray:
+    """Each cell's position in `names`: −1 for an empty cell, and −2 for any other name."""
+    known = {key(name): position for position, name in enumerate(names)} | {"": -1}
+    return np.array([known.get(key(name), -2) for name in column.names], np.int64)[column.codes]

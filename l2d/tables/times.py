@@ -1,0 +1,46 @@
+"""A column of dates or numbers that puts cases in order."""
+
+import numpy as np
+
+from l2d.errors import InputError
+from l2d.tables.numbers import Numbers
+
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_WORDED = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y", "%Y-%m")
+
+
+def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
+    """Numbers with NaN, or datetime64 with NaT, for an empty cell. `dates` is dmy, mdy or auto."""
+    table = numbers.table
+    if not numbers.census(name).text:
+        return numbers.read(name)
+    cells = table.text(name).values()
+    orders = ("dmy", "mdy") if dates == "auto" else (dates,)
+    readings = [np.ma.filled(table.select(_parser(o), name), np.datetime64("NaT")) for o in orders]
+    failures = [np.flatnonzero(np.isnat(times) & (cells != "")) for times in readings]
+    whole = [times for times, failed in zip(readings, failures, strict=True) if not len(failed)]
+    if not whole:
+        row = min(failures, key=len)[0]
+        raise InputError(
+            f"{table.where(row)}: {name} is {cells[row]!r}, which is not a date in the form of the "
+            "others. Write dates as 2024-12-31 or 2024-12-31 23:59."
+        )
+    for row in np.flatnonzero((whole[0] != whole[-1]) & (cells != ""))[:1]:
+        raise InputError(
+            f"{table.where(row)}: in {name}, {cells[row]!r} may have the day or the month first. "
+            "Add --set dates=dmy or --set dates=mdy."
+        )
+    return whole[0]
+
+
+def _parser(order: str) -> str:
+    days = [
+        mark.join([f"%{order[0]}", f"%{order[1]}", year]) for year in ("%y", "%Y") for mark in "/.-"
+    ]
+    formats = [day + clock for day in (*days, *_WORDED) for clock in _CLOCKS]
+    # A cast to TIMESTAMPTZ would take the machine's zone for times that name none.
+    iso = r"""CASE WHEN regexp_matches(cell, ':\d\d(\.\d+)? ?[+-]\d\d')
+        THEN make_timestamp(epoch_us(try_cast(cell AS TIMESTAMPTZ)))
+        ELSE try_cast(cell AS TIMESTAMP) END"""
+    return rf"""CASE WHEN regexp_matches(cell, '^\d{{4}}[-/]\d+[-/]') THEN {iso}
+        ELSE try_strptime(cell, {formats}) END"""
