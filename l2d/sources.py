@@ -1,0 +1,93 @@
+"""Loading a plan's cases: from a registered data set or a table, or through a frozen run."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from l2d import factory
+from l2d.data.given import with_classifier
+from l2d.data.problem import Source, check_data, digest
+from l2d.data.splits import divide, make_splits
+from l2d.errors import InputError
+from l2d.files import data_folder
+from l2d.parts.dataset import Data, Dataset
+from l2d.plan import Plan
+from l2d.runs import heldout, layout
+from l2d.runs.run import Run
+from l2d.scoring import Scorer
+from l2d.training.hardware import find_device
+
+# The share of a first stage's validation cases that validates the second; the rest trains it.
+_SECOND_VALIDATION = 0.25
+
+
+def load_source(plan: Plan, first_stage: Run | None) -> Source:
+    if first_stage is not None:
+        return _second_stage(plan, first_stage)
+    if plan.dataset is None:
+        from l2d.tables.source import table_source
+
+        return table_source(plan.config)
+    data, fingerprint = _load(plan.dataset)
+    return Source(data, make_splits(data, plan.config), fingerprint)
+
+
+def _load(dataset: Dataset) -> tuple[Data, str]:
+    """A registered data set stays loaded for the next run of a sweep."""
+    spec = factory.describe(dataset)
+    if ".py:" in spec or "<" in spec:
+        return _checked(dataset)
+    return _load_registered(spec, str(data_folder()))
+
+
+@lru_cache(maxsize=1)
+def _load_registered(spec: str, folder: str) -> tuple[Data, str]:
+    return _checked(factory.create("dataset", spec))
+
+
+def _checked(dataset: Dataset) -> tuple[Data, str]:
+    data = dataset.load()
+    check_data(data, factory.describe(dataset))
+    return data, digest(data.inputs, data.labels)
+
+
+def _second_stage(plan: Plan, first: Run) -> Source:
+    """The cases that the first stage did not train on, seen through its frozen network."""
+    recipe = first._header["recipe"]
+    if "given" in recipe:
+        raise InputError(
+            f"The classifier of {first.path} was itself given. Freeze the run that trained it, "
+            "or pass the same --model-probs."
+        )
+    if plan.dataset is None:
+        from l2d.tables.source import encoded_table
+
+        data, fingerprint = encoded_table(plan.config, recipe.get("table"))
+    else:
+        data, fingerprint = _load(plan.dataset)
+    if fingerprint != first._header["hashes"]["data"]:
+        raise InputError(
+            f"{first.path} was trained on other data ({first.config['dataset']}). "
+            "Leave out --dataset, or give the same one."
+        )
+    fixed = {name: cases.rows for name, cases in heldout.evidence_of(first).splits.items()}
+    unseen = np.concatenate(list(fixed.values()))
+    pool = fixed.pop("validation")
+    splits = divide(data, pool, {"validation": _SECOND_VALIDATION}, plan.config, fixed)
+    scorer = Scorer.of(first)
+    scorer.network.to(find_device(plan.config.device))
+    features, probs, labels = (
+        _spread(each, unseen, len(data.labels))
+        for each in scorer.as_classifier(data.inputs[unseen])
+    )
+    seen = np.setdiff1d(np.arange(len(data.labels)), unseen)
+    recipe = recipe | {"first_stage": first._digests[layout.WEIGHTS][:16]}
+    source = Source(replace(data, inputs=features), splits, fingerprint, recipe, seen=seen)
+    return replace(with_classifier(source, probs, labels), asked_about=data)
+
+
+def _spread(values: np.ndarray, rows: np.ndarray, n: int) -> np.ndarray:
+    whole = np.zeros((n, *values.shape[1:]), values.dtype)
+    whole[rows] = values
+    return whole

@@ -1,0 +1,100 @@
+"""The state of training at the end of an epoch, as one file."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from l2d.files import write_whole
+from l2d.progress import log
+
+Tensors = dict[str, Tensor]
+
+
+def snapshot(module: torch.nn.Module) -> Tensors:
+    """A copy of a module's weights that stays on their device."""
+    return {name: tensor.clone() for name, tensor in module.state_dict().items()}
+
+
+def serialised(tensors: Tensors) -> bytes:
+    """The safetensors form, which takes neither channels-last tensors nor shared ones."""
+    return safetensors.torch.save(
+        {
+            name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
+            for name, tensor in tensors.items()
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`best` holds the weights of the epoch with the lowest validation loss so far."""
+
+    weights: Tensors
+    best: Tensors
+    optimizer: Tensors = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def save(self, path: Path) -> None:
+        tensors = {
+            f"{group}/{name}": tensor
+            for group in ("weights", "best", "optimizer")
+            for name, tensor in getattr(self, group).items()
+        }
+        tensors["history"] = _bytes(json.dumps(self.history).encode())
+        write_whole(path, serialised(tensors | {"digest": _digest(tensors)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint | None":
+        """The checkpoint, if there is a whole one. Starting over reaches the same result."""
+        if not path.exists():
+            return None
+        try:
+            tensors = safetensors.torch.load(path.read_bytes())
+            if not torch.equal(tensors.pop("digest"), _digest(tensors)):
+                raise KeyError("digest")
+        except (safetensors.SafetensorError, KeyError):
+            log.warning(f"{path} is damaged, so training starts again from the first epoch.")
+            return None
+        history = json.loads(tensors.pop("history").numpy().tobytes())
+        groups: dict[str, Tensors] = {"weights": {}, "best": {}, "optimizer": {}}
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups[group][name] = tensor
+        return cls(**groups, history=history)
+
+
+def optimizer_tensors(optimizer: torch.optim.Optimizer) -> Tensors:
+    """A copy of the optimiser's state, named by parameter position."""
+    return {
+        f"{position}/{name}": tensor.clone()
+        for position, parameter in enumerate(optimizer.param_groups[0]["params"])
+        for name, tensor in optimizer.state.get(parameter, {}).items()
+        if tensor is not None
+    }
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: Tensors) -> None:
+    for key, tensor in tensors.items():
+        position, _, name = key.partition("/")
+        parameter = optimizer.param_groups[0]["params"][int(position)]
+        # A fused step walks memory in order, so the state must be laid out as its parameter is.
+        like = torch.empty_like(parameter) if tensor.shape == parameter.shape else tensor
+        optimizer.state[parameter][name] = like.to(parameter.device).copy_(tensor)
+
+
+def _bytes(content: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
+
+
+def _digest(tensors: Tensors) -> Tensor:
+    running = hashlib.sha256()
+    for name in sorted(tensors):
+        running.update(name.encode())
+        running.update(tensors[name].cpu().reshape(-1).view(torch.uint8).numpy().data)
+    return _bytes(running.digest())

@@ -1,0 +1,192 @@
+"""The one training loop. Within an epoch nothing is read back from the device."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from l2d import progress, seeding
+from l2d.config import Config
+from l2d.data.problem import Problem
+from l2d.errors import InputError
+from l2d.training.batches import Batch, Batches
+from l2d.training.checkpoint import Checkpoint, optimizer_tensors, restore_optimizer, snapshot
+from l2d.training.hardware import Hardware
+from l2d.training.network import Network
+
+History = list[dict[str, Any]]
+
+_SCHEDULES: dict[str, Callable[[int, int], float]] = {
+    "constant": lambda step, steps: 1.0,
+    "cosine": lambda step, steps: (1 + math.cos(math.pi * step / steps)) / 2,
+    "triangle": lambda step, steps: min(5 * (step + 1) / steps, 1.25 * (1 - step / steps), 1),
+}
+
+
+class Trainer:
+    """Trains `network`, and leaves it with the weights of the epoch that the config keeps."""
+
+    def __init__(
+        self, network: Network, problem: Problem, config: Config, hardware: Hardware
+    ) -> None:
+        assert config.epochs and config.batch_size, "the config must be filled in"
+        self.config, self.hardware = config, hardware
+        self.epochs, self.batch_size = config.epochs, config.batch_size
+        self.network = network.to(hardware.device)
+        self.training = Batches(problem, "train", config, hardware.device)
+        self.validation = Batches(problem, "validation", config, hardware.device)
+        if not problem.source.scaled:
+            network.fit_scale(self.training.inputs, self.training.rows)
+        self.steps_per_epoch = len(self.training.sizes(self.batch_size))
+        self.optimizer = _optimizer(network, config, hardware)
+        # Only the backbone is compiled, so a loss's parameters never cause a recompilation.
+        backbone = network.backbone
+        self._compiled = torch.compile(backbone, dynamic=False) if hardware.compile else backbone
+
+    def fit(self, checkpoint_path: Path) -> History:
+        """Train from the checkpoint, or from the start where there is none."""
+        state = Checkpoint.load(checkpoint_path)
+        if state is None:
+            state = Checkpoint(snapshot(self.network), snapshot(self.network))
+        else:
+            self.network.load_state_dict(state.weights)
+            restore_optimizer(self.optimizer, state.optimizer)
+        saved = time.monotonic()
+        steps = (self.epochs - len(state.history)) * self.steps_per_epoch
+        with progress.meter("Training", steps) as meter:
+            forecast = _Forecast(steps, meter, at_most=self.config.patience is not None)
+            while not self._finished(state.history):
+                epoch, start = len(state.history), time.monotonic()
+                figures = {"epoch": epoch + 1, "train_loss": self.epoch(epoch, forecast).item()}
+                figures |= self.validate() | {"seconds": time.monotonic() - start}
+                if not math.isfinite(figures["train_loss"] + figures["validation_loss"]):
+                    state.save(checkpoint_path)
+                    raise _diverged(epoch, checkpoint_path, self.config)
+                history, weights = [*state.history, figures], snapshot(self.network)
+                best = weights if best_epoch(history) is figures else state.best
+                state = Checkpoint(weights, best, optimizer_tensors(self.optimizer), history)
+                if time.monotonic() - saved >= self.config.checkpoint_seconds:
+                    state.save(checkpoint_path)
+                    saved = time.monotonic()
+                meter.show(_STATUS.format(epochs=self.epochs, **figures))
+        if self.config.keep == "best":
+            self.network.load_state_dict(state.best)
+        return state.history
+
+    def epoch(self, epoch: int, after_step: Callable[[], None] = lambda: None) -> Tensor:
+        """One pass over the training cases. The mean loss that it returns is on the device."""
+        self.hardware.seed(seeding.torch_seed(self.config.seed, "dropout", epoch))
+        self.network.train()
+        schedule, steps = _SCHEDULES[self.config.schedule], self.epochs * self.steps_per_epoch
+        losses = []
+        batches = self.training.shuffled(self.batch_size, epoch)
+        for step, batch in enumerate(batches, epoch * self.steps_per_epoch):
+            self.optimizer.param_groups[0]["lr"] = self.config.lr * schedule(step, steps)
+            losses.append(self.step(batch))
+            after_step()
+        losses_per_batch = torch.stack(losses)
+        sizes = losses_per_batch.new_tensor(self.training.sizes(self.batch_size))
+        return losses_per_batch @ sizes / len(self.training)
+
+    def step(self, batch: Batch) -> Tensor:
+        network = self.network
+        # A short last batch runs eagerly, so one shape is all that is ever compiled.
+        backbone = self._compiled if len(batch.labels) == self.batch_size else network.backbone
+        with self._autocast():
+            outputs = backbone(network.standardise(batch.inputs))
+        scores = network.finish(outputs, batch.inputs)
+        losses = network.surrogate(scores, batch.labels, batch.answers)
+        loss = (losses if batch.weights is None else losses * batch.weights).mean()
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        """The validation loss, and the figures of the `argmax` rule."""
+        network, task = self.network.eval(), self.network.task
+        total = torch.zeros(4, device=self.hardware.device)
+        for inputs, labels, answers, weights in self.validation.in_order(network.rows_at_once):
+            with self._autocast():
+                outputs = network.backbone(network.standardise(inputs))
+            scores = network.finish(outputs, inputs)
+            values = network.surrogate.decision_values(scores, task)
+            top, said = values[:, : task.n_classes].max(1, keepdim=True)
+            experts = values[:, task.n_classes :].where(answers >= 0, -torch.inf)
+            choice = torch.cat([experts, top], 1).argmax(1, keepdim=True)
+            final = torch.cat([answers, said], 1).gather(1, choice)
+            loss = network.surrogate(scores, labels, answers)[:, None]
+            right = torch.cat([final, said], 1) == labels[:, None]
+            figures = torch.cat([loss, right, choice == task.n_experts], 1)
+            total += (figures if weights is None else figures * weights[:, None]).sum(0)
+        names = ("loss", "system_accuracy", "classifier_accuracy", "coverage")
+        means = (total / len(self.validation)).tolist()
+        return {f"validation_{name}": mean for name, mean in zip(names, means, strict=True)}
+
+    def _finished(self, history: History) -> bool:
+        stale = len(history) - best_epoch(history)["epoch"] if history else 0
+        return len(history) >= self.epochs or stale >= (self.config.patience or math.inf)
+
+    def _autocast(self) -> AbstractContextManager[Any]:
+        kind = self.hardware.device.type
+        return torch.autocast(kind, torch.bfloat16) if self.hardware.bf16 else nullcontext()
+
+
+_STATUS = (
+    "epoch {epoch}/{epochs}, loss {train_loss:.3f}; validation loss {validation_loss:.3f}, system "
+    "{validation_system_accuracy:.1%}, classifier {validation_classifier_accuracy:.1%}, "
+    "coverage {validation_coverage:.1%}"
+)
+
+
+def best_epoch(history: History) -> dict[str, Any]:
+    """The first epoch with the lowest validation loss."""
+    return min(history, key=lambda figures: figures["validation_loss"])
+
+
+def _optimizer(network: Network, config: Config, hardware: Hardware) -> torch.optim.Optimizer:
+    parameters = [each for each in network.parameters() if each.requires_grad]
+    shared: dict[str, Any] = {
+        "lr": config.lr,
+        "weight_decay": config.weight_decay,
+        "fused": hardware.device.type != "meta",
+    }
+    if config.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, betas=(config.momentum, 0.999), **shared)
+    nesterov = config.nesterov and config.momentum > 0
+    return torch.optim.SGD(parameters, momentum=config.momentum, nesterov=nesterov, **shared)
+
+
+def _diverged(epoch: int, checkpoint_path: Path, config: Config) -> InputError:
+    return InputError(
+        f"The loss became NaN or infinite in epoch {epoch + 1}. Train again with a lower learning "
+        f"rate, such as --lr {config.lr / 10:g}, or with a loss that grows less steeply. The last "
+        f"good state, from before that epoch, is kept in {checkpoint_path}."
+    )
+
+
+class _Forecast:
+    """Counts steps, and says once how long a long run will take."""
+
+    def __init__(self, steps: int, meter: progress.Meter, at_most: bool) -> None:
+        self._steps, self._meter, self._bound = steps, meter, "up to " * at_most
+        self._done, self._start, self._said = 0, 0.0, False
+
+    def __call__(self) -> None:
+        self._meter.advance()
+        self._done += 1
+        # The first step is left out: it compiles, and it warms the caches.
+        if self._done == 1:
+            self._start = time.monotonic()
+        elif not self._said and (elapsed := time.monotonic() - self._start) > 3:
+            self._said = True
+            seconds = elapsed / (self._done - 1) * (self._steps - self._done)
+            if seconds > 30:
+                time_left = progress.duration(seconds)
+                progress.log.info(f"Training will take {self._bound}about {time_left}.")
