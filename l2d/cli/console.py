@@ -67,9 +67,14 @@ class _Bar(progress.Meter):
 
     def __init__(self, bars: Any, title: str, total: float | None) -> None:
         self._bars, self._task = bars, bars.add_task(printable(title), total=total, text="")
+        self._total = total
 
     def advance(self, amount: float = 1) -> None:
         self._bars.advance(self._task, amount)
+
+    def skip(self) -> None:
+        self._total = self._total and self._total - 1
+        self._bars.update(self._task, total=self._total)
 
     def show(self, text: str) -> None:
         self._bars.update(self._task, text=printable(text))
@@ -84,6 +89,9 @@ class _Lines(progress.Meter):
 
     def advance(self, amount: float = 1) -> None:
         self._done += amount
+
+    def skip(self) -> None:
+        self._total = self._total and self._total - 1
 
     def show(self, text: str) -> None:
         now = time.monotonic()

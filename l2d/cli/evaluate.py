@@ -1,0 +1,28 @@
+"""`l2d evaluate`."""
+
+from typing import Annotated
+
+from l2d.cli import options
+from l2d.cli.options import option
+from l2d.cli.summary import print_result
+
+
+def evaluate(
+    run: options.RunFolder,
+    dataset: Annotated[str | None, option("PATH", "A new log with the same columns.")] = None,
+    reviews: Annotated[str | None, option("FILE", "The new log's separate answers.")] = None,
+    rule: options.Rule = None,
+    roster: options.Roster = None,
+    costs: options.Costs = None,
+    group: Annotated[str | None, option("COL", "Add figures for each value of a column.")] = None,
+    assignments: Annotated[
+        list[str] | None, option("KEY=VALUE", "Change skill, calibrate, decimal or dates.", "--set")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Test a finished run again: under another rule, roster or costs, or on a new log."""
+    import l2d
+
+    files = {"dataset": dataset, "reviews": reviews, "roster": roster, "costs": costs}
+    settings = options.assignments(assignments)
+    print_result(l2d.evaluate(run, rule=rule, group=group, **(settings | files)), json)

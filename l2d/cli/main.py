@@ -1,0 +1,40 @@
+"""The `l2d` command. Its modules import the library only once a command runs."""
+
+import os
+import sys
+
+import typer
+
+from l2d.cli import check, compare, console, evaluate, listing, predict, report, sweep, train
+from l2d.errors import InputError
+
+app = typer.Typer(
+    help="Learning to defer: a model answers what it is good at and hands the rest to an expert.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(predict.predict)
+app.command()(compare.compare)
+app.command()(sweep.sweep)
+app.command()(report.report)
+app.command()(check.check)
+app.command("list")(listing.list_command)
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run a command. Bad input ends it with one message and the exit status 2."""
+    console.connect()
+    try:
+        app(args, prog_name="l2d")
+    except InputError as error:
+        console.tell(f"Error: {error}", "red")
+        sys.exit(2)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        where = f" {error.filename}" if error.filename else " a file"
+        console.tell(f"Error: cannot use{where}: {cause}. Check the path and its rights.", "red")
+        sys.exit(2)

@@ -1,0 +1,37 @@
+"""`l2d predict`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from l2d.cli import options
+from l2d.cli.console import print_table, say
+from l2d.cli.options import option
+
+
+def predict(
+    run: options.RunFolder,
+    cases: Annotated[str, typer.Argument(metavar="INPUT", help="A table of new cases, or .npy.")],
+    out: Annotated[str, option("FILE", "The queue to write: .csv, .tsv, .xlsx or .parquet.")],
+    rule: options.Rule = None,
+    roster: options.Roster = None,
+    costs: options.Costs = None,
+    reviews: Annotated[
+        str | None, option("FILE", "Answers with labels, from which new reviewers join.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, option("KEY=VALUE", "Change skill, calibrate or decimal.", "--set")
+    ] = None,
+) -> None:
+    """Decide who gets each new case, and write the queue."""
+    import l2d
+
+    files = {"out": out, "roster": roster, "costs": costs, "reviews": reviews}
+    queue = l2d.predict(run, cases, rule=rule, **(options.assignments(assignments) | files))
+    total, deferred = len(queue["deferred"]), int(queue["deferred"].sum())
+    if loads := Counter(queue["expert"][queue["deferred"]]).most_common():
+        print_table(["Expert", "Cases"], [[name, f"{load:,}"] for name, load in loads])
+    say(
+        f"Wrote {out}: of {total:,} cases the model keeps {total - deferred:,} and defers {deferred:,}."
+    )

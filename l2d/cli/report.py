@@ -1,0 +1,18 @@
+"""`l2d report`."""
+
+from typing import Annotated
+
+from l2d.cli import options
+from l2d.cli.console import say
+from l2d.cli.options import option
+
+
+def report(
+    out: Annotated[str, option("FILE.html", "The page to write. Its figures go beside it.")],
+    runs: options.RunFolders = None,
+) -> None:
+    """Write one self-contained page of tables and figures, and each figure as PNG and PDF."""
+    import l2d
+
+    l2d.report(runs or ["runs"], out=out)
+    say(f"Wrote {out}.")

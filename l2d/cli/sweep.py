@@ -1,0 +1,34 @@
+"""`l2d sweep`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from l2d.cli import options
+from l2d.cli.console import say, tell
+from l2d.cli.options import option
+
+
+def sweep(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A YAML file with a grid.")],
+    workers: Annotated[
+        int | None, option("N", "Cells at once. Default: one per GPU or core.")
+    ] = None,
+    runs: options.Runs = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and stop.")] = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Run as a Slurm job array.")] = False,
+) -> None:
+    """Train every cell of a grid, skipping those that are finished. Exits with 1 if any failed."""
+    import l2d
+
+    results = l2d.sweep(file, workers=workers, runs=runs, dry_run=dry_run, slurm=slurm)
+    for result in results if dry_run else []:
+        say(result["cell"])
+    states = Counter(result["state"] for result in results)
+    say(f"Cells: {', '.join(f'{count:,} {state}' for state, count in states.items())}.")
+    for result in results:
+        if result["error"]:
+            tell(f"Failed: {result['cell']}: {result['error']}", "red")
+    if states["failed"]:
+        raise typer.Exit(1)

@@ -1,0 +1,61 @@
+"""`l2d train`."""
+
+from typing import Annotated
+
+from l2d.cli import options
+from l2d.cli.options import option
+from l2d.cli.summary import print_result
+
+
+def train(
+    dataset: Annotated[str | None, option("SPEC|PATH", "A data set, or your own table.")] = None,
+    surrogate: Annotated[str | None, option("SPEC", "The loss, such as lova:alpha=1.")] = None,
+    alpha: Annotated[float | None, option("A", "The surrogate's alpha.")] = None,
+    expert: Annotated[
+        list[str] | None, option("SPEC", "An expert, such as topk:5. Repeatable.")
+    ] = None,
+    backbone: Annotated[str | None, option("SPEC", "The network, such as wrn:depth=28.")] = None,
+    rule: Annotated[str | None, option("SPEC", "How cases are decided, such as bayes.")] = None,
+    preset: Annotated[str | None, option("NAME", "A named recipe. See: l2d list presets.")] = None,
+    config: Annotated[str | None, option("FILE", "A YAML file of settings. Flags beat it.")] = None,
+    assignments: options.Set = None,
+    epochs: Annotated[int | None, option("N", "Passes over the training cases.")] = None,
+    batch_size: Annotated[int | None, option("N", "Cases in a step.")] = None,
+    lr: Annotated[float | None, option("X", "The peak learning rate.")] = None,
+    seed: Annotated[int | None, option("N", "Chooses the split, answers and weights.")] = None,
+    device: Annotated[
+        str | None, option("D", "cpu, cuda, cuda:1 or mps. Default: the fastest.")
+    ] = None,
+    runs: options.Runs = None,
+    resume: Annotated[str | None, option("RUN", "Continue a run that was stopped.")] = None,
+    frozen: Annotated[
+        str | None, option("RUN", "Keep this run's classifier; learn to defer.")
+    ] = None,
+    costs: options.Costs = None,
+    label: Annotated[str | None, option("COL", "Table: the true class.")] = None,
+    id: Annotated[str | None, option("COL", "Table: the name of a case.")] = None,
+    split: Annotated[str | None, option("COL", "Table: train, validation or test.")] = None,
+    time: Annotated[str | None, option("COL", "Table: test on the latest cases.")] = None,
+    weight: Annotated[str | None, option("COL", "Table: how many cases a row stands for.")] = None,
+    answer: Annotated[
+        list[str] | None, option("COL", "Table: an expert's answers. Repeatable.")
+    ] = None,
+    reviewer: Annotated[str | None, option("COL", "Table: who gave the answer.")] = None,
+    reviews: Annotated[str | None, option("FILE", "Table: a separate file of answers.")] = None,
+    ignore: Annotated[list[str] | None, option("COL", "Table: not a feature. Repeatable.")] = None,
+    text: Annotated[str | None, option("COL", "Table: free text.")] = None,
+    image: Annotated[str | None, option("COL", "Table: paths of images.")] = None,
+    model_probs: Annotated[
+        str | None, option("PATTERN", "Table: your own model's probabilities, such as 'p_*'.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Train a model that defers, test it, and store it as a run folder."""
+    flags = {name: value for name, value in locals().items() if value is not None}
+    del flags["json"]
+    settings = options.assignments(flags.pop("assignments", None)) | flags
+
+    import l2d
+
+    run = l2d.train(**settings)
+    print_result({"run": str(run.path), "config": run.config, "test": run.metrics["test"]}, json)

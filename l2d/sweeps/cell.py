@@ -1,0 +1,66 @@
+"""One cell, in a worker: skipped if it is finished, resumed if it was stopped, or else trained."""
+
+import itertools
+import logging
+import traceback
+from pathlib import Path
+from typing import Any
+
+from l2d.errors import InputError
+from l2d.job import Job
+from l2d.plan import make_plan
+from l2d.progress import log
+from l2d.runs import layout, writing
+from l2d.runs.run import Run, read_header
+from l2d.sweeps.grid import Cell, Result, result
+
+
+def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Result:
+    """Never raises for a cell's fault. Without `wait`, a cell held by another process is "busy"."""
+    warnings = _Warnings()
+    log.addHandler(warnings)
+    try:
+        # The worker's own GPU beats the file's `device: cuda`; the file's threads beat its share.
+        device = {name: value for name, value in hardware.items() if name == "device"}
+        job = Job(make_plan(hardware, cell.shared, device, cell.own))
+        state, path = _complete(job, runs, wait)
+        return result(cell, state, run=str(path)) | {"warnings": warnings.messages}
+    except writing.Busy:
+        return result(cell, "busy")
+    except InputError as error:
+        return result(cell, "failed", error=str(error))
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+        return result(cell, "failed", error=cause)
+    finally:
+        log.removeHandler(warnings)
+
+
+def _complete(job: Job, runs: Path, wait: bool) -> tuple[str, Path]:
+    for number in itertools.count(1):
+        path = job.folder(runs, number)
+        with writing.claimed(path, wait):
+            if not path.exists():
+                job.start(path)
+                return "trained", job.run(path).path
+            try:
+                read_header(path)
+                if (path / layout.MANIFEST).exists():
+                    return "skipped", Run(path).path
+            except InputError as error:
+                log.warning(f"{error} It is left as it is, and the cell gets a new folder.")
+                continue
+            return "resumed", job.run(path).path
+    raise AssertionError("unreachable")
+
+
+class _Warnings(logging.Handler):
+    """Keeps warnings for the parent to show, once each."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
