@@ -133,7 +133,7 @@ def _print_probabilities(
     if errors is None:
         console.say(f"{title}: none declared")
     elif errors["max_error"] < tolerances["probability"]:
-        console.say(f"{title}: within {tolerances['probability']:g} of the truth at every optimum")
+        console.say(f"{title}: within {tolerances['probability']:g} of the truth at each optimum")
     else:
         worst = errors["worst"]
         console.say(f"{title}: off by up to {errors['max_error']:.3g}", "bold red")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from l2d import factory, seeding
-from l2d.errors import InputError
 from l2d.parts.surrogate import Surrogate
 from l2d.theory.distributions import LEAST_REGRET, Distributions
 from l2d.theory.optima import FREE, goals_for, survey
@@ -82,7 +81,7 @@ def margins(
         try:
             risk = Risk(factory.create("surrogate", surrogate, alpha=alpha), classes, experts)
             g = optimal_scores(risk, distributions, seed)[:, :classes]
-        except InputError:
+        except Exception:
             # A part states the range of a parameter only by refusing what lies outside it.
             continue
         found[alpha] = g[likeliest] - g.max(1, where=~likeliest, initial=-np.inf)

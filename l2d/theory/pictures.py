@@ -33,7 +33,7 @@ def write_pictures(
     figures = {"calibration": _calibration(result)}
     if risk.classes == 3:
         figures["simplex"] = _simplex(risk, result)
-    if "alpha" in factory.parameters(type(surrogate)) and (figure := _margin(surrogate, result)):
+    if "alpha" in factory.arguments(surrogate) and (figure := _margin(surrogate, result)):
         figures["margin"] = figure
     paths = [folder / f"{name}.png" for name in figures]
     for path, figure in zip(paths, figures.values(), strict=True):
