@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from l2d.comparison.table import Comparison as Comparison
+    from l2d.comparison.formats import Comparison as Comparison
     from l2d.comparison.table import compare as compare
     from l2d.data.download import download as download
     from l2d.data.encoders import embed_texts as embed_texts
@@ -41,7 +41,8 @@ if TYPE_CHECKING:
     from l2d.theory.checking import check as check
 
 _EXPORTS = {
-    "comparison.table": ("Comparison", "compare"),
+    "comparison.formats": ("Comparison",),
+    "comparison.table": ("compare",),
     "data.download": ("download",),
     "data.encoders": ("embed_texts",),
     "errors": ("InputError",),

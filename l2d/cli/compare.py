@@ -7,7 +7,7 @@ from l2d.cli.console import print_table, printable, say
 from l2d.cli.options import option
 from l2d.errors import unknown
 
-_FORMATS = ("table", "csv", "markdown", "latex", "json")
+_FORMATS = ("table", "csv", "markdown", "latex", "json", "runs")
 
 
 def compare(

@@ -1,0 +1,107 @@
+"""A run's config as flat fields of text, and which of those tell runs apart."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from l2d import specs
+from l2d.config import HARDWARE, PARTS
+from l2d.errors import unknown
+
+Fields = Mapping[str, str]
+
+_FIRST = ("dataset", "expert", "surrogate", "alpha", "backbone")
+_ALIASES = {"experts": "expert", "surrogate.alpha": "alpha"}
+
+
+def fields_of(config: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str, str]:
+    """`surrogate` is a part's name, `surrogate.phi` a parameter, `surrogate.source` its digest."""
+    skipped = (*PARTS, *HARDWARE, "preset", "seed")
+    fields = {k: _text(value) for k, value in config.items() if k not in skipped}
+    if config["label"] is None:
+        fields |= _part_fields("dataset", (config["dataset"],))
+    else:
+        fields["dataset"] = config["dataset"]
+    fields["data"] = hashes["data"][:8]
+    # Each seed has a first stage of its own, so its path would part every seed from the others.
+    fields["frozen"] = _text(config["frozen"] is not None)
+    for name in ("surrogate", "backbone"):
+        fields |= _part_fields(name, (config[name],))
+    fields |= _part_fields("expert", tuple(config["experts"]))
+    for name, digest in hashes["source"].items():
+        if digest:
+            fields[f"{_ALIASES.get(name, name)}.source"] = digest[:8]
+    return {_ALIASES.get(name, name): value for name, value in fields.items()}
+
+
+def short_rule(spec: str) -> str:
+    """A rule's spec without a price of 0 or parameters that are unset."""
+    parsed = specs.parse(spec)
+    params = {k: v for k, v in parsed.params.items() if v != "none" and (k, v) != ("price", "0")}
+    return str(specs.Spec(parsed.name, parsed.first, params))
+
+
+def differing(records: Sequence[Fields]) -> list[str]:
+    """`dataset`, and every field that differs between runs on one data set."""
+    names = sorted({name for fields in records for name in fields}, key=_place)
+
+    def differs(name: str) -> bool:
+        # Two parts are bound to differ in their source; it matters when one part does.
+        part = name.removesuffix(".source") if name.endswith(".source") else "dataset"
+        seen: dict[tuple[str | None, ...], str] = {}
+        for fields in records:
+            context = (fields["dataset"], fields.get(part))
+            if name in fields and seen.setdefault(context, fields[name]) != fields[name]:
+                return True
+        return False
+
+    shown = [name for name in names if name == "dataset" or differs(name)]
+    explained = any(name.startswith("dataset.") for name in shown)
+    return [name for name in shown if name != "data" or not explained]
+
+
+def field_name(name: str, records: Sequence[Fields]) -> str:
+    """The field that a user means: `k` is `expert.k` where no other part has a `k`."""
+    known = sorted({each for fields in records for each in fields}, key=_place)
+    part, dot, rest = name.strip().replace("-", "_").partition(".")
+    full = _ALIASES.get(part, part) + dot + rest
+    matches = [each for each in known if each.endswith(f".{full}")]
+    if (full := _ALIASES.get(full, full)) in known:
+        return full
+    if len(matches) == 1:
+        return matches[0]
+    raise unknown("field", name, known)
+
+
+def owner(name: str) -> str:
+    """The part that a field belongs to, or the field itself."""
+    return "surrogate" if name == "alpha" else name.partition(".")[0]
+
+
+def sort_key(value: str) -> tuple[float, str]:
+    """Numbers by size, then text."""
+    guess = specs.Bare(value).guess()
+    return (guess, "") if type(guess) in (int, float) else (math.inf, value)
+
+
+@cache
+def _part_fields(kind: str, team: tuple[str, ...]) -> dict[str, str]:
+    parsed = [specs.parse(spec) for spec in team]
+    counts = Counter(spec.name for spec in parsed)
+    names = [name if count == 1 else f"{name} ×{count}" for name, count in counts.items()]
+    fields = {kind: "+".join(names) or "recorded"}
+    for key in dict.fromkeys(key for spec in parsed for key in spec.params):
+        values = [_text(spec.params[key]) for spec in parsed if key in spec.params]
+        fields[f"{kind}.{key}"] = values[0] if len(set(values)) == 1 else "+".join(values)
+    return fields
+
+
+def _text(value: Any) -> str:
+    return str(value) if isinstance(value, str) else specs.spell(value)
+
+
+def _place(name: str) -> tuple[int, str]:
+    part = name.partition(".")[0]
+    return (_FIRST.index(part) if part in _FIRST else len(_FIRST) + (name == "rule"), name)

@@ -1,0 +1,146 @@
+"""Records gathered into groups of seeds, and the choices made between groups."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from l2d import specs
+from l2d.comparison.fields import differing, field_name, owner, sort_key
+from l2d.comparison.records import Record
+from l2d.errors import InputError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Runs that agree in `values`, by seed."""
+
+    values: dict[str, str]
+    records: dict[int, Record]
+
+    def key(self, without: Iterable[str] = ()) -> tuple[str, ...]:
+        return tuple(value for name, value in self.values.items() if name not in without)
+
+
+def estimate(values: Iterable[float | None]) -> dict[str, Any]:
+    """The mean of the defined values, with its 95% t interval where there are two or more."""
+    from scipy.special import stdtrit
+
+    known = np.array([value for value in values if value is not None])
+    n = len(known)
+    result = {"mean": float(known.mean()) if n else None, "sd": None, "interval": None, "n": n}
+    if n < 2:
+        return result
+    sd = float(known.std(ddof=1))
+    half = float(stdtrit(n - 1, 0.975)) * sd / n**0.5
+    return result | {"sd": sd, "interval": [float(known.mean() + end) for end in (-half, half)]}
+
+
+def grouped(records: Sequence[Record], names: Sequence[str], warnings: list[str]) -> list[Group]:
+    """One group for each combination of these fields. A repeated seed counts once."""
+    groups: dict[tuple[str, ...], Group] = {}
+    for record in records:
+        values = {name: record.fields.get(name, "") for name in names}
+        if "seed" in values:
+            values["seed"] = str(record.seed)
+        group = groups.setdefault(tuple(values.values()), Group(values, {}))
+        if (first := group.records.setdefault(record.seed, record)) is not record:
+            others = differing([first.fields, record.fields])[1:]
+            hint = f" They differ in {listing(others)}; add that to --by." if others else ""
+            warnings.append(
+                f"Left out {record.name}: it repeats seed {record.seed} of {first.name}.{hint}"
+            )
+    return [groups[key] for key in sorted(groups, key=lambda key: list(map(sort_key, key)))]
+
+
+def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str]) -> list[Group]:
+    """Of groups that differ only in the field `name`, the one with the lowest validation figure."""
+    free = [each for each in groups[0].values if name in (each, owner(each))]
+    rivals = defaultdict(list)
+    for group in groups:
+        rivals[group.key(free)].append(group)
+    chosen = []
+    for candidates in rivals.values():
+        seeds = set.intersection(*(set(group.records) for group in candidates))
+        if not seeds:
+            raise InputError(
+                f"The values of {name} share no seed for {listing(candidates[0].key(free))}, so "
+                "their validation figures cannot be compared. Finish the sweep first."
+            )
+        records = candidates[0].records.values()
+        if len(candidates) > 1 and len({r.hashes.get("test_cases") for r in records}) > 1:
+            warnings.append(
+                f"The seeds of {candidates[0].values['dataset']} split it differently, so cases "
+                f"that choose {name} under one seed are test cases under another. "
+                "Use data with a fixed test split, or add seed to --by."
+            )
+        means = [estimate(g.records[seed].figures[figure] for seed in seeds) for g in candidates]
+        chosen.append(candidates[int(np.argmin([mean["mean"] or 0 for mean in means]))])
+    return [group for group in groups if group in chosen]
+
+
+class Baseline:
+    """A surrogate's spec, or FIELD=VALUE. A group is compared with the one that is else alike."""
+
+    def __init__(self, text: str, records: Sequence[Record]) -> None:
+        self.text, all_fields = text, [record.fields for record in records]
+        name, equals, value = text.partition("=")
+        if equals and ":" not in name:
+            self._free = field_name(name, all_fields)
+            self.pinned = {self._free: value}
+        else:
+            spec, self._free = specs.parse(text), "surrogate"
+            params = spec.params | dict(zip(["alpha"], spec.first, strict=False))
+            self.pinned = {"surrogate": spec.name}
+            for key, each in params.items():
+                self.pinned[field_name(f"surrogate.{key}", all_fields)] = str(each)
+        if not any(map(self._matches, records)):
+            found = sorted({fields.get(self._free, "") for fields in all_fields})
+            raise InputError(
+                f"No run is the baseline {text}. For {self._free} there is {listing(found)}."
+            )
+
+    def of(self, group: Group, candidates: Sequence[Group]) -> Group | None:
+        free = [name for name in group.values if self._free in (name, owner(name))]
+        found = [
+            other
+            for other in candidates
+            if other.key(free) == group.key(free)
+            and any(map(self._matches, other.records.values()))
+        ]
+        if len(found) > 1:
+            others = [name for name in free if len({g.values[name] for g in found}) > 1]
+            raise InputError(
+                f"The baseline {self.text} fits several groups, which differ in {listing(others)}. "
+                "Name one, as in lova:alpha=0."
+            )
+        return found[0] if found else None
+
+    def _matches(self, record: Record) -> bool:
+        return all(
+            sort_key(record.fields.get(name, "")) == sort_key(value)
+            for name, value in self.pinned.items()
+        )
+
+
+def mismatches(records: Sequence[Record]) -> list[str]:
+    """Warnings for runs that share data and seed, and yet were not tested alike."""
+    firsts: dict[tuple[Any, ...], Record] = {}
+    warnings: dict[tuple[str, str], str] = {}
+    for record in records:
+        team = [(name, value) for name, value in record.fields.items() if owner(name) == "expert"]
+        team = [pair for pair in team if pair[0] != "expert.source"]
+        for what, context in (("test_cases", ()), ("test_answers", tuple(team))):
+            first = firsts.setdefault(
+                (what, record.fields["dataset"], record.seed, context), record
+            )
+            if record.hashes and first.hashes and record.hashes[what] != first.hashes[what]:
+                warnings.setdefault(
+                    (record.fields["dataset"], what),
+                    f"{first.name} and {record.name} share a seed but saw different "
+                    f"{what.replace('_', ' ')}, so they are not compared like for like.",
+                )
+                break
+    return list(warnings.values())
