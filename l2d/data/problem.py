@@ -1,7 +1,7 @@
 """The data, its splits and the experts' answers, put together for one seed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -116,9 +116,16 @@ def check_data(data: Data, name: str) -> None:
         fault = f"its labels must be integers from 0 to {k - 1}"
     elif data.inputs.dtype.kind == "f" and not np.isfinite(data.inputs).all():
         fault = "its inputs hold NaN or infinity"
+    elif not _disjoint(data.splits.values(), n):
+        fault = "its splits must be positions of cases, each in one split at most"
     else:
         return
     raise InputError(f"The data set {name} cannot be used: {fault}. Mend its load method.")
+
+
+def _disjoint(splits: Iterable[np.ndarray], n: int) -> bool:
+    rows = np.concatenate([[], *splits])
+    return len(np.unique(rows)) == len(rows) and bool(((rows >= 0) & (rows < n)).all())
 
 
 def check_size(cases: int, classes: int, experts: int) -> None:

@@ -41,7 +41,9 @@ def workbook_rows(path: Path, wanted: Sequence[str]) -> Rows:
     try:
         book = calamine.CalamineWorkbook.from_path(str(path))
         sheets = {
-            name: [list(map(_text, row)) for row in book.get_sheet_by_name(name).to_python(False)]
+            name: [
+                list(map(cell_text, row)) for row in book.get_sheet_by_name(name).to_python(False)
+            ]
             for name in book.sheet_names
         }
     except calamine.CalamineError as error:
@@ -54,13 +56,13 @@ def workbook_rows(path: Path, wanted: Sequence[str]) -> Rows:
 
 def frame_rows(frame: Any) -> Rows:
     columns = frame_columns(frame)
-    cells = zip(*(map(_text, values) for values in columns.values()), strict=True)
+    cells = zip(*(map(cell_text, values) for values in columns.values()), strict=True)
     return Rows(list(columns), enumerate(cells, 1))
 
 
 def frame_columns(frame: Any, prefix: str = "x") -> dict[str, Any]:
     """The columns of a data frame, a mapping or an array, whose columns are numbered."""
-    if hasattr(frame, "columns") or hasattr(frame, "keys") and not hasattr(frame, "ndim"):
+    if hasattr(frame, "columns") or (hasattr(frame, "keys") and not hasattr(frame, "ndim")):
         names = list(getattr(frame, "columns", frame))
         columns = {str(name): _values(frame[name]) for name in names}
     else:
@@ -79,7 +81,8 @@ def _values(values: Any) -> np.ndarray:
     return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
+    """A typed cell as the text that a CSV file would hold."""
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0")
     return "" if cell is None else str(cell)
