@@ -1,0 +1,52 @@
+"""What only a CUDA device can show. `make gpu-check` runs these."""
+
+import numpy as np
+import pytest
+import torch
+from torch._dynamo.utils import counters
+
+import l2d
+from l2d.job import Job
+from l2d.plan import make_plan
+from l2d.training.loop import Trainer
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+def trainer(**settings):
+    job = Job(make_plan({"device": "cuda", "augment": "crop-flip", **settings}))
+    return Trainer(job.network, job.problem, job.plan.config, job.hardware)
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in l2d.list_parts("surrogate")])
+def test_a_loss_agrees_with_the_cpu(name):
+    torch.manual_seed(0)
+    batch = torch.randn(64, 5), torch.randint(4, (64,)), torch.randint(4, (64, 1))
+    loss = l2d.create("surrogate", name)
+    torch.testing.assert_close(loss(*(each.cuda() for each in batch)).cpu(), loss(*batch))
+
+
+def test_no_step_waits_for_the_device():
+    ours = trainer(compile=False)
+    ours.epoch(0)
+    batches = list(ours.training.shuffled(64, 1))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = [ours.step(batch) for batch in batches]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.stack(losses).isfinite().all()
+
+
+def test_neither_alpha_nor_a_short_batch_recompiles():
+    trainer(alpha=0).epoch(0)
+    graphs = counters["stats"]["unique_graphs"]
+    trainer(alpha=2).epoch(0)
+    assert counters["stats"]["unique_graphs"] == graphs > 0
+
+
+def test_a_cuda_run_learns_and_predicts_the_same_on_the_cpu():
+    run = l2d.train(device="cuda", dataset="digits:8", epochs=10)
+    data = l2d.create("dataset", "digits:8").load()
+    assert run.metrics["test"]["classifier_accuracy"] > 0.9
+    assert np.mean(l2d.predict(run, data.inputs)["prediction"].astype(int) == data.labels) > 0.9

@@ -1,0 +1,64 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+
+import l2d
+
+RNG = np.random.default_rng(0)
+Y = RNG.choice([2, 10, 30], 900)
+X = RNG.normal(size=(900, 3)) + 1.5 * (Y[:, None] == [2, 10, 30])
+ANSWERS = np.where(
+    RNG.random((900, 2)) < 0.5, -1, np.where(RNG.random((900, 2)) < 0.9, Y[:, None], 2)
+)
+QUICK = {"settings": {"epochs": 10}}
+
+
+def test_arrays_in_and_the_users_labels_out():
+    estimator = l2d.DeferralClassifier(**QUICK)
+    with pytest.raises(NotFittedError):
+        estimator.decide(X)
+    estimator.fit(X, Y, answers=ANSWERS)
+    queue = pickle.loads(pickle.dumps(estimator)).decide(X, rule="budget:0.1")
+    assert queue["deferred"].sum() == 90
+    assert set(queue["expert"]) <= {"", "expert0", "expert1"}
+    assert estimator.score(X, Y) > 0.7
+    np.testing.assert_array_equal(
+        estimator.classes_[estimator.predict_proba(X).argmax(1)], queue["prediction"]
+    )
+
+
+def test_a_fitted_classifier_survives_clone_and_keeps_its_labels():
+    frame = pd.DataFrame(X, columns=list("abc"), index=np.arange(900) + 7)
+    model = LogisticRegression().fit(frame[:300], Y[:300])
+    estimator = clone(l2d.DeferralClassifier(model, **QUICK).set_params(rule="bayes:0.05"))
+    assert estimator.get_params()["rule"] == "bayes:0.05"
+    answers = pd.DataFrame(ANSWERS, columns=[1, 2]).replace(-1, pd.NA)
+    queue = estimator.fit(frame[300:], Y[300:], answers=answers[300:]).decide(frame)
+    assert queue.index.equals(frame.index)
+    np.testing.assert_array_equal(queue["prediction"], model.predict(frame))
+    assert estimator.test_["system_accuracy"] > estimator.test_["classifier_accuracy"]
+
+
+def test_a_module_as_the_given_model_or_as_the_backbone():
+    given = l2d.DeferralClassifier(torch.nn.Identity(), **QUICK).fit(X, Y, answers=ANSWERS)
+    np.testing.assert_array_equal(given.predict(X), np.array([2, 10, 30])[X.argmax(1)])
+    module = torch.nn.Sequential(torch.nn.Linear(3, 64), torch.nn.Tanh())
+    before = module[0].weight.clone()
+    assert (
+        l2d.DeferralClassifier(backbone=module, **QUICK).fit(X, Y, answers=ANSWERS).score(X, Y)
+        > 0.7
+    )
+    assert torch.equal(module[0].weight, before)
+
+
+def test_a_cost_matrix_is_in_the_order_of_classes():
+    labels = np.where(Y == 2, "Z", "a")
+    estimator = l2d.DeferralClassifier(costs=[[0, 1000], [1, 0]], **QUICK)
+    estimator.fit(X, labels, answers={"ann": np.roll(labels, 1)})
+    assert (estimator.predict(X) == estimator.classes_[0]).mean() > 0.95
