@@ -1,6 +1,7 @@
 """Writing files whole or not at all, and reading the text of users' files."""
 
 import hashlib
+import math
 import os
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import Any, TextIO
 from l2d.errors import InputError
 
 StrPath = str | os.PathLike[str]
+
+_CODECS = {"utf_32": "utf-32", "utf_16": "utf-16", "utf_8": "utf-8-sig", "cp1252": "cp1252"}
 
 
 @contextmanager
@@ -59,11 +62,14 @@ def open_text(path: Path) -> TextIO:
     """Open a text file that was saved as Unicode or in the Western Windows code page."""
     import charset_normalizer
 
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-    match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return path.open(encoding="utf-8-sig" if match.encoding == "utf_8" else match.encoding)
+    matches = charset_normalizer.from_path(
+        path, cp_isolation=list(_CODECS), threshold=math.inf, preemptive_behaviour=False
+    )
+    # Our order decides. The library's own ranking takes some valid UTF-8 for the code page.
+    for name, codec in _CODECS.items():
+        if any(name in match.could_be_from_charset for match in matches):
+            return path.open(encoding=codec)
+    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
 
 
 def read_yaml(path: StrPath) -> dict[str, Any]:
