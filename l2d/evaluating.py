@@ -61,7 +61,7 @@ def _new_log(
     recipe = run._header["recipe"].get("table")
     if recipe is None or not config.answer:
         raise InputError(
-            f"{run.path} was not trained on a review log, so it cannot read one. Leave out --dataset."
+            f"{run.path} was not trained on a review log, and reads none. Leave out --dataset."
         )
     if config.reviews is not None and reviews is None:
         raise InputError("This run's answers came in a separate file. Add --reviews FILE.")

@@ -49,7 +49,7 @@ def create(kind: str, spec: Any, **params: Any) -> Any:
         raise InputError(f"In the {kind} {name}: {error}") from error
 
 
-def part_class(kind: str, name: str) -> type[Part]:
+def part_class(kind: str, name: str) -> type:
     """Import the class of a registered name, or of `file.py:Class`."""
     target = name if ".py:" in name else registry.lookup(kind, name).target
     source, _, attribute = target.rpartition(":")
@@ -67,7 +67,6 @@ def part_class(kind: str, name: str) -> type[Part]:
     return cls
 
 
-@cache
 def parameters(cls: type) -> dict[str, inspect.Parameter]:
     """The constructor's named parameters."""
     _, *rest = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
@@ -106,7 +105,7 @@ def recreate(kind: str, spec: str) -> Any:
 
 
 @cache
-def source_hash(cls: type) -> str:
+def source_hash(cls: Any) -> str:
     """A digest of the modules that define `cls` and of those they use in the same package."""
     queue = [sys.modules.get(base.__module__) for base in cls.__mro__ if issubclass(base, Part)]
     sources: dict[str, bytes] = {}

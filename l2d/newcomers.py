@@ -20,7 +20,7 @@ def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
 
     Its columns are named as in training, or `expert`, `answer` and `label`.
     """
-    spellings = {
+    spellings: dict[str, list[str | None]] = {
         "reviewer": [config.reviewer, "expert", "reviewer"],
         "answer": [*config.answer[: bool(config.reviewer)], "answer"],
         "label": [config.label, "label"],

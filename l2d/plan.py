@@ -63,7 +63,9 @@ def make_plan(*layers: Layer) -> Plan:
 
 def is_table(source: Any) -> bool:
     """Whether `dataset` is a user's table. A registered name beats a file of that name."""
-    if isinstance(source, Part | Mapping | specs.Spec):
+    if isinstance(source, Mapping):  # Columns by name, or a spec's name and parameters.
+        return len(source) > 1 and not any(isinstance(value, str) for value in source.values())
+    if isinstance(source, Part | specs.Spec):
         return False
     if not isinstance(source, str):
         return True
@@ -81,7 +83,7 @@ def recorded(plan: Plan) -> dict[str, Any]:
     return stored.model_dump(mode="json") | {
         "dataset": _source_name(config.dataset),
         "reviews": _source_name(config.reviews),
-        "experts": plan.experts and [factory.describe(expert) for expert in plan.experts],
+        "experts": [factory.describe(expert) for expert in plan.experts or ()],
         **parts,
     }
 
@@ -91,7 +93,7 @@ def source_hashes(plan: Plan) -> dict[str, str]:
     groups = {name: [getattr(plan, name)] for name in PARTS if _has(plan, name)}
     groups["experts"] = list(plan.experts or [])
     return {
-        name: "+".join(sorted({factory.source_hash(type(part)) for part in parts}))
+        name: "+".join(sorted({factory.source_hash(part.__class__) for part in parts}))
         for name, parts in groups.items()
     }
 

@@ -13,12 +13,12 @@ from l2d.errors import InputError
 from l2d.evaluation.cases import Estimates, Evidence
 from l2d.evaluation.policy import Policy
 from l2d.files import StrPath, existing_file
+from l2d.newcomers import with_reviews
 from l2d.progress import log
 from l2d.reuse import changed_config, policy_under
 from l2d.runs import heldout
 from l2d.runs.run import load_run
 from l2d.scoring import Scorer
-from l2d.newcomers import with_reviews
 from l2d.tables.numbers import Numbers
 from l2d.tables.source import needed_columns, table_inputs
 from l2d.tables.table import Table
@@ -70,7 +70,7 @@ class Router:
         policy = policy_under(self.config, evidence, rule, roster, costs)
         ids, estimates = self.estimates(cases)
         # With no roster everyone is in, except those of whom nothing is known.
-        present = evidence.confusion.any((1, 2)) | (roster is not None)
+        present = (evidence.confusion.sum((1, 2)) > 0) | (roster is not None)
         columns = _decided(policy, estimates, present)
         name = self.config.id if ids is not None and self.config.id else "row"
         ids = np.arange(1, len(estimates.values) + 1) if ids is None else ids

@@ -1,6 +1,7 @@
 """A stored run's network, applied to cases that it has not seen."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -18,7 +19,7 @@ from l2d.training.network import Network, as_tensor
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """From features, and a user's own model's probabilities where the run has those, to estimates."""
+    """From features, and a user's own model's probabilities if any, to estimates."""
 
     network: Network
     scaling: ClassScaling | None
@@ -26,7 +27,7 @@ class Scorer:
     labels_by_score: bool
 
     @classmethod
-    def of(cls, run: Run, backbone: object = None, surrogate: object = None) -> "Scorer":
+    def of(cls, run: Run, backbone: Any = None, surrogate: Any = None) -> "Scorer":
         """Rebuild a run's network from installed parts, or from the instances that trained it."""
         config, given = run.config, run._header["recipe"].get("given")
         with torch.random.fork_rng([]):

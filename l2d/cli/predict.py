@@ -32,6 +32,4 @@ def predict(
     total, deferred = len(queue["deferred"]), int(queue["deferred"].sum())
     if loads := Counter(queue["expert"][queue["deferred"]]).most_common():
         print_table(["Expert", "Cases"], [[name, f"{load:,}"] for name, load in loads])
-    say(
-        f"Wrote {out}: of {total:,} cases the model keeps {total - deferred:,} and defers {deferred:,}."
-    )
+    say(f"Wrote {out}: {total - deferred:,} cases for the model and {deferred:,} for the experts.")

@@ -87,7 +87,9 @@ def _image_encoder(name: str) -> Encode:
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
     with _loading(name, "image_encoder"):
-        model = timm.create_model(source + name, pretrained=True, num_classes=0).eval().to(device)
+        model = timm.create_model(source + name, pretrained=True)
+    model.reset_classifier(0)
+    model.eval().to(device)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
 
     def pixels(path: Path) -> torch.Tensor:

@@ -81,7 +81,11 @@ def paired_interval(gain: np.ndarray, weights: np.ndarray, units: np.ndarray) ->
     kinds, counts = np.unique(totals, return_counts=True)
     if len(kinds) > _MOST_BLOCKS:
         blocks = np.array_split(rng.permutation(totals), _MOST_BLOCKS)
-        kinds, counts, n = np.array([b.sum() for b in blocks]), np.ones(len(blocks)), len(blocks)
+        kinds, counts, n = (
+            np.array([b.sum() for b in blocks]),
+            np.ones(len(blocks), int),
+            len(blocks),
+        )
     drawn = rng.multinomial(n, counts / n, _RESAMPLES)
     return np.quantile(drawn @ kinds.real / (drawn @ kinds.imag), [0.025, 0.975]).tolist()
 

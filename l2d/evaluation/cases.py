@@ -110,8 +110,8 @@ def _periods(times: np.ndarray) -> Column:
         ("", days.astype("M8[M]")),
         ("", days.astype("M8[Y]")),
     ):
-        distinct, codes = np.unique(starts, return_inverse=True)
-        column = Column(codes.astype(np.int32), [f"{prefix}{start}" for start in distinct])
+        distinct, position = np.unique(starts, return_inverse=True)
+        column = Column(position.astype(np.int32), [f"{prefix}{start}" for start in distinct])
         if len(distinct) <= _MOST_PERIODS:
             break
     return column

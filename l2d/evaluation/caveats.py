@@ -20,7 +20,7 @@ def routing_notes(answers: np.ndarray) -> list[str]:
             "No test case has more than one answer, so whether to defer is tested, "
             "and to whom is not."
         )
-    elif n_experts > 1 and 1 < count.max() and (count[count > 0] < n_experts).any():
+    elif n_experts > 1 and count.max() > 1 and (count[count > 0] < n_experts).any():
         notes.append(
             f"Each test case could go only to those who answered it: on average {count.mean():.1f} "
             f"of the {n_experts:,} experts. Routing among the whole team is not tested."

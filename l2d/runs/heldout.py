@@ -35,8 +35,10 @@ def pack(evidence: Evidence, training_ids: list[str]) -> dict[str, bytes]:
 
 
 def task_of(run: Run) -> Task:
-    stored = run._header["task"]
-    return Task(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
+    stored: Any = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in run._header["task"].items()
+    }
+    return Task(**stored)
 
 
 def evidence_of(run: Run) -> Evidence:

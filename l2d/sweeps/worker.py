@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -11,6 +12,7 @@ from l2d.sweeps.grid import Cell
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the sweep, which then stops us.
     # Results keep the real standard output; whatever a plugin prints goes to standard error.
     results = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

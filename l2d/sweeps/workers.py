@@ -16,7 +16,7 @@ from l2d.sweeps.grid import Cell, Result, result
 
 
 def placements(workers: int | None, device: str, cells: int) -> list[dict[str, Any]]:
-    """Each worker's settings. By default there is one worker for each GPU, or else for each core."""
+    """Each worker's settings. By default there is one for each GPU, or else for each core."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
@@ -98,5 +98,4 @@ class _Worker:
             stdout=subprocess.PIPE,
             text=True,
             env={"OMP_NUM_THREADS": str(self._place["threads"]), **os.environ},
-            start_new_session=True,  # Ctrl-C is for the parent, which then stops its workers.
         )

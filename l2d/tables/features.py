@@ -53,8 +53,8 @@ def encode(numbers: Numbers, features: Sequence[Feature], rows: np.ndarray) -> n
     widths = [1 + f["gaps"] if f["kind"] == "number" else len(f["values"]) for f in features]
     if len(rows) * sum(widths) > MAX_CELLS:
         raise InputError(
-            f"{len(rows):,} rows of {sum(widths):,} inputs exceed the limit of {MAX_CELLS:,} cells. "
-            "Use fewer rows, or --ignore columns with many categories."
+            f"{len(rows):,} rows of {sum(widths):,} inputs exceed the limit of {MAX_CELLS:,} "
+            "cells. Use fewer rows, or --ignore columns with many categories."
         )
     inputs = np.zeros((len(rows), sum(widths)), np.float32)
     for feature, start in zip(features, np.cumsum([0, *widths]), strict=False):

@@ -122,7 +122,7 @@ class Log:
         busiest = [
             f"{reviews.experts[j]} {counts[j]:,}" for j in np.argsort(-counts, kind="stable")
         ]
-        log.info(f"{len(case):,} answers from {len(counts):,} experts: {listing(busiest, 50)}.")
+        log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
         theirs = np.split(np.argsort(expert, kind="stable"), counts.cumsum()[:-1])
         return [
             RecordedExpert(name, case[own], said[own])

@@ -26,7 +26,7 @@ def matching_columns(table: Table, pattern: str) -> list[str]:
 
 
 def column_classes(columns: Sequence[str], pattern: str, labels: Sequence[str]) -> dict[str, str]:
-    """The class of each column, by the column's name. The model may know classes that the log lacks.
+    """The class of each column, by its name. The model may know classes that the log lacks.
 
     A lone score column for two classes maps to "" where its name does not say which it scores.
     """

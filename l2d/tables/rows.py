@@ -95,8 +95,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _text_body(path: Path, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
     after_quote = re.compile(f'" +(?=[{delimiter}\n]|$)')
     with open_text(path) as file:
-        lines = itertools.islice(file, skip, None)
-        lines = (after_quote.sub('"', line) if '" ' in line else line for line in lines)
+        body = itertools.islice(file, skip, None)
+        lines = (after_quote.sub('"', line) if '" ' in line else line for line in body)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         start = skip + 1
         try:

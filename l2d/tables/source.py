@@ -78,8 +78,8 @@ def _inputs(
     mean, spread = (np.array(recipe["embedding"][name], np.float32) for name in ("mean", "spread"))
     if embedded.shape[1] != len(mean):
         raise InputError(
-            f"The encoder gives {embedded.shape[1]} features where it gave {len(mean)} in training. "
-            "Use the encoder that the run was trained with."
+            f"The encoder gives {embedded.shape[1]} features where it gave {len(mean)} in "
+            "training. Use the encoder that the run was trained with."
         )
     if len(mean):
         inputs = np.hstack([inputs, (embedded - mean) / spread])
@@ -112,7 +112,7 @@ def _announce(recipe: Recipe, config: Config) -> None:
 
 
 def _fingerprint(read: Log) -> str:
-    """A digest of the cases that no seed changes: labels, weights and the cells that make inputs."""
+    """A digest, the same for any seed, of labels, weights and the cells that make inputs."""
     config, data = read.config, read.data
     columns = [
         *read.free_columns,

@@ -109,7 +109,7 @@ class Table:
             self.column(name)
         if twice := [name for name, n in Counter(map(key, self.columns)).items() if n > 1]:
             raise InputError(
-                f"{self.name} has more than one column named {listing(twice)}. Rename or remove one."
+                f"{self.name} has several columns named {listing(twice)}. Rename or remove one."
             )
 
     def _load_rows(self, rows: Rows, wanted: Sequence[str], tidy: bool) -> None:
@@ -139,8 +139,8 @@ class Table:
             self._create(csv_reader(["VARCHAR"] * width), clean)
         if short:
             log.warning(
-                f"{self.name} has rows with fewer cells than its header, on line {listing(short, 5)}."
-                " The missing cells count as empty."
+                f"{self.name} has rows with fewer cells than its header, on line "
+                f"{listing(short, 5)}. The missing cells count as empty."
             )
 
     def _load_parquet(self, path: Path, wanted: Sequence[str]) -> None:

@@ -28,7 +28,7 @@ class Network(nn.Module):
         self.register_buffer("mean", torch.zeros(tuple(shape)))
         self.register_buffer("scale", torch.ones(tuple(shape)))
         if self.images:
-            self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.to(memory_format=torch.channels_last)
 
     def standardise(self, inputs: Tensor) -> Tensor:
         inputs = (inputs - self.mean) * self.scale

@@ -1,0 +1,37 @@
+# Every target installs what it needs into .venv. To use an environment that has it all already:
+#   make test BIN=path/to/bin
+PYTHON ?= python3
+BIN ?= .venv/bin
+READY = $(if $(filter .venv/bin,$(BIN)),.venv/.installed)
+
+.PHONY: demo test lint gpu-check reference
+
+demo: $(READY)
+	$(BIN)/l2d train --surrogate lova --alpha 1.0 --expert topk:5
+
+test: $(READY)
+	$(BIN)/python -m pytest -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reference: $(READY)
+	$(BIN)/python docs/make_reference.py
+
+# This one runs in the active environment if that has l2d, since a GPU machine brings its own torch.
+HAS_L2D = $(shell $(PYTHON) -P -c "import l2d_plugins" 2>/dev/null && echo yes)
+GPU_PYTHON = $(if $(HAS_L2D),$(PYTHON),$(BIN)/python)
+
+gpu-check:
+	$(if $(HAS_L2D),,$(MAKE) $(READY))
+	@$(GPU_PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA device.')"
+	$(GPU_PYTHON) -m pytest tests/gpu
+	$(GPU_PYTHON) experiments/benchmark --device cuda wrn grid
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable ".[dev]"
+	touch $@

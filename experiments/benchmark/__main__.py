@@ -1,0 +1,44 @@
+"""Speed and memory: `python experiments/benchmark [--device D] [NAME]...`. Run it on an idle machine.
+
+Each benchmark gets a process of its own, so that its peak memory is its own.
+"""
+
+import argparse
+import subprocess
+import sys
+
+import commands
+import loops
+import timing
+
+BENCHMARKS = {
+    "wrn": loops.wrn,
+    "head": loops.head,
+    "sweep": commands.sweep,
+    "cifar-cpu": commands.cifar_cpu,
+    "precision": commands.precision,
+    "grid": commands.grid,
+    "start": commands.start,
+    "compare": commands.compare,
+    "capacity": commands.capacity,
+    "table": commands.table,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
+parser.add_argument("--device", default="auto")
+parser.add_argument("--inner", action="store_true", help=argparse.SUPPRESS)
+args = parser.parse_args()
+if unknown := set(args.names) - set(BENCHMARKS):
+    parser.error(f"there is no benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
+
+if args.inner:
+    benchmark = BENCHMARKS[args.names[0]]
+    print(f"\n{args.names[0]}: {benchmark.__doc__}", flush=True)
+    benchmark(args.device)
+    print(f"  peak memory of one process: {timing.peak_memory() / 1e9:.2f} GB")
+else:
+    print(timing.hardware(args.device), flush=True)
+    inner = [sys.executable, sys.argv[0], "--inner", "--device", args.device]
+    names = args.names or ["wrn", "head", "sweep"]
+    sys.exit(max(subprocess.run([*inner, name]).returncode for name in names))
