@@ -1,0 +1,134 @@
+"""Which runs share a panel or a line, and what each is called.
+
+A method is a surrogate with its parameters. A setting is everything else but the rule.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from l2d.comparison.fields import differing, owner
+from l2d.comparison.formats import is_rate
+from l2d.comparison.groups import Group, grouped
+from l2d.comparison.records import Record
+from l2d.reporting.charts import Mean
+from l2d.runs.run import Run
+
+_SPELLINGS = {"lova": "LOvA", "ova": "OvA"}
+_SYMBOLS = {"alpha": "α", "expert.k": "k"}
+
+
+class Arrangement:
+    """Records in groups of seeds. A group holds no two runs that differ in any field."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._differing = differing([record.fields for record in records])
+        names = [*self._differing, "surrogate", "alpha", "expert.k", "rule"]
+        self._names = list(dict.fromkeys(names))
+        # The table has named the repeated seeds already.
+        self.groups = grouped(records, self._names, [])
+        paths = {group.values["dataset"] for group in self.groups}
+        short = {path: PurePath(path).name for path in paths}
+        self._datasets = short if len(set(short.values())) == len(paths) else {p: p for p in paths}
+        self._variants = defaultdict(set)
+        for group in self.groups:
+            for name in self._of("surrogate"):
+                self._variants[group.values["surrogate"], name].add(group.values[name])
+
+    def title(self, subject: str) -> str:
+        """A figure's title, which names the data set unless the panels do."""
+        first, *others = self._datasets.values()
+        return subject if others else f"{subject}: {first}"
+
+    def panels(self, without: str = "", by_rule: bool = False) -> dict[str, list[Group]]:
+        """The groups of each setting, by title. The field `without` is left to the x axis."""
+        apart = [without, *self._of("surrogate"), *([] if by_rule else self._of("rule"))]
+        settings = split(self.groups, lambda group: group.key(apart))
+        shown = [name for name in self._differing if name not in apart]
+        if len(self._datasets) == 1:
+            shown.remove("dataset")
+        if by_rule and "rule" not in shown:
+            shown.append("rule")
+        titled: dict[str, list[Group]] = {}
+        for groups in settings:
+            title = self._spell(groups[0], shown)
+            titled[f"{title} ({len(titled) + 1})" if title in titled else title] = groups
+        return titled
+
+    def method(self, group: Group, without: str = "") -> str:
+        """The surrogate, with those of its parameters that vary."""
+        surrogate = group.values["surrogate"]
+        varied = [
+            name
+            for name in self._of("surrogate")
+            if name != without and len(self._variants[surrogate, name]) > 1
+        ]
+        parts = [_SPELLINGS.get(surrogate, surrogate), self._spell(group, varied)]
+        return ", ".join(filter(None, parts))
+
+    def rule(self, group: Group) -> str:
+        return self._spell(group, self._of("rule"))
+
+    def method_and_rule(self, group: Group) -> str:
+        """The method, and the rule too where the runs have several."""
+        several = any(name in self._differing for name in self._of("rule"))
+        return f"{self.method(group)}, {self.rule(group)}" if several else self.method(group)
+
+    def _of(self, part: str) -> list[str]:
+        return [name for name in self._names if owner(name) == part]
+
+    def _spell(self, group: Group, names: Iterable[str]) -> str:
+        words = []
+        for name in names:
+            if not (value := group.values[name]):
+                continue
+            if name == "dataset":
+                words.append(self._datasets[value])
+            elif name in ("rule", "expert", "backbone"):
+                words.append(f"{name} {value}")
+            else:
+                words.append(f"{_SYMBOLS.get(name, name.removeprefix('surrogate.'))} = {value}")
+        return ", ".join(words)
+
+
+def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[Group]]:
+    """Groups with equal keys together, in their order."""
+    parts = defaultdict(list)
+    for group in groups:
+        parts[key(group)].append(group)
+    return list(parts.values())
+
+
+def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Record]:
+    """Each run once and with no rule, if no rule changes this metric; or else `records`."""
+    once: dict[object, Record] = {}
+    for record in records:
+        fields = {name: value for name, value in record.fields.items() if owner(name) != "rule"}
+        first = once.setdefault(
+            (record.seed, *sorted(fields.items())), replace(record, fields=fields)
+        )
+        if first.figures[metric] != record.figures[metric]:
+            return records
+    # With one rule nothing shows that it makes no difference, so it keeps its name.
+    return list(once.values()) if len(once) < len(records) else records
+
+
+def runs_of(group: Group) -> list[Run]:
+    return [record.run for record in group.records.values() if record.run]
+
+
+def mean_of(group: Group, metric: str) -> Mean | None:
+    return Mean.of((record.figures[metric] for record in group.records.values()), scale(metric))
+
+
+def scale(metric: str) -> int:
+    return 100 if is_rate(metric) else 1
+
+
+def in_words(metric: str) -> str:
+    return metric.replace("_", " ").capitalize()
+
+
+def axis_label(metric: str) -> str:
+    return in_words(metric) + " (%)" * is_rate(metric)

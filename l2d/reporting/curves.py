@@ -1,0 +1,132 @@
+"""Accuracy against coverage, reliability diagrams and learning curves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from l2d.comparison.groups import Group
+from l2d.comparison.records import Record
+from l2d.evaluation.calibration import _BINS
+from l2d.reporting.arrangement import Arrangement, axis_label, in_words, mean_of, runs_of, scale
+from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
+
+_LEAST_SHARE = 0.01
+_BUDGET = "deferring within a budget"
+_RELIABILITY = {
+    "class": ("Model's confidence (%)", "Model is right (%)", "the model's label is right"),
+    "expert": ("Estimate for the expert (%)", "Expert is right (%)", "an expert is right"),
+}
+_LEARNING = {
+    "loss": (
+        {"validation": "validation_loss", "training": "train_loss"},
+        "Each surrogate's own loss, which cannot be compared with another's,",
+    ),
+    "accuracy": (
+        {"system": "validation_system_accuracy", "classifier": "validation_classifier_accuracy"},
+        "Validation accuracy of the system and of the model alone",
+    ),
+}
+
+
+def coverage_charts(records: Sequence[Record], folders: Sequence[Record]) -> list[Chart]:
+    """Where each rule ends up, and the budget curves of the runs that have a folder."""
+    metrics = ["system_cost"] * any(record.priced for record in records) + ["system_accuracy"]
+    runs, own = Arrangement(records), {(r.name, r.fields["rule"]) for r in folders}
+    return [each for metric in metrics for each in fitted(_by_coverage(runs, own, metric))]
+
+
+def reliability_charts(runs: Arrangement) -> list[Chart]:
+    charts = []
+    for kind, (xlabel, ylabel, event) in _RELIABILITY.items():
+        panels = [
+            Panel(
+                title, [Line(runs.method_and_rule(g), "", "band", _bins(g, kind)) for g in groups]
+            )
+            for title, groups in runs.panels().items()
+        ]
+        caption = (
+            f"How often {event} on test cases against the probability given to that, which is "
+            f"calibrated on the diagonal; bins with under {_LEAST_SHARE:.0%} of a run's estimates "
+            "are left out."
+        )
+        title = runs.title(f"Reliability of {kind} probabilities")
+        charts += fitted(
+            Chart(f"reliability-{kind}", title, caption, xlabel, ylabel, panels, xaxis="diagonal")
+        )
+    return charts
+
+
+def learning_charts(runs: Arrangement) -> list[Chart]:
+    charts = []
+    for name, (keys, meaning) in _LEARNING.items():
+        panels = []
+        for title, groups in runs.panels().items():
+            lines = [
+                Line(runs.method_and_rule(group), style, "band", _epochs(group, key))
+                for group in groups
+                for style, key in keys.items()
+            ]
+            panels.append(Panel(title, lines))
+        title = runs.title(f"{in_words(name)} during training")
+        caption = f"{meaning} at each epoch that all of a line's seeds reached."
+        label = axis_label(name)
+        charts += fitted(
+            Chart(f"learning-{name}", title, caption, "Epoch", label, panels, xaxis="epochs")
+        )
+    return charts
+
+
+def _by_coverage(runs: Arrangement, own: set[tuple[str, str]], metric: str) -> Chart:
+    panels = []
+    for title, groups in runs.panels().items():
+        lines = []
+        for group in groups:
+            # A run stores one budget curve, at the price of its own rule.
+            tests = [
+                record.run.metrics["test"]
+                for record in group.records.values()
+                if record.run and (record.name, record.fields["rule"]) in own
+            ]
+            steps = zip(*(test["budget_curve"] for test in tests), strict=True)
+            points = _points(
+                (_mean(step, "coverage", 100), _mean(step, metric, scale(metric))) for step in steps
+            )
+            dot = _points([(mean_of(group, "coverage"), mean_of(group, metric))])
+            lines.append(Line(runs.method(group), _BUDGET, "band", points))
+            lines.append(Line(runs.method(group), runs.rule(group), "dots", dot))
+        panels.append(Panel(title, sorted(lines, key=lambda line: line.kind)))
+    curves = ", and a curve is what deferring only the most promising cases would give" * bool(own)
+    return Chart(
+        f"{metric.removeprefix('system_')}-by-coverage",
+        runs.title(f"{in_words(metric)} against coverage"),
+        f"A point is where a rule ends up on the test cases{curves}.",
+        axis_label("coverage"),
+        axis_label(metric),
+        panels,
+        xaxis="rate",
+    )
+
+
+def _bins(group: Group, kind: str) -> list[Point]:
+    """Runs store only the bins that are not empty, so seeds are matched by probability."""
+    bins = defaultdict(list)
+    for run in runs_of(group):
+        for each in run.metrics["test"]["calibration"]["reliability"][kind]:
+            if each["share"] >= _LEAST_SHARE:
+                bins[min(int(each["confidence"] * _BINS), _BINS - 1)].append(each)
+    return _points(
+        (_mean(bins[i], "confidence", 100), _mean(bins[i], "accuracy", 100)) for i in sorted(bins)
+    )
+
+
+def _epochs(group: Group, key: str) -> list[Point]:
+    """Ends with the shortest history: past it, the mean would jump as seeds drop out."""
+    epochs = zip(*(run.history for run in runs_of(group)), strict=False)
+    return _points((Mean(each[0]["epoch"]), _mean(each, key, scale(key))) for each in epochs)
+
+
+def _mean(rows: Iterable[dict[str, float | None]], key: str, factor: float) -> Mean | None:
+    return Mean.of((row[key] for row in rows), factor)
+
+
+def _points(pairs: Iterable[tuple[Mean | None, Mean | None]]) -> list[Point]:
+    return [Point(x, y) for x, y in pairs if x and y]

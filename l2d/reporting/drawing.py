@@ -1,0 +1,250 @@
+"""Charts drawn with matplotlib, as PNG and PDF."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
+from PIL import Image
+
+from l2d.reporting.charts import Chart, Line, Mean, Panel
+from l2d.reporting.heatmaps import heat_maps
+from l2d.reporting.layout import clipped, subplots, wrapped
+
+# Okabe and Ito's colours without the yellow, then four of Tol's.
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#332288", "#999933", "#882255", "#aa4499"),
+)
+_DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
+_MARKERS = "os^Dv*"
+_MOST_TICKS = 9
+_NOTE_ROW = 0.06
+_MOST_BYTES = 90_000
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "figure.titlesize": 11,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`width` is in CSS pixels, and `lacks_glyphs` says that some name is drawn as boxes."""
+
+    png: bytes
+    pdf: bytes
+    width: int
+    lacks_glyphs: bool
+
+
+def render(chart: Chart) -> Picture:
+    """The same chart gives the same bytes, whatever the user's matplotlib settings."""
+    pdf = io.BytesIO()
+    with (
+        matplotlib.style.context(["default", _STYLE]),
+        warnings.catch_warnings(record=True) as seen,
+    ):
+        warnings.filterwarnings("always", "Glyph")
+        figure = draw(chart)
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        figure.set_layout_engine("none")
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    if len(png := _png(image)) > _MOST_BYTES:
+        # A palette makes the file a third of the size, at some cost to the palest shades.
+        png = _png(image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE))
+    lacks_glyphs = any("Glyph" in str(warning.message) for warning in seen)
+    return Picture(png, pdf.getvalue(), round(figure.get_figwidth() * 96), lacks_glyphs)
+
+
+def draw(chart: Chart) -> Figure:
+    figure = heat_maps(chart) if chart.grids else _line_panels(chart)
+    figure.suptitle(wrapped(chart.title, int(figure.get_figwidth() * 10), 2))
+    return figure
+
+
+def _png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "png")
+    return file.getvalue()
+
+
+def _line_panels(chart: Chart) -> Figure:
+    count = len(chart.panels)
+    columns = 2 if count == 4 else min(count, 3)
+    width, height = {1: (6.4, 3.7), 2: (8.4, 3.3), 3: (9.6, 3.0)}[columns]
+    # Softmax is the usual rival, so it looks the same in every figure.
+    colours = dict(zip([x for x in chart.labels if x != "softmax"], _COLOURS, strict=False))
+    colours["softmax"] = "black"
+    looks = _looks(chart)
+    handles = [Patch(color=colours[label]) for label in chart.labels]
+    keys = [Line2D([], [], color="0.35", **look) for style, look in looks.items() if style]
+    names = [clipped(name, 70) for name in (*chart.labels, *filter(None, looks))]
+    across = max(1, min(len(names), int(width / (0.6 + 0.068 * max(map(len, names))))))
+    down = math.ceil(len(names) / across)
+    rows = math.ceil(count / columns)
+    size = (width, height * rows + 0.3 + 0.2 * down)
+    figure, cells = subplots(count, columns, size, [1] * rows, sharey=chart.same_scale)
+    for axes, panel in zip(cells, chart.panels, strict=True):
+        _x_axis(axes, chart, panel)
+        _lines(axes, chart, panel, colours, looks)
+        _notes(axes, panel, colours)
+        axes.set_title(wrapped(panel.title, int(width / columns * 11), 3))
+        axes.set_xlabel(chart.xlabel + " (log scale)" * (axes.get_xscale() != "linear"))
+        axes.grid(color="0.92")
+        axes.set_axisbelow(True)
+    for axes in cells[::columns]:
+        axes.set_ylabel(chart.ylabel)
+    for axes in cells:
+        _limit(axes, chart)
+    if noted := max(len(_noted(panel)) for panel in chart.panels):
+        for axes in cells[:1] if chart.same_scale else cells:
+            low, high = axes.get_ylim()
+            axes.set_ylim(low, low + (high - low) / (1 - _NOTE_ROW * noted))
+    # Before 3.10, matplotlib drops names that begin with an underscore, so they go in afterwards.
+    legend = figure.legend(
+        [*handles, *keys],
+        ["name"] * len(names),
+        loc="outside lower center",
+        ncols=math.ceil(len(names) / down),
+        frameon=False,
+        handleheight=0.5,
+        handlelength=2.4,
+        handletextpad=0.3,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
+    return figure
+
+
+def _looks(chart: Chart) -> dict[str, dict[str, Any]]:
+    """The dashes and the marker of each style."""
+    looks: dict[str, dict[str, Any]] = {}
+    for line in (line for panel in chart.panels for line in panel.lines):
+        if line.style not in looks:
+            dashed = sum(look["linestyle"] != "none" for look in looks.values())
+            marked = sum(look["marker"] != "none" for look in looks.values())
+            looks[line.style] = {
+                "linestyle": "none" if line.kind == "dots" else _DASHES[dashed],
+                "marker": "none" if line.kind == "band" else _MARKERS[marked],
+                "fillstyle": "none" if marked % 2 else "full",
+            }
+    return looks
+
+
+def _lines(
+    axes: Axes,
+    chart: Chart,
+    panel: Panel,
+    colours: dict[str, str],
+    looks: dict[str, dict[str, Any]],
+) -> None:
+    curves = [line for line in panel.lines if line.kind == "curve"]
+    levels = [line for line in panel.lines if line.kind == "level"]
+    bands = sum(line.kind == "band" for line in panel.lines)
+    for line in panel.lines:
+        x, x_low, x_high = _columns([point.x for point in line.points])
+        y, low, high = _columns([point.y for point in line.points])
+        look: dict[str, Any] = looks[line.style] | {"color": colours[line.label]}
+        bars: dict[str, Any] = {"yerr": [y - low, high - y], "elinewidth": 0.8}
+        if line.kind == "band":
+            if len(set(x)) == 1 or chart.xaxis == "diagonal":
+                look["marker"] = "."
+            axes.plot(x, y, **look)
+            shade = max(0.04, 0.2 / bands**0.75)
+            axes.fill_between(x, low, high, color=look["color"], alpha=shade, linewidth=0)
+        elif line.kind == "dots":
+            axes.errorbar(x, y, xerr=[x - x_low, x_high - x], zorder=3, **bars, **look)
+        else:
+            if line.kind == "level":
+                axes.axhline(y[0], color=look["color"], linestyle=look["linestyle"], linewidth=1)
+                place = _nudged(axes, axes.get_yaxis_transform(), line, levels)
+                axes.errorbar([0.95], y, transform=place, **bars, **look)
+            else:
+                place = _nudged(axes, axes.transData, line, curves)
+                axes.errorbar(x, y, transform=place, zorder=3, **bars, **look)
+            # Matplotlib takes no limits from what is drawn through another transform.
+            ends = np.column_stack([np.tile(x, 3), np.concatenate([y, low, high])])
+            axes.update_datalim(ends, updatex=False)
+
+
+def _notes(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
+    """Along the top, in a row for each line that has any, where no bar runs through them."""
+    for row, line in enumerate(_noted(panel)):
+        for point in line.points:
+            place = (point.x.value, 0.98 - _NOTE_ROW * row, clipped(point.note, 12))
+            along = axes.get_xaxis_transform()
+            axes.text(*place, transform=along, size=8, c=colours[line.label], ha="center", va="top")
+
+
+def _noted(panel: Panel) -> list[Line]:
+    return [line for line in panel.lines if any(point.note for point in line.points)]
+
+
+def _nudged(axes: Axes, transform: Any, line: Line, among: list[Line]) -> Any:
+    """Moves a line sideways by a hair, so that its bars do not hide those of the others."""
+    step = min(3.5, 14 / len(among)) / 72
+    offset = (among.index(line) - (len(among) - 1) / 2) * step
+    return transform + ScaledTranslation(offset, 0, axes.figure.dpi_scale_trans)
+
+
+def _columns(means: Sequence[Mean]) -> np.ndarray:
+    """Values, lower ends and upper ends. An interval that does not exist is NaN, and not drawn."""
+    return np.array([[mean.value, *(mean.interval or (np.nan, np.nan))] for mean in means]).T
+
+
+def _x_axis(axes: Axes, chart: Chart, panel: Panel) -> None:
+    if chart.xaxis == "diagonal":
+        axes.plot([0, 100], [0, 100], ":", color="0.5", linewidth=1)
+    elif chart.xaxis == "epochs":
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    elif chart.xaxis == "steps":
+        steps = sorted({p.x.value for x in panel.lines if x.kind == "curve" for p in x.points})
+        least = min((step for step in steps if step > 0), default=math.inf)
+        if chart.xlabel == "α" and steps[-1] >= 8 * least:
+            axes.set_xscale("symlog", base=2, linthresh=least, linscale=0.5)
+        ticks = steps[:: math.ceil(len(steps) / _MOST_TICKS)]
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.xaxis.set_minor_locator(NullLocator())
+        scale = axes.xaxis.get_transform()
+        first, last = scale.transform(np.array([steps[0], steps[-1]]))
+        span, levels = (last - first) or 1, any(line.kind == "level" for line in panel.lines)
+        ends = np.array([first - 0.1 * span, last + (0.2 if levels else 0.1) * span])
+        axes.set_xlim(*scale.inverted().transform(ends))
+
+
+def _limit(axes: Axes, chart: Chart) -> None:
+    """An interval over few seeds can run far past 0% or 100%, and the axes do not follow it."""
+    if chart.xaxis == "diagonal":
+        axes.set(xlim=(0, 101), ylim=(0, 101))
+        return
+    axes.autoscale_view()
+    if chart.ylabel.endswith("(%)"):
+        axes.set_ylim(*_within_rates(*axes.get_ylim()))
+    if chart.xaxis == "rate":
+        axes.set_xlim(*_within_rates(*axes.get_xlim()))
+
+
+def _within_rates(low: float, high: float) -> tuple[float, float]:
+    room = 0.03 * (min(high, 100) - max(low, 0))
+    return max(low, -room), min(high, 100 + room)

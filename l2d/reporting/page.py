@@ -1,0 +1,91 @@
+"""`l2d.report`: one self-contained page of tables and figures."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from l2d.comparison.formats import caption, cells
+from l2d.errors import InputError, listing
+from l2d.files import StrPath, write_whole
+from l2d.progress import log, meter
+from l2d.reporting.arrangement import Arrangement
+from l2d.reporting.charts import Chart
+from l2d.reporting.curves import coverage_charts, learning_charts, reliability_charts
+from l2d.reporting.drawing import Picture, render
+from l2d.reporting.routing import routing_charts
+from l2d.reporting.study import Study, load_study
+from l2d.reporting.trends import trend_charts
+from l2d.reporting.verdicts import verdict_of
+
+_MOST_VERDICTS = 4
+
+
+def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
+    """Write the page `out`, and each figure as PNG and PDF in `<stem>-figures` beside it.
+
+    `runs` are run folders, folders of them, or CSV files in the format "runs", which give the
+    figures that need no run folder. Other files in the figures' folder are left as they are.
+    """
+    page = Path(out)
+    if page.suffix.lower() != ".html" or page.is_dir():
+        raise InputError(
+            f"The report is one HTML file, and {out} is {'a folder' if page.is_dir() else 'not'}. "
+            "Give a file name that ends in .html, such as report.html."
+        )
+    study, folder = load_study(runs), page.with_name(f"{page.stem}-figures")
+    charts, figures = charts_of(study), []
+    with meter("Drawing", len(charts)) as drawn:
+        for chart in charts:
+            figures.append((chart, render(chart)))
+            drawn.advance()
+    if boxed := [chart.name for chart, picture in figures if picture.lacks_glyphs]:
+        study.warnings.append(
+            f"The figures' font lacks characters of some names, shown as boxes in {listing(boxed)}."
+        )
+    warnings = list(dict.fromkeys(study.warnings))
+    for warning in warnings:
+        log.warning(warning)
+    html = _html(study, figures, warnings, folder.name)
+    for chart, picture in figures:
+        write_whole(folder / f"{chart.name}.png", picture.png)
+        write_whole(folder / f"{chart.name}.pdf", picture.pdf)
+    # A file name that is not valid Unicode must not sink the page.
+    write_whole(page, html.encode(errors="replace"))
+    return page
+
+
+def charts_of(study: Study) -> list[Chart]:
+    """Every chart that the runs have the figures for. Adds to the study's warnings."""
+    charts = trend_charts(study.records, study.warnings)
+    charts += coverage_charts(study.records, study.folders)
+    if study.folders:
+        runs = Arrangement(study.folders)
+        charts += [*routing_charts(runs), *reliability_charts(runs), *learning_charts(runs)]
+    return charts
+
+
+def _html(
+    study: Study, figures: Sequence[tuple[Chart, Picture]], warnings: Sequence[str], folder: str
+) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    template = files("l2d.reporting").joinpath("page.html").read_text(encoding="utf-8")
+    runs = [record.run for record in study.folders if record.run]
+    header, rows = cells(study.table)
+    return environment.from_string(template).render(
+        datasets=listing(sorted({Path(r.fields["dataset"]).name for r in study.records}), 4),
+        warnings=warnings,
+        verdicts=list(map(verdict_of, runs)) if len(runs) <= _MOST_VERDICTS else [],
+        header=header,
+        rows=rows,
+        fields=len(study.table.fields),
+        caption=caption(study.table),
+        figures=figures,
+        folder=folder,
+        from_csv=any(record.run is None for record in study.records),
+    )

@@ -1,0 +1,64 @@
+"""The runs of a report, under each rule that they stored."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from l2d.comparison.fields import differing, short_rule
+from l2d.comparison.formats import Comparison
+from l2d.comparison.records import Record, load_records
+from l2d.comparison.table import tabulate
+from l2d.errors import InputError, listing
+from l2d.files import StrPath
+
+_RULES = ("argmax", "bayes")
+
+
+@dataclass(frozen=True)
+class Study:
+    """`records` has every run under every rule, and `folders` each run folder under its own."""
+
+    records: list[Record]
+    folders: list[Record]
+    table: Comparison
+    warnings: list[str]
+
+
+def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
+    """Read runs and CSV files. Whatever cannot be used is named in the study's warnings."""
+    warnings: list[str] = []
+    own = [r for r in load_records(runs, None, (), warnings) if _has_history(r, warnings)]
+    if not own:
+        raise InputError(f"There is no usable run. {warnings[-1]}")
+    records = list(own)
+    for rule in _RULES:
+        paths = [
+            r.run.path for r in own if r.run and rule in map(short_rule, r.run.metrics["rules"])
+        ]
+        if paths:
+            records += load_records(paths, [rule], (), warnings)
+    fields = [record.fields for record in records]
+    names = differing(fields)
+    if "surrogate" not in names and any("surrogate" in each for each in fields):
+        names.insert(1, "surrogate")
+    table = tabulate(records, warnings, by=names)
+    folders = [record for record in own if record.run]
+    return Study(records, folders, table, [*table.warnings, *_cautions(folders)])
+
+
+def _has_history(record: Record, warnings: list[str]) -> bool:
+    """A file's content is checked when it is first read, and the table does not read this one."""
+    try:
+        return record.run is None or bool(record.run.history)
+    except (InputError, OSError) as error:
+        warnings.append(f"Left out: {error}")
+        return False
+
+
+def _cautions(folders: Sequence[Record]) -> list[str]:
+    """What the runs' own evaluations warned of, each once."""
+    names = defaultdict(list)
+    for record in folders:
+        for warning in record.run.metrics["test"]["warnings"] if record.run else ():
+            names[warning].append(record.name)
+    return [f"{listing(runs, 3)}: {warning}" for warning, runs in names.items()]

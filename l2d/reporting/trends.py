@@ -1,0 +1,128 @@
+"""Test figures against α and against k: figures 2 to 6 of the thesis, and the margin."""
+
+import math
+from collections.abc import Sequence
+
+from l2d.comparison.groups import Group, selected
+from l2d.comparison.records import Record
+from l2d.errors import InputError
+from l2d.reporting.arrangement import (
+    Arrangement,
+    axis_label,
+    in_words,
+    mean_of,
+    split,
+    without_idle_rules,
+)
+from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
+
+_K = "expert.k"
+_MEANINGS = {
+    "system_accuracy": "Test accuracy of the model and the experts together",
+    "system_cost": "Mean cost of a test case to the model and the experts together",
+    "classifier_accuracy": "Test accuracy of the model when it answers every case itself",
+    "coverage": "The share of test cases that the model keeps",
+    "mean_margin": "The mean lead of the highest class score over the next on test cases",
+}
+
+
+def trend_charts(records: Sequence[Record], warnings: list[str]) -> list[Chart]:
+    """Each chart for which the runs vary α or k."""
+    cost = ["system_cost"] * any(record.priced for record in records)
+    both = [*cost, "system_accuracy", "classifier_accuracy"]
+    charts = [_by_alpha(records, metric) for metric in (*both, "coverage", "mean_margin")]
+    charts += [_by_k(records, metric, warnings) for metric in both]
+    return [each for chart in charts for each in fitted(chart)]
+
+
+def _by_alpha(records: Sequence[Record], metric: str) -> Chart:
+    runs, panels = Arrangement(without_idle_rules(records, metric)), []
+    for title, groups in runs.panels().items():
+        curves, levels = [], []
+        for family in _families(groups):
+            first = family[0]
+            if len(points := _points(family, "alpha", metric)) > 1:
+                curves.append(Line(runs.method(first, "alpha"), runs.rule(first), "curve", points))
+                continue
+            for group in family:
+                if mean := mean_of(group, metric):
+                    point = Point(Mean(0), mean)
+                    levels.append(Line(runs.method(group), runs.rule(group), "level", [point]))
+        if curves:
+            panels.append(Panel(title, curves + levels))
+    flat = any(line.kind == "level" for panel in panels for line in panel.lines)
+    return Chart(
+        f"{metric.removeprefix('mean_').replace('_', '-')}-by-alpha",
+        runs.title(f"{in_words(metric)} against α"),
+        f"{_MEANINGS[metric]}, as α varies"
+        f"{'; a level line is a surrogate that was run at one α or has none' * flat}.",
+        "α",
+        axis_label(metric),
+        panels,
+    )
+
+
+def _by_k(records: Sequence[Record], metric: str, warnings: list[str]) -> Chart:
+    # α is picked under each rule, so the rules stay apart even where they leave a metric alone.
+    runs, panels = Arrangement(records), []
+    for title, groups in runs.panels(without=_K, by_rule=True).items():
+        groups = [group for group in groups if _number(group, _K) is not None]
+        if len({group.values[_K] for group in groups}) > 1:
+            families = _families(groups, _K)
+            lines = [x for each in families for x in _k_lines(runs, each, metric, warnings)]
+            panels.append(Panel(title, lines))
+    picked = any(point.note for panel in panels for line in panel.lines for point in line.points)
+    criterion = "system cost" if any(record.priced for record in records) else "system accuracy"
+    return Chart(
+        f"{metric.replace('_', '-')}-by-k",
+        runs.title(f"{in_words(metric)} against k"),
+        f"{_MEANINGS[metric]}, as the expert knows more classes"
+        f"{f'; the α above a point had the best validation {criterion}' * picked}.",
+        "k, the classes that the expert knows",
+        axis_label(metric),
+        panels,
+        same_scale=len({group.values["dataset"] for group in runs.groups}) == 1,
+    )
+
+
+def _k_lines(
+    runs: Arrangement, family: list[Group], metric: str, warnings: list[str]
+) -> list[Line]:
+    """One surrogate's line, with α picked at each k. LOvA at α = 0 is OvA, and gets another."""
+    name, lines = runs.method(family[0], "alpha"), []
+    plain = [g for g in family if g.values["surrogate"] == "lova" and _number(g, "alpha") == 0]
+    if len({group.values["alpha"] for group in family}) > 1:
+        points = []
+        for rivals in split(family, lambda group: group.values[_K]):
+            try:
+                best = selected(rivals, "alpha", "validation_cost", warnings)
+            except InputError as error:
+                warnings.append(f"Left out of the figures against k: {error}")
+                continue
+            points += _points(best, _K, metric, f"α = {best[0].values['alpha']}")
+        points.sort(key=lambda point: point.x.value)
+        lines.append(Line(f"{name}, α picked on validation", "", "curve", points))
+    elif not plain:
+        lines.append(Line(runs.method(family[0]), "", "curve", _points(family, _K, metric)))
+    if plain:
+        lines.append(Line(f"OvA ({name} at α = 0)", "", "curve", _points(plain, _K, metric)))
+    return lines
+
+
+def _families(groups: Sequence[Group], *also: str) -> list[list[Group]]:
+    return split(groups, lambda group: group.key(["alpha", *also]))
+
+
+def _points(groups: Sequence[Group], name: str, metric: str, note: str = "") -> list[Point]:
+    pairs = [(_number(group, name), mean_of(group, metric)) for group in groups]
+    points = [Point(Mean(x), y, note) for x, y in pairs if x is not None and y]
+    return sorted(points, key=lambda point: point.x.value)
+
+
+def _number(group: Group, name: str) -> float | None:
+    """None where the field is missing, or is a list as in a team of unlike experts."""
+    try:
+        number = float(group.values[name])
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
