@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from l2d.errors import InputError
+from l2d.progress import log
 
 StrPath = str | os.PathLike[str]
 
@@ -68,6 +69,11 @@ def open_text(path: Path) -> TextIO:
     # Our order decides. The library's own ranking takes some valid UTF-8 for the code page.
     for name, codec in _CODECS.items():
         if any(name in match.could_be_from_charset for match in matches):
+            if codec == "cp1252":
+                log.warning(
+                    f"{path} is not Unicode, and is read as Western Windows text. "
+                    "If its letters come out wrong, save it as UTF-8."
+                )
             return path.open(encoding=codec)
     raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
 

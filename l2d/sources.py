@@ -1,7 +1,6 @@
 """Loading a plan's cases: from a registered data set or a table, or through a frozen run."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -21,6 +20,8 @@ from l2d.training.hardware import find_device
 # The share of a first stage's validation cases that validates the second; the rest trains it.
 _SECOND_VALIDATION = 0.25
 
+_loaded: dict[object, tuple[Data, str]] = {}
+
 
 def load_source(plan: Plan, first_stage: Run | None) -> Source:
     if first_stage is not None:
@@ -29,27 +30,19 @@ def load_source(plan: Plan, first_stage: Run | None) -> Source:
         from l2d.tables.source import table_source
 
         return table_source(plan.config)
-    data, fingerprint = _load(plan.dataset)
+    data, fingerprint = _load(plan, plan.dataset)
     return Source(data, make_splits(data, plan.config), fingerprint)
 
 
-def _load(dataset: Dataset) -> tuple[Data, str]:
-    """A registered data set stays loaded for the next run of a sweep."""
-    spec = factory.describe(dataset)
-    if ".py:" in spec or "<" in spec:
-        return _checked(dataset)
-    return _load_registered(spec, str(data_folder()))
-
-
-@lru_cache(maxsize=1)
-def _load_registered(spec: str, folder: str) -> tuple[Data, str]:
-    return _checked(factory.create("dataset", spec))
-
-
-def _checked(dataset: Dataset) -> tuple[Data, str]:
-    data = dataset.load()
-    check_data(data, factory.describe(dataset))
-    return data, digest(data.inputs, data.labels)
+def _load(plan: Plan, dataset: Dataset) -> tuple[Data, str]:
+    """A data set that a spec names stays loaded for the next run. An instance may have changed."""
+    key = (type(dataset), factory.describe(dataset), data_folder())
+    if isinstance(plan.config.dataset, Dataset) or key not in _loaded:
+        _loaded.clear()
+        data = dataset.load()
+        check_data(data, key[1])
+        _loaded[key] = data, digest(data.inputs, data.labels)
+    return _loaded[key]
 
 
 def _second_stage(plan: Plan, first: Run) -> Source:
@@ -65,7 +58,7 @@ def _second_stage(plan: Plan, first: Run) -> Source:
 
         data, fingerprint = encoded_table(plan.config, recipe.get("table"))
     else:
-        data, fingerprint = _load(plan.dataset)
+        data, fingerprint = _load(plan, plan.dataset)
     if fingerprint != first._header["hashes"]["data"]:
         raise InputError(
             f"{first.path} was trained on other data ({first.config['dataset']}). "

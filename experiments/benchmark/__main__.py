@@ -1,6 +1,6 @@
-"""Speed and memory: `python experiments/benchmark [--device D] [NAME]...`. Run it on an idle machine.
+"""Speed and memory: `python experiments/benchmark [--device D] [NAME]...`.
 
-Each benchmark gets a process of its own, so that its peak memory is its own.
+Run it on an idle machine. Each benchmark gets a process of its own, for its peak memory.
 """
 
 import argparse

@@ -67,9 +67,9 @@ def cifar_cpu(device: str) -> None:
 
 
 def precision(device: str) -> None:
-    """`cifar-cpu` in bf16 and in fp32, with three seeds. Needs CIFAR-10."""
+    """`cifar-cpu` on 15,000 images in bf16 and in fp32, with three seeds. Needs CIFAR-10."""
     for name in ("bf16", "fp32"):
-        recipe = {"preset": "cifar-cpu", "precision": name, "device": device}
+        recipe = {"preset": "cifar-cpu", "train_cases": 15_000, "precision": name, "device": device}
         _, runs = swept(recipe | {"grid": {"seed": [0, 1, 2]}})
         accuracies = [100 * metrics["test"]["classifier_accuracy"] for metrics in runs]
         mean, sd = statistics.mean(accuracies), statistics.stdev(accuracies)
@@ -137,6 +137,5 @@ def table(device: str) -> None:
                 f"SELECT i, i % 5 AS truth, {answers}, {numbers}, {words} FROM range({rows}) t(i)"
             )
             duckdb.sql(select).write_csv("log.csv")
-            print(
-                f"  {rows:,} rows: {run('train', '--dataset', 'log.csv', *roles, '--device', device)[0]:.1f} s"
-            )
+            time, _ = run("train", "--dataset", "log.csv", *roles, "--device", device)
+            print(f"  {rows:,} rows: {time:.1f} s")

@@ -7,6 +7,7 @@ resident batch, in the fastest of the configurations that it tries.
 
 from __future__ import annotations
 
+import copy
 import statistics
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -87,6 +88,10 @@ def _race(trainer: Trainer, epochs: int, rounds: int) -> None:
             "baseline": _baseline(trainer),
             "ceiling": ceilings[best],
         }
+        if trainer.network.images and not cuda:
+            compiled = copy.copy(trainer)
+            compiled._compiled = torch.compile(trainer.network.backbone, dynamic=False)
+            loops["l2d with compile=true"] = lambda: compiled.epoch(0).item()
         times: dict[str, list[float]] = {name: [] for name in loops}
         peaks = dict.fromkeys(loops, "")
         for work in loops.values():
@@ -101,7 +106,8 @@ def _race(trainer: Trainer, epochs: int, rounds: int) -> None:
     for name, median in medians.items():
         rate = len(trainer.training) * epochs / median
         print(
-            f"  {name:9} {spread(times[name])}, {rate:,.0f} cases/s, {flop / median / 1e9:,.1f} GFLOP/s{peaks[name]}"
+            f"  {name}: {spread(times[name])}, {rate:,.0f} cases/s, "
+            f"{flop / median / 1e9:,.1f} GFLOP/s{peaks[name]}"
         )
     tried = ", ".join(f"{name} {value:.3g} s" for name, value in trials.items())
     print(f"  one epoch of each ceiling: {tried}")
@@ -113,8 +119,6 @@ def _race(trainer: Trainer, epochs: int, rounds: int) -> None:
 
 def _fresh(trainer: Trainer, **options: Any) -> tuple[Any, Any]:
     """A copy of the backbone, and an optimiser for it."""
-    import copy
-
     import torch
 
     model, config = copy.deepcopy(trainer.network.backbone).train(), trainer.config

@@ -27,6 +27,7 @@ app.command("list")(listing.list_command)
 
 def main(args: list[str] | None = None) -> None:
     """Run a command. Bad input ends it with one message and the exit status 2."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     console.connect()
     try:
         app(args, prog_name="l2d")

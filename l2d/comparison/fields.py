@@ -36,13 +36,6 @@ def fields_of(config: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str,
     return {_ALIASES.get(name, name): value for name, value in fields.items()}
 
 
-def short_rule(spec: str) -> str:
-    """A rule's spec without a price of 0 or parameters that are unset."""
-    parsed = specs.parse(spec)
-    params = {k: v for k, v in parsed.params.items() if v != "none" and (k, v) != ("price", "0")}
-    return str(specs.Spec(parsed.name, parsed.first, params))
-
-
 def differing(records: Sequence[Fields]) -> list[str]:
     """`dataset`, and every field that differs between runs on one data set."""
     names = sorted({name for fields in records for name in fields}, key=_place)

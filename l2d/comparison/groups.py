@@ -74,7 +74,7 @@ def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str
             warnings.append(
                 f"The seeds of {candidates[0].values['dataset']} split it differently, so cases "
                 f"that choose {name} under one seed are test cases under another. "
-                "Use data with a fixed test split, or add seed to --by."
+                "Data with a fixed test split avoids that."
             )
         means = [estimate(g.records[seed].figures[figure] for seed in seeds) for g in candidates]
         chosen.append(candidates[int(np.argmin([mean["mean"] or 0 for mean in means]))])

@@ -10,7 +10,7 @@ from l2d.evaluation.cases import Cases
 from l2d.parts.queue import Queue
 
 FLOOR = 1e-6
-_BINS = 15
+BINS = 15
 # A Gaussian prior of this precision holds the fit near "no change" where cases are few.
 _PRIOR = 0.25
 
@@ -96,8 +96,8 @@ def reliability(
     probs: np.ndarray, right: np.ndarray, weights: np.ndarray
 ) -> list[dict[str, float]]:
     """For each of 15 equal bins that is not empty: its share, mean probability and accuracy."""
-    bins = np.clip((probs * _BINS).astype(int), 0, _BINS - 1)
-    mass, said, seen = (np.bincount(bins, weights * each, _BINS) for each in (1, probs, right))
+    bins = np.clip((probs * BINS).astype(int), 0, BINS - 1)
+    mass, said, seen = (np.bincount(bins, weights * each, BINS) for each in (1, probs, right))
     return [
         {"share": m / float(mass.sum()), "confidence": p / m, "accuracy": r / m}
         for m, p, r in zip(mass.tolist(), said.tolist(), seen.tolist(), strict=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from l2d.comparison.groups import Group
 from l2d.comparison.records import Record
-from l2d.evaluation.calibration import _BINS
+from l2d.evaluation.calibration import BINS
 from l2d.reporting.arrangement import Arrangement, axis_label, in_words, mean_of, runs_of, scale
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 
@@ -112,7 +112,7 @@ def _bins(group: Group, kind: str) -> list[Point]:
     for run in runs_of(group):
         for each in run.metrics["test"]["calibration"]["reliability"][kind]:
             if each["share"] >= _LEAST_SHARE:
-                bins[min(int(each["confidence"] * _BINS), _BINS - 1)].append(each)
+                bins[min(int(each["confidence"] * BINS), BINS - 1)].append(each)
     return _points(
         (_mean(bins[i], "confidence", 100), _mean(bins[i], "accuracy", 100)) for i in sorted(bins)
     )

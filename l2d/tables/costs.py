@@ -71,6 +71,8 @@ def _table_costs(path: Any, classes: Sequence[str], decimal: str) -> dict[str, d
     numbers = Numbers(table, decimal)
     filled = [name for name in table.columns if numbers.census(name).empty < len(table)]
     first, *columns = sorted(filled, key=lambda name: key(name) in map(key, classes))
+    # A column of remarks may stand beside the costs. One of numbers must name a class.
+    columns = [c for c in columns if key(c) in map(key, classes) or numbers.census(c).numeric_share]
     true = table.text(first).values()
     if len(set(map(key, true))) < len(true) or not columns:
         raise InputError(

@@ -70,6 +70,8 @@ def encode(numbers: Numbers, features: Sequence[Feature], rows: np.ndarray) -> n
             position = names.positions(numbers.table.text(name), feature["values"])[rows]
             known = np.flatnonzero(position >= 0)
             inputs[known, start + position[known]] = 1
+            if other := int((position == -2).sum()):
+                log.info(f"{other:,} of the cells of {name} hold a category that is rare or new.")
     return inputs
 
 

@@ -15,7 +15,7 @@ def _pattern(decimal: str, thousands: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_GROUP}]\d{{3}})+)"
     number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?"
     unit = "[$€£¥% \u00a0\u202f]*"
-    return rf"[+−-]?{unit}[+−-]?{number}{unit}|\({unit}{number}{unit}\)"
+    return rf"[+−-]?{unit}[+−-]?{number}{unit}|\({unit}{number}{unit}\)|{number}-"
 
 
 _AS_POINT = f"regexp_full_match(cell, '{_pattern('.', ',')}')"
@@ -82,7 +82,8 @@ class Numbers:
         return self._kinds[name]
 
     def _parsed(self, name: str, decimal: str, thousands: str) -> np.ndarray:
-        bare = f"translate(cell, '{decimal}−({thousands})$€£¥%{_GROUP}', '.--')"
+        signed = "CASE WHEN cell LIKE '%-' THEN '-' || cell[:-2] ELSE cell END"
+        bare = f"translate({signed}, '{decimal}−({thousands})$€£¥%{_GROUP}', '.--')"
         written = (
             f"try_cast({bare} AS DOUBLE) / (CASE WHEN contains(cell, '%') THEN 100 ELSE 1 END)"
         )

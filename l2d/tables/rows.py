@@ -27,11 +27,12 @@ class Rows(NamedTuple):
 def text_rows(path: Path, wanted: Sequence[str]) -> Rows:
     """The header is the first row that holds the wanted columns, and it shows the delimiter."""
     csv.field_size_limit(2**30)
-    with open_text(path) as file:
-        head = list(itertools.islice(file, _HEADER_WITHIN))
+    lines = _lines(path)
+    head = list(itertools.islice(lines, _HEADER_WITHIN))
     readings = {mark: [_cells(line, mark) for line in head] for mark in ",;\t|"}
     delimiter, line = _find_header(readings, wanted, path)
-    return Rows(readings[delimiter][line], _text_body(path, delimiter, line + 1), delimiter)
+    body = _text_body(path, itertools.chain(head[line + 1 :], lines), delimiter, line + 1)
+    return Rows(readings[delimiter][line], body, delimiter)
 
 
 def workbook_rows(path: Path, wanted: Sequence[str]) -> Rows:
@@ -92,22 +93,27 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _text_body(path: Path, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
-    after_quote = re.compile(f'" +(?=[{delimiter}\n]|$)')
+def _lines(path: Path) -> Iterator[str]:
     with open_text(path) as file:
-        body = itertools.islice(file, skip, None)
-        lines = (after_quote.sub('"', line) if '" ' in line else line for line in body)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        start = skip + 1
-        try:
-            for row in reader:
-                yield start, row
-                start = skip + reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"{path}, line {start}: a quotation mark is not closed, or text follows it. "
-                'Close it, and write a quotation mark inside a quoted cell as "".'
-            ) from error
+        yield from file
+
+
+def _text_body(
+    path: Path, lines: Iterable[str], delimiter: str, above: int
+) -> Iterator[tuple[int, list[str]]]:
+    after_quote = re.compile(f'" +(?=[{delimiter}\n]|$)')
+    lines = (after_quote.sub('"', line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    start = above + 1
+    try:
+        for row in reader:
+            yield start, row
+            start = above + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start}: a quotation mark is not closed, or text follows it. "
+            'Close it, and write a quotation mark inside a quoted cell as "".'
+        ) from error
 
 
 def _find_header(
