@@ -136,6 +136,6 @@ def table(device: str) -> None:
             select = (
                 f"SELECT i, i % 5 AS truth, {answers}, {numbers}, {words} FROM range({rows}) t(i)"
             )
-            duckdb.sql(select).write_csv("log.csv")
+            duckdb.execute(f"COPY ({select}) TO 'log.csv'")
             time, _ = run("train", "--dataset", "log.csv", *roles, "--device", device)
             print(f"  {rows:,} rows: {time:.1f} s")

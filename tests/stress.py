@@ -1,0 +1,113 @@
+"""Kill `train`, `predict` and `sweep` at random moments: `python tests/stress.py [KILLS]`.
+
+It takes several minutes, so it is no part of the test suite. It ends with an AssertionError if
+anything finished is lost or changed, or anything half-written is taken for whole.
+"""
+
+import contextlib
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import logs
+import torch._dynamo  # noqa: F401  Imported once here, so that the kills fall on our own code.
+
+import l2d
+from l2d.cli.main import main
+
+TRAIN = ["train", "--dataset", "gaussians:300", "--epochs", "12", "--set", "checkpoint_seconds=0"]
+
+
+def run(args, kill_when=None):
+    """Run a command in a child. With `kill_when`, SIGKILL it once that has returned."""
+    start, child = time.monotonic(), os.fork()
+    if not child:
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        try:
+            main(args)
+        except SystemExit as ended:
+            os._exit(ended.code)
+        finally:
+            os._exit(1)
+    if kill_when:
+        kill_when()
+        os.kill(child, signal.SIGKILL)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, -signal.SIGKILL), (args, code)
+    return time.monotonic() - start
+
+
+def within(seconds):
+    return lambda: time.sleep(random.uniform(0, seconds))
+
+
+def results(runs):
+    """The weights of each finished run. Opening it checks that it is whole."""
+    folders = [path.parent for path in Path(runs).glob("[!.]*/manifest.json")]
+    return {f.name: (l2d.load_run(f).path / "weights.safetensors").read_bytes() for f in folders}
+
+
+def train(kills):
+    seconds = run([*TRAIN, "--runs", "whole"])
+    for i in range(kills):
+        run([*TRAIN, "--runs", f"t{i}"], within(1.1 * seconds))
+        files = {path.name for path in Path().glob(f"t{i}/[!.]*/*")}
+        run(
+            ["train", "--resume", str(next(Path().glob(f"t{i}/[!.]*")))]
+            if files
+            else [*TRAIN, "--runs", f"t{i}"]
+        )
+        assert results(f"t{i}") == results("whole")
+        stages = ("manifest.json", "weights.safetensors", "checkpoint.safetensors", "run.json")
+        yield next((f"after {name}" for name in stages if name in files), "before the folder")
+
+
+def predict(kills):
+    logs.write("log.csv", logs.review_log(200))
+    logs.write("new.csv", logs.review_log(20_000))
+    run(["train", "--dataset", "log.csv", *logs.FLAGS, "--epochs", "1", "--runs", "p"])
+    command = ["predict", str(next(Path("p").glob("log*"))), "new.csv", "--out", "queue.csv"]
+    seconds, queue = run(command), Path("queue.csv")
+    whole = queue.read_bytes()
+    for _ in range(kills):
+        queue.write_text("yesterday")
+        run(command, within(1.3 * seconds))
+        yield {b"yesterday": "old queue kept", whole: "new queue whole"}[queue.read_bytes()]
+
+
+def sweep(kills):
+    shared = "dataset: gaussians:300\nepochs: 12\ncheckpoint_seconds: 0\ndevice: cpu\nthreads: 1\n"
+    Path("grid.yaml").write_text(f"{shared}grid: {{seed: {list(range(2 * kills))}}}")
+    command, finished = ["sweep", "grid.yaml", "--workers", "1", "--runs"], {}
+
+    def under_way():
+        before, deadline = set(Path().glob("s/*/*")), time.monotonic() + 60
+        while set(Path().glob("s/*/*")) == before and time.monotonic() < deadline:
+            time.sleep(0.01)
+        within(0.5)()
+
+    for _ in range(kills):
+        run([*command, "s"], under_way)
+        time.sleep(0.3)  # The worker ends when it finds its sweep gone.
+        assert finished.items() <= (finished := results("s")).items()
+        yield "in a cell" if len(list(Path("s").glob("[!.]*"))) > len(finished) else "between cells"
+    run([*command, "s"])
+    run([*command, "unbroken"])
+    assert finished.items() <= results("s").items() == results("unbroken").items()
+    assert len(list(Path("s").glob("[!.]*"))) == 2 * kills
+
+
+if __name__ == "__main__":
+    random.seed(0)
+    with tempfile.TemporaryDirectory(suffix=" é") as folder, contextlib.chdir(folder):
+        for trial in (train, predict, sweep):
+            moments = Counter(trial(int(sys.argv[1]) if sys.argv[1:] else 50))
+            print(f"{trial.__name__}: {dict(moments)}", flush=True)
