@@ -13,8 +13,9 @@ def connect() -> duckdb.DuckDBPyConnection:
     return database
 
 
-def csv_reader(types: Sequence[str]) -> str:
+def csv_reader(types: Sequence[str], empty: Sequence[str] = ("",)) -> str:
     """SQL that reads `csv.writer`'s output, at the path `?`, as the columns c0, c1, …"""
     columns = {f"c{position}": name for position, name in enumerate(types)}
     dialect = "delim=',', quote='\"', escape='\"', new_line='\\n', max_line_size=16000000"
-    return f"read_csv(?, columns={columns}, header=false, auto_detect=false, {dialect})"
+    options = f"columns={columns}, nullstr={list(empty)}, header=false, auto_detect=false"
+    return f"read_csv(?, {options}, {dialect})"

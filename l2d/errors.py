@@ -17,14 +17,17 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
     return ", ".join(items[:limit]) + rest
 
 
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A question that names the nearest of `known`, or "" if none is near."""
+    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}?" if nearest else ""
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one if there is any."""
+    """The error for a name that is not among `known`."""
     names = list(known)
-    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.5)
-    if nearest:
-        return InputError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
     choices = f"Choose from: {listing(names, 30)}." if names else "There are none; leave it out."
-    return InputError(f"Unknown {what} {name!r}. {choices}")
+    return InputError(f"Unknown {what} {name!r}. {suggestion(name, names) or choices}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -35,6 +35,11 @@ def read_costs(costs: Any, classes: Sequence[str], decimal: str = "auto") -> np.
             f"Costs must be numbers of 0 or more, in a row for each true class and a column for "
             f"each answer ({listing(classes)})."
         )
+    true, said = divmod(int(matrix.argmax()), k)
+    log.info(
+        f"The dearest error, at {matrix.max():g}, is to say {classes[said]!r} "
+        f"when the truth is {classes[true]!r}."
+    )
     if np.diag(matrix).any():
         raise InputError(
             "A right answer must cost 0. Subtract its cost from every cost in the same row, "

@@ -1,6 +1,8 @@
 """From a table's free columns to the network's inputs. All is fitted on training rows alone."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ from l2d.config import Config
 from l2d.data import encoders
 from l2d.errors import InputError, listing
 from l2d.progress import log
-from l2d.tables import names
+from l2d.tables import names, suspects
 from l2d.tables.numbers import Numbers
+from l2d.tables.table import Table
 
 MAX_CATEGORIES = 200
 MAX_CELLS = 1_000_000_000
@@ -19,6 +22,8 @@ MAX_CELLS = 1_000_000_000
 Feature = dict[str, Any]
 
 _MOSTLY = 0.8
+_FAR = 4  # About five standard deviations.
+_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b")
 
 
 def fit_features(
@@ -36,12 +41,7 @@ def fit_features(
         if isinstance(feature, str):
             left_out[name] = feature
             continue
-        features.append(feature)
-        if _gives_away(values, labels):
-            log.warning(
-                f"The column {name} all but gives away the label. If it is not known when a case "
-                f"arrives, add --ignore {name!r}."
-            )
+        features.append(feature | {"gives_away": suspects.gives_away(values, labels)})
     if left_out:
         reasons = listing(f"{name} ({reason})" for name, reason in left_out.items())
         log.warning(f"Left out of the features: {reasons}.")
@@ -63,6 +63,11 @@ def encode(numbers: Numbers, features: Sequence[Feature], rows: np.ndarray) -> n
             values = _numbers_or_gaps(numbers, name)[rows]
             # Near the mean this is the z-score; far from it, it grows as the logarithm does.
             z = 3 * np.arcsinh((values - feature["mean"]) / feature["spread"] / 3)
+            if (abs(z) > _FAR).sum() > max(4, (~np.isnan(z)).sum() / 2):
+                log.warning(
+                    f"Most values of {name} lie far from those of training, which were around "
+                    f"{feature['mean']:.4g}. Check its units."
+                )
             inputs[:, start] = np.nan_to_num(z, posinf=100, neginf=-100)
             if feature["gaps"]:
                 inputs[:, start + 1] = np.isnan(values)
@@ -82,14 +87,19 @@ def embeddings(numbers: Numbers, config: Config, rows: np.ndarray) -> np.ndarray
         texts = table.text(config.text).values()[rows]
         blocks.append(encoders.embed_texts(texts.tolist(), config.text_encoder))
     if config.image:
-        paths = [table.folder / name for name in table.text(config.image).values()[rows]]
-        if lost := [i for i, path in enumerate(paths) if not path.is_file()]:
-            raise InputError(
-                f"{table.where(rows[lost[0]])}: there is no image {paths[lost[0]]} ({len(lost):,} "
-                "missing in all). Give paths relative to the table's folder, or absolute ones."
-            )
+        paths = image_paths(table, config.image, rows)
         blocks.append(encoders.embed_images(paths, config.image_encoder))
     return np.hstack(blocks)
+
+
+def image_paths(table: Table, name: str, rows: np.ndarray) -> list[Path]:
+    paths = [table.folder / cell for cell in table.text(name).values()[rows]]
+    if lost := [i for i, path in enumerate(paths) if not path.is_file()]:
+        raise InputError(
+            f"{table.where(rows[lost[0]])}: there is no image {paths[lost[0]]} ({len(lost):,} "
+            "missing in all). Give paths relative to the table's folder, or absolute ones."
+        )
+    return paths
 
 
 def _fit_number(numbers: Numbers, name: str, train: np.ndarray) -> tuple[Feature | str, np.ndarray]:
@@ -118,6 +128,8 @@ def _fit_category(
     counts = np.bincount(position[position >= 0], minlength=len(values))
     if not len(values) or counts.max() == len(train):
         return "one value" if len(values) else "empty", position
+    if len(values) > 12 and all(map(_DATE.match, values)):
+        return "dates; give them to --time", position
     if (counts == 1).sum() > 0.9 * counts.sum():
         return "unique per row; if it is an id or free text, give it to --id or --text", position
     if numbers.census(name).numeric_share > 0.3 and len(values) > 20:
@@ -144,14 +156,3 @@ def _numbers_or_gaps(numbers: Numbers, name: str) -> np.ndarray:
             f"{len(bad):,} of the cells of {name} are no numbers and count as gaps: {example}."
         )
     return numbers.read(name)
-
-
-def _gives_away(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether cases that are neighbours in this column nearly always share their label."""
-    sample = np.random.default_rng(0).permutation(len(labels))[:20_000]
-    ordered = labels[sample][np.argsort(values[sample], kind="stable")]
-    shares = np.bincount(ordered) / len(ordered)
-    by_chance = (1 - shares @ shares) * len(ordered)
-    unavoidable = np.count_nonzero(shares) - 1
-    changes = np.count_nonzero(np.diff(ordered))
-    return bool(by_chance > 10 + unavoidable and changes - unavoidable < 0.1 * by_chance)

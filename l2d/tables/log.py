@@ -11,7 +11,7 @@ from l2d.evaluation.cases import Column
 from l2d.parts.dataset import Data
 from l2d.parts.expert import RecordedExpert
 from l2d.progress import log
-from l2d.tables import model_probs, names
+from l2d.tables import model_probs, names, suspects
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import Reviews, check_independent
 from l2d.tables.table import Table
@@ -28,18 +28,22 @@ _SPLITS = {
 
 
 class Log:
-    """Case i of `data` is the table's row `rows[i]`. The data's inputs are left to `Features`.
+    """Case i of `data` is the table's row `rows[i]`. The data's inputs are left to `features`.
 
-    `classes` are those of an earlier run, for a log that it is tested on.
+    `classes` are those of an earlier run, for a log that it is tested on. `warnings` are those
+    that cast doubt on any figure from this log.
     """
 
-    def __init__(self, config: Config, classes: Sequence[str] | None = None) -> None:
-        self.config = config
-        self.table = table = Table(config.dataset, _named_columns(config))
-        self.numbers = Numbers(table, config.decimal)
+    def __init__(
+        self, config: Config, classes: Sequence[str] | None = None, expect_commas: bool = False
+    ) -> None:
+        needed = config if classes is None else _without(config, "time", "weight", "ignore")
+        self.table = table = Table(config.dataset, _named_columns(needed), _named_columns(config))
+        self.config = config = config if classes is None else _as_far_as_present(config, table)
+        self.numbers = Numbers(table, config.decimal, expect_commas)
         self.rows = np.arange(len(table))
         self.probs: dict[str, str] = {}
-        self.classes, labels = self._labels(classes)
+        self.warnings: list[str] = []
         times = weights = None
         if config.time:
             times = read_times(self.numbers, config.time, config.dates)
@@ -47,6 +51,7 @@ class Log:
         if config.weight:
             weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
             self._leave_out(weights == 0, f"{config.weight} is empty or 0")
+        self.classes, labels = self._labels(classes)
         self._ids = table.ids(config.id) if config.id else None
         experts = self._experts(labels)
         self.data = Data(
@@ -81,7 +86,12 @@ class Log:
     def _labels(self, known: Sequence[str] | None) -> tuple[list[str], np.ndarray]:
         config, table = self.config, self.table
         column = table.text(config.label or "")
-        classes = list(known or names.distinct(column))
+        columns = (
+            model_probs.matching_columns(table, config.model_probs) if config.model_probs else []
+        )
+        for name in columns:
+            self._leave_out(table.select("cell IS NULL", name), f"no {name}")
+        classes = list(known or names.distinct(column, self.rows))
         if len(classes) < 2:
             raise InputError(
                 f"{config.label} in {table.name} holds {listing(classes) or 'nothing'}, "
@@ -89,7 +99,6 @@ class Log:
             )
         check_size(0, len(classes), 0)
         if config.model_probs and known is None:
-            columns = model_probs.matching_columns(table, config.model_probs)
             self.probs = model_probs.column_classes(columns, config.model_probs, classes)
             classes += sorted(set(self.probs.values()) - {*classes, ""})
         labels = names.positions(column, classes)
@@ -122,6 +131,7 @@ class Log:
         busiest = [
             f"{reviews.experts[j]} {counts[j]:,}" for j in np.argsort(-counts, kind="stable")
         ]
+        suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
         theirs = np.split(np.argsort(expert, kind="stable"), counts.cumsum()[:-1])
         return [
@@ -133,9 +143,16 @@ class Log:
         """Make one case of rows that differ only in who answered what. Returns each row's case."""
         config, case = self.config, np.full(len(self.table), -1)
         case[self.rows] = np.arange(len(self.rows))
-        if config.reviewer and self._ids is not None:
-            shared = [config.label, config.text, config.image, *self.probs, *self.free_columns]
-            hashes = self.table.row_hashes([name for name in shared if name])[self.rows]
+        if not config.reviewer:
+            return case
+        shared = [config.label, config.text, config.image, *self.probs, *self.free_columns]
+        hashes = self.table.row_hashes([name for name in shared if name])[self.rows]
+        if self._ids is None and suspects.repeats_cases(hashes):
+            self.warnings.append(
+                "Many rows differ only in reviewer and answer. If they are reviews of one case, it "
+                "is both learned and tested, which flatters the model. Name the cases with --id."
+            )
+        if self._ids is not None:
             keys = np.fromiter(zip(self._ids[self.rows], hashes.tolist(), strict=True), object)
             case[self.rows] = Column.of(keys, sort=False).codes
             first = np.unique(case[self.rows], return_index=True)[1]
@@ -200,6 +217,21 @@ class Log:
                     codes = names.positions(column, values)[self.rows]
                     groups[self.table.column(name)] = np.array(values, object)[codes]
         return groups
+
+
+def _without(config: Config, *roles: str) -> Config:
+    return config.model_copy(update={role: getattr(Config(), role) for role in roles})
+
+
+def _as_far_as_present(config: Config, table: Table) -> Config:
+    """A later log may lack the columns that only shaped training."""
+    absent = [
+        r for r in ("time", "weight") if getattr(config, r) and getattr(config, r) not in table
+    ]
+    if "weight" in absent:
+        log.warning(f"{table.name} has no column {config.weight}, so each row counts once.")
+    ignore = tuple(name for name in config.ignore if name in table)
+    return _without(config, *absent).model_copy(update={"ignore": ignore})
 
 
 def _named_columns(config: Config) -> list[str]:

@@ -49,11 +49,25 @@ def column_classes(columns: Sequence[str], pattern: str, labels: Sequence[str]) 
     return mapping
 
 
-def scored_class(scores: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> str:
-    """The class whose training cases score higher."""
-    means = np.bincount(labels, scores, 2) / np.maximum(np.bincount(labels, minlength=2), 1)
-    log.info(f"The score is taken as the probability of {classes[int(means.argmax())]!r}.")
-    return classes[int(means.argmax())]
+def scored_class(
+    numbers: Numbers,
+    column: str,
+    named: str,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    classes: Sequence[str],
+) -> str:
+    """The class that a lone column scores: the one whose training cases score higher."""
+    scores = read_probs(numbers, [column], rows)[:, 0]
+    counts = np.bincount(labels, minlength=2)
+    higher = classes[int((np.bincount(labels, scores, 2) / np.maximum(counts, 1)).argmax())]
+    if named and named != higher and counts.all():
+        raise InputError(
+            f"By its name, {column} is the probability of {named!r}, but cases of {higher!r} score "
+            f"higher. If it is the probability of {higher!r}, rename it p_{higher}."
+        )
+    log.info(f"{column} is taken as the probability of {named or higher!r}.")
+    return named or higher
 
 
 def read_probs(numbers: Numbers, columns: Sequence[str], rows: np.ndarray) -> np.ndarray:
@@ -66,7 +80,8 @@ def read_probs(numbers: Numbers, columns: Sequence[str], rows: np.ndarray) -> np
         cell = table.text(columns[column]).values()[rows[row]]
         raise InputError(
             f"{table.where(rows[row])}: {columns[column]} is {cell!r}. The model's probabilities "
-            "must be numbers from 0 to 1; rescale a score so that 0.5 is the model's threshold."
+            "must be numbers from 0 to 1. Fill an empty cell, and rescale any other kind of score "
+            "so that 0.5 is the model's threshold."
         )
     total = probs.sum(1)
     for row in np.flatnonzero(abs(total - 1) > 0.05)[: int(len(columns) > 1)]:

@@ -22,17 +22,25 @@ def key(text: object) -> str:
     return id_key(" ".join(unicodedata.normalize("NFKC", str(text)).casefold().split()))
 
 
+def _value_key(text: str) -> str:
+    """In cells, Y and N are also yes and no."""
+    name = key(text)
+    return {"y": "yes", "n": "no"}.get(name, name)
+
+
 def distinct(column: Column, rows: np.ndarray | slice = slice(None)) -> list[str]:
     """The names in these rows, each in its most common spelling, in an order that ignores it."""
     counts = np.bincount(column.codes[rows], minlength=len(column.names))
     spelled: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-        spelled.setdefault(key(column.names[code]), column.names[code])
+        spelled.setdefault(_value_key(column.names[code]), column.names[code])
     spelled.pop("", None)
     return [spelled[name] for name in Column.of(np.array(list(spelled), object)).names]
 
 
 def positions(column: Column, names: Sequence[str]) -> np.ndarray:
     """Each cell's position in `names`: −1 for an empty cell, and −2 for any other name."""
-    known = {key(name): position for position, name in enumerate(names)} | {"": -1}
-    return np.array([known.get(key(name), -2) for name in column.names], np.int64)[column.codes]
+    known = {_value_key(name): position for position, name in enumerate(names)} | {"": -1}
+    return np.array([known.get(_value_key(name), -2) for name in column.names], np.int64)[
+        column.codes
+    ]

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, thousands marks, percentages and currencies."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,14 +45,22 @@ class Census(NamedTuple):
 
 
 class Numbers:
-    """Reads a table's columns as numbers. `decimal` is "point", "comma" or "auto"."""
+    """Reads a table's columns as numbers. `decimal` is "point", "comma" or "auto".
 
-    def __init__(self, table: Table, decimal: str = "auto") -> None:
+    `expect_commas` says that an earlier file had decimal commas, so that 8.500 may be 8,500.
+    """
+
+    def __init__(self, table: Table, decimal: str = "auto", expect_commas: bool = False) -> None:
         self.table, self._decimal = table, decimal
+        self._expect_commas = expect_commas or table.delimiter == ";"
         self._kinds: dict[str, np.ndarray] = {}
 
     def census(self, name: str) -> Census:
         return Census(*np.bincount(self._kind(name), minlength=6).tolist())
+
+    def saw_commas(self, names: Sequence[str]) -> bool:
+        """Whether any of these columns has a decimal comma."""
+        return self._decimal == "comma" or any(self.census(name).comma for name in names)
 
     def unreadable(self, name: str) -> np.ndarray:
         """The rows whose cell is neither empty nor a number."""
@@ -95,18 +104,19 @@ class Numbers:
         if self._decimal != "auto":
             return self._decimal
         census = self.census(name)
+        point, comma = census.point, census.comma
+        if bool(point) != bool(comma) and self.table.delimiter:
+            return "point" if point else "comma"
         rows = np.flatnonzero(self._kind(name) == 5)
-        cells = self.table.text(name).values()[rows]
-        commas = any("," in cell for cell in cells)
+        commas = self.table.select("coalesce(contains(cell, ','), false)", name)[rows].any()
         if not commas and self.table.delimiter is None:
             return "point"
-        point, comma = (
-            (census.point, census.comma) if census.point + census.comma else self._in_file
-        )
+        point, comma = (point, comma) if point + comma else self._in_file
         if bool(point) != bool(comma):
             return "point" if point else "comma"
-        if not (commas or comma) and self.table.delimiter != ";":
+        if not (commas or comma or self._expect_commas):
             return "point"
+        cells = self.table.text(name).values()[rows]
         raise InputError(
             f"{self.table.where(rows[0])}: in {name}, the mark in {cells[0]!r} may set off "
             "decimals or thousands. Add --set decimal=point or --set decimal=comma."

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2d.errors import InputError
+from l2d.errors import InputError, listing
 from l2d.files import open_text
+from l2d.progress import log
 from l2d.tables.names import key
 
 _HEADER_WITHIN = 100
@@ -52,6 +53,15 @@ def workbook_rows(path: Path, wanted: Sequence[str]) -> Rows:
     sheet, line = _find_header(
         {n: rows[:_HEADER_WITHIN] for n, rows in sheets.items()}, wanted, path
     )
+    header = set(filter(None, sheets[sheet][line]))
+    alike = [
+        n for n, rows in sheets.items() if any(header <= set(r) for r in rows[:_HEADER_WITHIN])
+    ]
+    if others := [name for name in alike if name != sheet]:
+        log.warning(
+            f"Only the sheet {sheet} of {path} is read. Left out, with the same header: "
+            f"{listing(others)}. Put all rows on one sheet."
+        )
     return Rows(sheets[sheet][line], enumerate(sheets[sheet][line + 1 :], line + 2))
 
 

@@ -13,7 +13,7 @@ from l2d.data.splits import make_splits
 from l2d.errors import InputError, listing
 from l2d.parts.dataset import Data
 from l2d.progress import log
-from l2d.tables import features, model_probs
+from l2d.tables import features, model_probs, suspects
 from l2d.tables.log import Log
 from l2d.tables.numbers import Numbers
 
@@ -34,14 +34,23 @@ def table_source(config: Config) -> Source:
     counts = np.bincount(data.labels, minlength=len(data.classes))
     classes = listing(f"{name} {count:,}" for name, count in zip(data.classes, counts, strict=True))
     log.info(f"{len(data.labels):,} cases in {len(counts):,} classes: {classes}.")
+    suspects.warn_of_typos("classes", data.classes, counts)
+    suspects.warn_of_rare_classes(data.classes, counts)
     recipe: Recipe = {"features": features.fit_features(numbers, read.free_columns, rows, labels)}
     recipe["probs"] = {
-        column: name
-        or model_probs.scored_class(
-            model_probs.read_probs(numbers, [column], rows)[:, 0], labels, data.classes
-        )
+        column: model_probs.scored_class(numbers, column, name, rows, labels, data.classes)
+        if len(read.probs) == 1
+        else name
         for column, name in read.probs.items()
     }
+    numeric = [feature["name"] for feature in recipe["features"] if feature["kind"] == "number"]
+    recipe["commas"] = numbers.saw_commas(numeric)
+    recipe["warnings"] = read.warnings + [
+        f"The column {feature['name']} all but gives away the label. If it is not known when a "
+        f"case arrives, train again with --ignore {feature['name']!r}."
+        for feature in recipe["features"]
+        if feature["gives_away"]
+    ]
     embedded = features.embeddings(numbers, config, read.rows)
     recipe["embedding"] = {
         "mean": embedded[train].mean(0).tolist(),
@@ -124,4 +133,7 @@ def _fingerprint(read: Log) -> str:
     ]
     named = [name for name in columns if name and name not in read.table.unnamed]
     cells = read.table.digest([config.label or "", *named])
+    if config.image:
+        paths = features.image_paths(read.table, config.image, read.rows)
+        cells += str([path.stat().st_size for path in paths])
     return digest(cells, read.rows, data.labels, "" if data.weights is None else data.weights)

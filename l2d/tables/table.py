@@ -12,18 +12,16 @@ import duckdb
 import numpy as np
 
 from l2d.database import connect, csv_reader
-from l2d.errors import InputError, listing, unknown
+from l2d.errors import InputError, listing, suggestion
 from l2d.evaluation.cases import Column
-from l2d.files import existing_file
-from l2d.progress import log
+from l2d.files import cannot_write, existing_file
 from l2d.tables.names import id_key, key
 from l2d.tables.rows import Rows, frame_rows, text_rows, workbook_rows
+from l2d.tables.tidying import EMPTY, SPACE, tidy_rows
 
 MAX_COLUMNS = 10_000
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_EMPTY = "'', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NAN', 'NaT', 'NULL', 'null'"
-_SPACE = " \t\n\r\u00a0\u202f\u200b\ufeff"
 
 
 class Table:
@@ -37,7 +35,7 @@ class Table:
         self.delimiter: str | None = None
         self.name, self.folder = "the data frame", Path()
         if not isinstance(source, str | os.PathLike):
-            self._load_rows(frame_rows(source), wanted, tidy=False)
+            self._load_rows(frame_rows(source), wanted, from_file=False)
             return
         path = existing_file(source)
         self.name, self.folder = str(source), path.parent
@@ -45,7 +43,7 @@ class Table:
             self._load_parquet(path, wanted)
         else:
             read = workbook_rows if path.suffix.lower() in _WORKBOOKS else text_rows
-            self._load_rows(read(path, [*wanted, *hints]), wanted, tidy=True)
+            self._load_rows(read(path, [*wanted, *hints]), wanted, from_file=True)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -56,7 +54,10 @@ class Table:
     def column(self, name: str) -> str:
         """The table's own spelling of a column's name."""
         if name not in self:
-            raise unknown(f"column of {self.name}:", name, self.columns)
+            advice = suggestion(name, self.columns) or f"It has {listing(self.columns, 30)}."
+            raise InputError(
+                f"{self.name} has no column {name!r}. {advice} Mend the name, or rename the column."
+            )
         return self.columns[self._positions[key(name)]]
 
     def where(self, row: int) -> str:
@@ -93,7 +94,8 @@ class Table:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
         cells = ", ".join(f"coalesce(c{self._positions[key(name)]}, '')" for name in names)
         each = f"md5_number(concat_ws(chr(31), rowid, {cells}))"
-        return str(self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()[0][0])
+        ((total,),) = self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
+        return str(total % 2**128)  # Some versions give it a sign.
 
     def _set_header(self, header: Sequence[str], wanted: Sequence[str]) -> None:
         if len(header) > MAX_COLUMNS:
@@ -101,7 +103,7 @@ class Table:
                 f"{self.name} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "Remove some, or check that its cases are rows."
             )
-        names = [name.strip(_SPACE) for name in header]
+        names = [name.strip(SPACE) for name in header]
         self.unnamed = [f"column {i + 1}" for i, name in enumerate(names) if not name]
         self.columns = [name or f"column {i + 1}" for i, name in enumerate(names)]
         self._positions = {key(name): position for position, name in enumerate(self.columns)}
@@ -112,36 +114,23 @@ class Table:
                 f"{self.name} has several columns named {listing(twice)}. Rename or remove one."
             )
 
-    def _load_rows(self, rows: Rows, wanted: Sequence[str], tidy: bool) -> None:
+    def _load_rows(self, rows: Rows, wanted: Sequence[str], from_file: bool) -> None:
         self._set_header(rows.header, wanted)
-        self.delimiter, width, lines, short = rows.delimiter, len(rows.header), [], []
-        named = max((i + 1 for i, name in enumerate(rows.header) if name.strip()), default=0)
+        self.delimiter, lines = rows.delimiter, []
         with tempfile.TemporaryDirectory() as folder:
-            with (clean := Path(folder, "clean.csv")).open(
-                "w", encoding="utf-8", newline=""
-            ) as file:
-                writer = csv.writer(file, lineterminator="\n")
-                for line, row in rows.body:
-                    if tidy and (row == rows.header or not any(cell.strip() for cell in row)):
-                        continue
-                    if len(row) > width and any(cell.strip() for cell in row[width:]):
-                        raise InputError(
-                            f"{self.name}, line {line}, has {len(row)} cells under a header of "
-                            f"{width}. Put quotation marks around cells that hold a "
-                            f"{rows.delimiter!r}."
-                        )
-                    if len(row) < named:
-                        short.append(line)
-                    lines.append(line)
-                    writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
+            clean = Path(folder, "clean.csv")
+            try:
+                with clean.open("w", encoding="utf-8", newline="") as file:
+                    writer = csv.writer(file, lineterminator="\n")
+                    for line, row in tidy_rows(rows, self.name, from_file):
+                        lines.append(line)
+                        writer.writerow(row)
+            except OSError as error:
+                raise cannot_write(clean, error) from error
             self._lines = np.array(lines)
             self._require_rows()
-            self._create(csv_reader(["VARCHAR"] * width), clean)
-        if short:
-            log.warning(
-                f"{self.name} has rows with fewer cells than its header, on line "
-                f"{listing(short, 5)}. The missing cells count as empty."
-            )
+            reader = csv_reader(["VARCHAR"] * len(self.columns), EMPTY)
+            self._database.execute(f"CREATE TABLE t AS FROM {reader}", [str(clean)])
 
     def _load_parquet(self, path: Path, wanted: Sequence[str]) -> None:
         # DuckDB reads a path as a pattern, in which brackets make a character literal.
@@ -149,7 +138,10 @@ class Table:
         try:
             self._set_header(self._database.read_parquet(literal).columns, wanted)
             names = ", ".join(f"c{position}" for position in range(len(self.columns)))
-            self._create(f"read_parquet(?) AS source({names})", literal)
+            source = f"SELECT trim(COLUMNS(*)::VARCHAR) FROM read_parquet(?) AS source({names})"
+            filled = f"CASE WHEN COLUMNS(*) NOT IN {EMPTY} THEN COLUMNS(*) END"
+            select = f"SELECT {filled} FROM ({source}) AS trimmed({names})"
+            self._database.execute(f"CREATE TABLE t({names}) AS {select}", [literal])
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0]
             raise InputError(
@@ -158,15 +150,6 @@ class Table:
         (count,) = self._database.execute("SELECT count(*) FROM t").fetchall()[0]
         self._lines = np.arange(1, count + 1)
         self._require_rows()
-
-    def _create(self, reader: str, path: Path | str) -> None:
-        self._database.execute(
-            f"CREATE MACRO filled(cell) AS CASE WHEN cell NOT IN ({_EMPTY}) THEN cell END"
-        )
-        cells = ", ".join(
-            f"filled(trim(c{i}::VARCHAR, '{_SPACE}')) AS c{i}" for i in range(len(self.columns))
-        )
-        self._database.execute(f"CREATE TABLE t AS SELECT {cells} FROM {reader}", [str(path)])
 
     def _require_rows(self) -> None:
         if not len(self):

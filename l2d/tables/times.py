@@ -6,13 +6,26 @@ from l2d.errors import InputError
 from l2d.tables.numbers import Numbers
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_WORDED = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y", "%Y-%m")
+_WORDED = (
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%d-%b-%y",
+    "%d-%b-%Y",
+    "%Y-%m",
+    "%m.%Y",
+    "%m/%Y",
+    "%b %Y",
+    "%B %Y",
+)
 
 
 def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
     """Numbers with NaN, or datetime64 with NaT, for an empty cell. `dates` is dmy, mdy or auto."""
     table = numbers.table
-    if not numbers.census(name).text:
+    months = r"SELECT bool_and(regexp_full_match(cell, '(0?[1-9]|1[0-2])\.(19|20)\d\d')) FROM cells"
+    if not numbers.census(name).text and not table.query(months, name).fetchone()[0]:
         return numbers.read(name)
     cells = table.text(name).values()
     orders = ("dmy", "mdy") if dates == "auto" else (dates,)

@@ -1,5 +1,7 @@
 """What a log's columns mean, and what is reported of it."""
 
+from pathlib import Path
+
 import logs
 import numpy as np
 import pytest
@@ -68,8 +70,9 @@ def test_no_column_with_a_role_is_a_feature_and_suspects_are_named(said):
     read = problem(LOG | more, time="day", weight="w", ignore=["note"])
     features = [feature["name"] for feature in read.source.recipe["table"]["features"]]
     assert features == ["amount", "leak", "region", "score"]
-    assert said.text.count("gives away") == 1
-    for words in ("leak all but gives away", "n (unique per row)", "ref (unique per row"):
+    (warning,) = read.source.recipe["table"]["warnings"]
+    assert "leak all but gives away" in warning
+    for words in ("n (unique per row)", "ref (unique per row"):
         assert words in said.text
 
 
@@ -163,3 +166,48 @@ def test_next_months_log_is_scored_and_old_cases_are_noticed(log_run, said):
     assert "flatters" not in said.text
     l2d.evaluate(log_run, dataset=logs.review_log(600))
     assert "480 of these 600 cases" in said.text
+
+
+def test_a_later_log_needs_no_column_that_only_shaped_training(said):
+    extra = {"w": np.arange(200) % 2 + 1, "note": ["a", "b"] * 100, "day": range(200)}
+    roles = {"weight": "w", "ignore": "note", "time": "day"}
+    run = l2d.train(dataset=LOG | extra, **logs.ROLES, **roles, epochs=1)
+    assert l2d.evaluate(run, dataset=logs.review_log(50, seed=1))["test"]["cases"] == 50
+    assert "each row counts once" in said.text
+
+
+def test_likely_typos_are_pointed_out(said):
+    reviews = long_form(["case"])
+    reviews["who"] = ["Anne Lee"] + [who.replace("ann", "Ann Lee") for who in reviews["who"][1:]]
+    problem(CASES | {"truth": ["frauds", *LOG["truth"][1:]]}, reviews=reviews, **LONG)
+    for words in ("'Anne Lee' beside 'Ann Lee'", "'frauds' beside 'fraud'", "'frauds' ×1"):
+        assert words in said.text
+
+
+def test_y_is_yes():
+    table = scored_log(100)
+    short = table | {"ann": [word[0].upper() for word in table["ann"]]}
+    full, brief = (problem(each, id=None, answer="ann").answers.dense() for each in (table, short))
+    np.testing.assert_array_equal(full, brief)
+
+
+def test_reviews_of_one_case_with_no_id_cast_doubt_on_every_later_figure(said):
+    table = logs.without(long_form(CASES), "case")
+    run = l2d.train(dataset=table, label="truth", **LONG, epochs=1)
+    assert "--id" in l2d.evaluate(run)["test"]["warnings"][0]
+    l2d.predict(run, CASES)
+    assert "From training: Many rows" in said.text
+
+
+def test_a_score_whose_name_says_the_opposite_is_refused():
+    table = scored_log(300)
+    table["p_not_yes"] = 1 - table.pop("score")
+    with pytest.raises(l2d.InputError, match="rename it p_no"):
+        problem(table, id=None, answer="ann", model_probs="p_not_yes")
+
+
+def test_a_promise_on_weighted_cases_is_refused_before_training():
+    table = LOG | {"w": np.arange(200) % 2 + 1}
+    with pytest.raises(l2d.InputError, match="weighted"):
+        l2d.train(dataset=table, **logs.ROLES, weight="w", calibration=0.1, rule="guarantee:0.1")
+    assert not Path("runs").exists()

@@ -70,6 +70,7 @@ SAVED = {
     "bare CR": lambda: logs.write("log.csv", CLEAN, lineterminator="\r"),
     "all quoted": lambda: logs.write("log.csv", CLEAN, quoting=csv.QUOTE_ALL),
     "title": lambda: edited(lambda text: 'Log of "truth"; March, 2024\n\n' + text),
+    "totals": lambda: edited(lambda text: text + "Total,91000,,,60,,\n"),
     "blank rows": lambda: edited(lambda text: text.replace("\n", "\n\n,,,,,,\n")),
     "stray spaces": lambda: edited(lambda text: text.replace(",", " , ")),
     "trailing commas": lambda: edited(lambda text: text.replace("\n", ",,\n")),
@@ -157,6 +158,29 @@ def test_an_open_decimal_mark_is_asked_for():
 def test_dates(cells):
     times = read_times(Numbers(Table({"t": cells})), "t", "auto")
     assert times.astype("M8[h]").astype(str).tolist() == ["2024-02-01T00", "2024-02-13T10"]
+
+
+def test_months_are_not_decimals():
+    times = read_times(Numbers(Table({"t": ["12.2023", "01.2024"]})), "t", "auto")
+    assert times.astype("M8[M]").astype(str).tolist() == ["2023-12", "2024-01"]
+
+
+def test_a_second_sheet_of_cases_is_not_passed_over_in_silence(said):
+    with xlsxwriter.Workbook("log.xlsx") as book:
+        for sheet in map(book.add_worksheet, ("Jan", "Feb")):
+            sheet.write_column(0, 0, ["a", 1])
+    assert len(Table("log.xlsx", ["a"])) == 1
+    assert "same header: Feb" in said.text
+
+
+def test_a_run_remembers_its_decimal_commas():
+    path = logs.write("log.tsv", changed(german, "amount", "score"), delimiter="\t")
+    run = l2d.train(dataset=path, **logs.ROLES, epochs=1)
+    new = logs.write(
+        "new.tsv", {"amount": ["1.500"], "score": [1], "region": ["x"]}, delimiter="\t"
+    )
+    with pytest.raises(l2d.InputError, match="decimal=comma"):
+        l2d.predict(run, new)
 
 
 def test_an_open_order_of_day_and_month_is_asked_for():
