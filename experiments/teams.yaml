@@ -6,7 +6,7 @@ rule: bayes
 runs: runs/teams
 
 grid:
-  seed: [0, 1, 2, 3, 4]
+  seed: [0, 1, 2]
   surrogate: [ova, lova, softmax, asm, separate]
   expert:
     - [&a "topk:3,accuracy=0.9,start=0"]

@@ -68,6 +68,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
 
         None, NaN and "" mean no answer, and so does −1 where it is not a class.
         """
+        _check_order(X, y, answers, sample_weight)
         labels = np.asarray(y, dtype=object if isinstance(y, list) else None).reshape(-1)
         spelled = {key(cell_text(label)): label for label in labels.tolist()[::-1]}
         known = [label for name, label in spelled.items() if name not in ("", "nan", "<na>")]
@@ -75,10 +76,10 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         team = frame_columns(answers, "expert")
         if "-1" not in spelled:
             team = {name: np.where(_is_minus_one(said), None, said) for name, said in team.items()}
+        self.n_features_in_ = len(frame_columns(X))
         table = self._columns(X)
         if shared := set(map(key, table)) & set(map(key, team)):
             raise InputError(f"{', '.join(shared)} is a column of both X and answers. Rename one.")
-        self.n_features_in_ = len(frame_columns(X))
         roles: dict[str, Any] = {"label": _LABEL, "answer": list(team), "seed": self.seed}
         table |= team | {_LABEL: labels}
         if sample_weight is not None:
@@ -136,6 +137,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     def _columns(self, X: Any) -> dict[str, Any]:
         """The features, and the given model's probabilities beside them."""
         columns = frame_columns(X)
+        if not hasattr(X, "keys") and len(columns) != self.n_features_in_:
+            raise InputError(f"X has {len(columns)} columns, and had {self.n_features_in_} in fit.")
         if self.model is None:
             return columns
         if hasattr(self.model, "predict_proba"):
@@ -175,6 +178,16 @@ class _OwnModule(Backbone):
                 "Start it with nn.LazyLinear, which fits any number."
             ) from error
         return torch.nn.Sequential(module, torch.nn.Linear(width, task.n_scores))
+
+
+def _check_order(*tables: Any) -> None:
+    """Rows are matched by position, so pandas objects with their rows in two orders are a slip."""
+    indexes = [table.index for table in tables if hasattr(table, "iloc")]
+    if any(not index.equals(indexes[0]) and set(index) == set(indexes[0]) for index in indexes):
+        raise InputError(
+            "X, y and answers have the same index in different orders. "
+            "Align them first, as in answers.loc[X.index]."
+        )
 
 
 def _is_minus_one(values: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from l2d.config import Config
 from l2d.data.answers import Answers
 from l2d.errors import InputError, listing
 from l2d.evaluation.cases import Cases, Evidence
-from l2d.evaluation.summary import summarise
+from l2d.evaluation.summary import doubts, summarise
 from l2d.files import StrPath
 from l2d.progress import log
 from l2d.reuse import changed_config, policy_under, terms_of, with_experts
@@ -47,7 +47,7 @@ def evaluate(
     return {
         "run": str(run.path),
         "config": run.config | terms_of(config, policy),
-        "test": summarise(policy, cases, group),
+        "test": summarise(policy, cases, doubts(run._header["recipe"]), group),
     }
 
 
@@ -66,7 +66,7 @@ def _new_log(
     if config.reviews is not None and reviews is None:
         raise InputError("This run's answers came in a separate file. Add --reviews FILE.")
     changes = {"dataset": dataset, "reviews": reviews, "split": None}
-    read = Log(config.model_copy(update=changes), run.classes)
+    read = Log(config.model_copy(update=changes), run.classes, recipe["commas"])
     data = read.data
     estimates = Scorer.of(run).estimates(
         *table_inputs(read.numbers, recipe, config, read.rows, run.classes)

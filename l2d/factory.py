@@ -1,6 +1,6 @@
 """From a spec to a part, and from a part back to the spec that would make it again."""
 
-import hashlib
+import copy
 import importlib
 import inspect
 import sys
@@ -44,13 +44,23 @@ def create(kind: str, spec: Any, **params: Any) -> Any:
     if missing := [key for key in missing if key not in given]:
         raise InputError(f"The {kind} {name} needs {listing(missing)}: {name}:{missing[0]}=VALUE.")
     try:
-        return cls(**{key: _typed(cls, key, value) for key, value in given.items()})
+        part = cls(**{key: _typed(cls, key, value) for key, value in given.items()})
     except ValueError as error:
         raise InputError(f"In the {kind} {name}: {error}") from error
+    if kind == "surrogate" and "_modules" not in vars(part):
+        raise InputError(f"The __init__ of {name} must call super().__init__() first.")
+    return part
+
+
+def afresh(part: Part, was_instance: bool) -> Any:
+    """A part for one run alone: a copy of a caller's instance, or else constructed anew."""
+    return copy.deepcopy(part) if was_instance else type(part)(**arguments(part))
 
 
 def part_class(kind: str, name: str) -> type:
     """Import the class of a registered name, or of `file.py:Class`."""
+    if name.partition(",")[0].endswith(".py") or (".py:" in name and "," in name):
+        raise InputError(f"Cannot read {name!r}. Write file.py:Class, or file.py:Class:key=value.")
     target = name if ".py:" in name else registry.lookup(kind, name).target
     source, _, attribute = target.rpartition(":")
     path = existing_file(source).resolve() if ".py:" in name else None
@@ -98,29 +108,10 @@ def recreate(kind: str, spec: str) -> Any:
     if ".py:" in parsed.name or objects:
         raise InputError(
             f"This run's {kind}, {spec}, came from a file or a Python object, and a stored run "
-            f"never imports those. Name it again with --{kind} where the command has that flag, "
-            "or install it as a plugin and train again."
+            f"never imports those. Install it as a plugin and train again. To resume, "
+            f"it is enough to name it again with --{kind}."
         )
     return create(kind, parsed)
-
-
-@cache
-def source_hash(cls: Any) -> str:
-    """A digest of the modules that define `cls` and of those they use in the same package."""
-    queue = [sys.modules.get(base.__module__) for base in cls.__mro__ if issubclass(base, Part)]
-    sources: dict[str, bytes] = {}
-    for module in queue:
-        if module is None or module.__name__ in sources or _package(module) == "l2d":
-            continue
-        path = Path(getattr(module, "__file__", None) or "")
-        sources[module.__name__] = path.read_bytes() if path.is_file() else b""
-        used = [inspect.getmodule(value) for value in list(vars(module).values())]
-        queue += [other for other in used if other and _package(other) == _package(module)]
-    return hashlib.sha256(b"\0".join(sorted(sources.values()))).hexdigest()[:16]
-
-
-def _package(module: ModuleType) -> str:
-    return module.__name__.partition(".")[0]
 
 
 @cache
@@ -129,7 +120,11 @@ def _import_file(path: Path, source: bytes) -> ModuleType:
     module = ModuleType(_FILE_MODULE + path.stem)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    exec(compile(source, path, "exec"), vars(module))
+    sys.path.append(str(path.parent))  # It may import its neighbours.
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    finally:
+        sys.path.pop()
     return module
 
 

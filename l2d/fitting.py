@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from l2d.job import Job
 from l2d.plan import make_plan, stored_parts
 from l2d.progress import log
 from l2d.runs import layout, writing
-from l2d.runs.run import Run, damaged, read_header
+from l2d.runs.run import Run, damaged, located, only_run, read_header
 
 
 def train(
@@ -31,7 +30,7 @@ def train(
     layers = [{} if config is None else read_yaml(config), settings]
     stored_runs = layers[0].pop("runs", "runs")
     if resume is not None:
-        return _resume(Path(resume), layers)
+        return _resume(only_run(Path(resume)), layers)
     return train_job(Job(make_plan(*layers)), Path(runs or stored_runs))
 
 
@@ -52,7 +51,7 @@ def _resume(path: Path, layers: list[dict[str, Any]]) -> Run:
         with writing.claimed(path):
             if not (path / layout.MANIFEST).exists():
                 return _stopped_job(path, header, layers).run(path)
-    log.info(f"The run {path} is finished already.")
+    log.info(f"The run {path} is finished already, and stays as it is.")
     return Run(path)
 
 
@@ -62,14 +61,8 @@ def _stopped_job(path: Path, header: dict[str, Any], layers: list[dict[str, Any]
         raise damaged(path, layout.HEADER)
     named = {setting_name(key) for layer in layers for key in layer}
     stored = header["config"] | {"threads": header["hardware"]["threads"]}
-    origin = (path.resolve() / header["started_in"]).resolve()
-    moved = {}
-    if origin != Path.cwd():
-        for key in ("reviews", "frozen", *(["dataset"] if stored["label"] else [])):
-            if stored[key] and key not in named and (origin / stored[key]).exists():
-                moved[key] = os.fspath(origin / stored[key])
     parts = stored_parts(stored, [name for name in PARTS if name not in named])
-    job = Job(make_plan(stored | parts | moved, *layers))
+    job = Job(make_plan(stored | parts | located(path, header), *layers))
     now, then = job.config | job.hashes, header["config"] | header["hashes"]
     # Files may have moved: their hashes speak for them.
     free = {"dataset", "reviews", "frozen", "preset", *HARDWARE}

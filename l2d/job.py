@@ -13,12 +13,12 @@ import numpy as np
 import torch
 
 from l2d import factory, seeding, specs
-from l2d.config import HARDWARE
+from l2d.config import HARDWARE, Config
 from l2d.data.problem import Problem, digest
 from l2d.errors import InputError
 from l2d.evaluation.cases import Cases, Evidence
 from l2d.evaluation.policy import check_rule
-from l2d.evaluation.summary import summarise
+from l2d.evaluation.summary import doubts, summarise
 from l2d.plan import Plan, recorded, source_hashes
 from l2d.progress import log
 from l2d.runs import heldout, layout, writing
@@ -52,7 +52,9 @@ class Job:
         with self.hardware.in_use():
             self.hardware.seed(seeding.torch_seed(plan.config.seed, "weights"))
             given = source.own_labels is not None
-            self.network = Network(plan.backbone, plan.surrogate, problem.task, given)
+            # A loss may have parameters, which the seed must draw and this run alone must train.
+            loss = factory.afresh(plan.surrogate, plan.surrogate is plan.config.surrogate)
+            self.network = Network(plan.backbone, loss, problem.task, given)
             self.network.cpu().check(as_tensor(problem.data.inputs[problem.splits["train"][:2]]))
         test, answers = problem.splits["test"], problem.answers
         self.hashes: dict[str, Any] = {
@@ -63,7 +65,11 @@ class Job:
             "first_stage": source.recipe.get("first_stage"),
             "source": source_hashes(plan),
         }
-        settings = {k: v for k, v in self.config.items() if k not in (*HARDWARE, "preset")}
+        # Settings at their default are left out, so that a new setting outdates no finished run.
+        unset = Config().model_dump(mode="json") | {
+            k: self.config[k] for k in (*HARDWARE, "preset")
+        }
+        settings = {name: value for name, value in self.config.items() if value != unset[name]}
         self.key = digest(json.dumps([settings, self.hashes], sort_keys=True))
 
     def folder(self, runs: Path, number: int) -> Path:
@@ -103,7 +109,11 @@ class Job:
         self._announce(path)
         with self.hardware.in_use():
             trainer = Trainer(self.network, self.problem, self.plan.config, self.hardware)
-            history = trainer.fit(path / layout.CHECKPOINT)
+            try:
+                history = trainer.fit(path / layout.CHECKPOINT)
+            except KeyboardInterrupt:
+                log.info(f"Stopped. Continue with: l2d train --resume {path}")
+                raise
             evidence = self._evidence()
         ids, train = self.problem.data.ids, self.problem.splits["train"]
         files = {
@@ -169,7 +179,7 @@ class Job:
             "epoch": kept["epoch"],
             "validation_loss": kept["validation_loss"],
             "seconds": sum(epoch["seconds"] for epoch in history),
-            "test": summarise(policy, evidence.splits["test"]),
+            "test": summarise(policy, evidence.splits["test"], doubts(self.problem.source.recipe)),
             "validation": validation,
             "rules": {
                 spec: headline(policy_of(self.config, evidence, rule))
@@ -179,7 +189,7 @@ class Job:
         }
 
 
-def _filled_in(plan: Plan, problem: Problem) -> Any:
+def _filled_in(plan: Plan, problem: Problem) -> Config:
     """The config with its costs read, and with batches and epochs that suit the data's size."""
     config, cases = plan.config, len(problem.splits["train"])
     batch_size = config.batch_size or int(np.clip(2 ** round(np.log2(cases / 64)), 32, 1024))

@@ -12,8 +12,9 @@ from l2d.errors import InputError
 from l2d.parts.base import Part
 from l2d.parts.dataset import Dataset
 from l2d.parts.expert import Expert
+from l2d.parts.provenance import source_hash
 from l2d.parts.rule import DeferralRule
-from l2d.runs.run import load_run
+from l2d.runs.run import load_run, located
 
 if TYPE_CHECKING:
     from l2d.parts.backbone import Backbone
@@ -93,7 +94,7 @@ def source_hashes(plan: Plan) -> dict[str, str]:
     groups = {name: [getattr(plan, name)] for name in PARTS if _has(plan, name)}
     groups["experts"] = list(plan.experts or [])
     return {
-        name: "+".join(sorted({factory.source_hash(part.__class__) for part in parts}))
+        name: "+".join(sorted({source_hash(part.__class__) for part in parts}))
         for name, parts in groups.items()
     }
 
@@ -144,11 +145,12 @@ def _make(setting: str, spec: Any, settings: Layer) -> Any:
 
 def _inherited(frozen: str, asked: Layer) -> dict[str, Any]:
     """What a second stage takes over from the first: the data, the seed and the experts."""
-    config = load_run(frozen).config
+    first = load_run(frozen)
+    config = first.config | located(first.path, first._header)
     parts = stored_parts(config, [name for name in ("dataset", "experts") if name not in asked])
     if parts.get("experts") == []:
         del parts["experts"]
-    return {key: config[key] for key in ("seed", *ROLES)} | parts
+    return {key: config[key] for key in ("seed", "calibration", *ROLES)} | parts
 
 
 def stored_parts(config: Layer, names: Sequence[str]) -> dict[str, Any]:

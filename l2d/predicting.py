@@ -17,13 +17,15 @@ from l2d.newcomers import with_reviews
 from l2d.progress import log
 from l2d.reuse import changed_config, policy_under
 from l2d.runs import heldout
-from l2d.runs.run import load_run
+from l2d.runs.run import load_run, located
 from l2d.scoring import Scorer
 from l2d.tables.numbers import Numbers
 from l2d.tables.source import needed_columns, table_inputs
 from l2d.tables.table import Table
 
 Columns = dict[str, np.ndarray]
+
+_THIN_RECORD = 30
 
 
 def predict(
@@ -44,9 +46,11 @@ def predict(
     """
     run = load_run(run)
     if out is not None:
-        own = [run.config["dataset"], run.config["reviews"]]
+        own = list(located(run.path, run._header).values())
         spreadsheet.check_output(Path(out), [cases, roster, costs, reviews, *own])
     config, recipe = changed_config(run, settings), run._header["recipe"].get("table")
+    for warning in run.metrics["test"]["warnings"]:
+        log.warning(f"From training: {warning}")
     router = Router(config, heldout.evidence_of(run), recipe, Scorer.of(run))
     queue = router.decide(cases, rule=rule, roster=roster, costs=costs, reviews=reviews)
     if out is not None:
@@ -83,7 +87,7 @@ class Router:
             first = self.scorer.first_stage or self.scorer
             return None, self.scorer.estimates(_array(cases, tuple(first.network.task.input_shape)))
         table = Table(cases, needed_columns(self.recipe, config), hints=[config.id or ""])
-        numbers, rows = Numbers(table, config.decimal), np.arange(len(table))
+        numbers, rows = Numbers(table, config.decimal, self.recipe["commas"]), np.arange(len(table))
         inputs = table_inputs(numbers, self.recipe, config, rows, task.classes)
         if config.id and config.id not in table:
             log.warning(f"{table.name} has no column {config.id}, so its rows are numbered.")
@@ -98,6 +102,7 @@ def _decided(policy: Policy, estimates: Estimates, present: np.ndarray) -> Colum
     for note in policy.rule.notes():
         log.info(f"Note: {note}")
     deferred = decisions.expert >= 0
+    _warn_of_thin_records(policy, decisions.expert[deferred])
     model, expert = np.full((2, len(rows)), np.nan)
     if queue.class_probs is not None:
         model = queue.class_probs[rows, decisions.prediction]
@@ -111,6 +116,16 @@ def _decided(policy: Policy, estimates: Estimates, present: np.ndarray) -> Colum
         "model_confidence": model.astype(float).round(6),
         "expert_confidence": expert.astype(float).round(6),
     }
+
+
+def _warn_of_thin_records(policy: Policy, chosen: np.ndarray) -> None:
+    answers = policy.evidence.confusion.sum((1, 2))
+    load = np.bincount(chosen, minlength=len(answers))
+    for j in np.flatnonzero((answers < _THIN_RECORD) & (load > max(len(chosen) / 4, 5))).tolist():
+        log.warning(
+            f"{policy.task.experts[j]} gets {load[j]:,} cases on a record of only {answers[j]:.0f} "
+            "answers, which may be luck. A roster can limit that."
+        )
 
 
 def _array(cases: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -65,6 +65,11 @@ def _second_stage(plan: Plan, first: Run) -> Source:
             "Leave out --dataset, or give the same one."
         )
     fixed = {name: cases.rows for name, cases in heldout.evidence_of(first).splits.items()}
+    if plan.config.calibration and "calibration" not in fixed:
+        raise InputError(
+            f"{first.path} set no calibration cases aside, and its other cases have all chosen "
+            "something. Train it again with --set calibration=0.1."
+        )
     unseen = np.concatenate(list(fixed.values()))
     pool = fixed.pop("validation")
     splits = divide(data, pool, {"validation": _SECOND_VALIDATION}, plan.config, fixed)

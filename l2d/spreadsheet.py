@@ -93,6 +93,7 @@ def _write_parquet(path: Path, columns: Columns) -> None:
             csv.writer(file, lineterminator="\n").writerows(_rows(columns))
         select = f"SELECT * FROM {csv_reader(types)} AS source({', '.join(quoted)})"
         try:
-            connect().sql(select, params=[str(plain)]).write_parquet(str(scratch))
+            with connect() as database:
+                database.sql(select, params=[str(plain)]).write_parquet(str(scratch))
         except duckdb.IOException as error:
             raise cannot_write(path, error) from error

@@ -20,13 +20,13 @@ from l2d.training.checkpoint import serialised
 
 __all__ = ["check_part"]
 
-_CASES, _CLASSES = 64, 10
+_CASES = 64
 
 
 def check_part(kind: str, spec: Any, *, task: Task | None = None) -> None:
     """Raise AssertionError, with what is wrong, unless a part keeps the contract of its kind.
 
-    It tries one and three experts, ten classes, and vectors and images, wherever the part's
+    It tries one and three experts, six and ten classes, and vectors and images, wherever the part's
     `validate` allows. A part that takes none of those needs a `task` of its own.
     """
     kind = registry.valid_kind(kind)
@@ -54,12 +54,12 @@ def _require(holds: Any, fault: str) -> None:
 def _tasks() -> list[Task]:
     return [
         Task(
-            classes=tuple(map(str, range(_CLASSES))),
+            classes=tuple(map(str, range(classes))),
             experts=tuple("abc"[:experts]),
             input_shape=shape,
-            team_accuracy=(0.5,) * _CLASSES,
+            team_accuracy=(0.5,) * classes,
         )
-        for experts, shape in ((1, (5,)), (3, (5,)), (1, (3, 12, 9)))
+        for classes, experts, shape in ((10, 1, (5,)), (6, 3, (5,)), (10, 1, (3, 12, 9)))
     ]
 
 

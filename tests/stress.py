@@ -56,9 +56,10 @@ def results(runs):
 
 
 def train(kills):
+    l2d.train(dataset="gaussians:300", epochs=1, runs="warm")  # The children inherit its imports.
     seconds = run([*TRAIN, "--runs", "whole"])
     for i in range(kills):
-        run([*TRAIN, "--runs", f"t{i}"], within(1.1 * seconds))
+        run([*TRAIN, "--runs", f"t{i}"], within(1.05 * seconds))
         files = {path.name for path in Path().glob(f"t{i}/[!.]*/*")}
         run(
             ["train", "--resume", str(next(Path().glob(f"t{i}/[!.]*")))]
@@ -97,7 +98,8 @@ def sweep(kills):
     for _ in range(kills):
         run([*command, "s"], under_way)
         time.sleep(0.3)  # The worker ends when it finds its sweep gone.
-        assert finished.items() <= (finished := results("s")).items()
+        before, finished = finished, results("s")
+        assert before.items() <= finished.items()
         yield "in a cell" if len(list(Path("s").glob("[!.]*"))) > len(finished) else "between cells"
     run([*command, "s"])
     run([*command, "unbroken"])

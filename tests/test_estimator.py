@@ -7,6 +7,7 @@ import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
 
 import l2d
 
@@ -62,3 +63,16 @@ def test_a_cost_matrix_is_in_the_order_of_classes():
     estimator = l2d.DeferralClassifier(costs=[[0, 1000], [1, 0]], **QUICK)
     estimator.fit(X, labels, answers={"ann": np.roll(labels, 1)})
     assert (estimator.predict(X) == estimator.classes_[0]).mean() > 0.95
+
+
+def test_rows_out_of_order_and_columns_out_of_place_are_refused():
+    estimator = l2d.DeferralClassifier(settings={"epochs": 1})
+    with pytest.raises(l2d.InputError, match="different orders"):
+        estimator.fit(pd.DataFrame(X), Y, answers=pd.DataFrame(ANSWERS)[::-1])
+    with pytest.raises(l2d.InputError, match="X has 6 columns"):
+        estimator.fit(X, Y, answers=ANSWERS).predict(np.hstack([X, X]))
+
+
+def test_cross_validation_passes_the_answers():
+    estimator = l2d.DeferralClassifier(**QUICK)
+    assert cross_val_score(estimator, X, Y, cv=2, params={"answers": ANSWERS}).min() > 0.7

@@ -85,7 +85,7 @@ def test_users_text_stays_text_in_every_format(log_run):
         ({"costs": {"froud": {"ok": 3}}}, "Did you mean 'fraud'"),
         ({"costs": [[0, 1], [1, 0]]}, "a row for each true class"),
         ({"reviews": {"expert": ["cy"], "answer": ["ok"]}}, "no label column"),
-        ({"cases": logs.without(NEW, "amount")}, "column .* 'amount'"),
+        ({"cases": logs.without(NEW, "amount")}, "no column 'amount'"),
         ({"cases": NEW | {"amount": NEW["region"]}}, "amount must hold numbers"),
         ({"epochs": 3}, "cannot change after training"),
     ],
@@ -95,3 +95,18 @@ def test_bad_input_writes_nothing(log_run, arguments, message):
     with pytest.raises(l2d.InputError, match=message):
         l2d.predict(log_run, **{"cases": "new.csv", "out": "queue.csv"} | arguments)
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_the_training_log_is_safe_from_any_folder(monkeypatch):
+    run = l2d.train(dataset=logs.write("log.csv", logs.review_log(60)), **logs.ROLES, epochs=1)
+    monkeypatch.chdir("runs")
+    with pytest.raises(l2d.InputError, match="one of the inputs"):
+        l2d.predict(run.path.name, NEW, out="../log.csv")
+
+
+def test_other_units_and_a_thin_record_are_pointed_out(log_run, said):
+    l2d.predict(log_run, NEW | {"amount": [float(cell) * 100 for cell in NEW["amount"]]})
+    assert "amount lie far" in said.text
+    truth = logs.CLASSES * 8
+    l2d.predict(log_run, NEW, reviews={"expert": ["cy"] * 24, "answer": truth, "label": truth})
+    assert "only 24 answers" in said.text

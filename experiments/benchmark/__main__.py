@@ -4,12 +4,15 @@ Run it on an idle machine. Each benchmark gets a process of its own, for its pea
 """
 
 import argparse
+import os
 import subprocess
 import sys
 
 import commands
 import loops
 import timing
+
+import l2d
 
 BENCHMARKS = {
     "wrn": loops.wrn,
@@ -32,6 +35,7 @@ args = parser.parse_args()
 if unknown := set(args.names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
 
+os.environ["L2D_DATA"] = str(l2d.data_folder().resolve())  # Benchmarks change their folder.
 if args.inner:
     benchmark = BENCHMARKS[args.names[0]]
     print(f"\n{args.names[0]}: {benchmark.__doc__}", flush=True)

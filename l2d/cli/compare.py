@@ -46,5 +46,9 @@ def compare(
         print(printable(comparison.render(format)), end="")
         return
     header, rows = cells(comparison)
-    print_table(header, rows, text=len(comparison.fields))
+    # One data set is named once, above the table, which leaves a terminal more room.
+    once = len({row[0] for row in rows}) == 1
+    if once:
+        say(f"Data set: {rows[0][0]}\n")
+    print_table(header[once:], [row[once:] for row in rows], text=len(comparison.fields) - once)
     say(f"\n{caption(comparison)}")

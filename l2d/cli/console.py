@@ -10,8 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
+from rich.markup import escape
 from rich.table import Table
+from rich.text import Text
 
 from l2d import progress
 
@@ -48,10 +51,14 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text: int 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, title in enumerate(header):
         justify: Any = "left" if position < text else "right"
-        table.add_column(printable(title), justify=justify, overflow="fold")
+        # Text may break between words, and a figure may not break at all.
+        cells = [printable(row[position]) for row in rows if position < len(row)]
+        pieces = printable(title).split() + (" ".join(cells).split() if position < text else cells)
+        least = max(map(cell_len, pieces), default=0)
+        table.add_column(printable(title), justify=justify, overflow="fold", min_width=least)
     for row in rows:
         table.add_row(*map(printable, row))
-    _console().print(table)
+    _console().print(table, crop=False)
 
 
 class _Log(logging.Handler):
@@ -66,7 +73,7 @@ class _Bar(progress.Meter):
     """Progress in a terminal."""
 
     def __init__(self, bars: Any, title: str, total: float | None) -> None:
-        self._bars, self._task = bars, bars.add_task(printable(title), total=total, text="")
+        self._bars, self._task = bars, bars.add_task(escape(printable(title)), total=total, text="")
         self._total = total
 
     def advance(self, amount: float = 1) -> None:
@@ -110,14 +117,17 @@ class _Screen(progress.Listener):
         if not sys.stderr.isatty():
             yield _Lines(title, total)
             return
-        from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+        from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-        title_column, text_column = (
-            TextColumn(field, markup=False)
-            for field in ("{task.description}", "{task.fields[text]}")
-        )
-        columns = (title_column, BarColumn(12), TimeRemainingColumn(), text_column)
-        with Progress(
+        class TwoLines(Progress):
+            """The figures stand under the bar, so that both fit in 80 columns."""
+
+            def get_renderables(self) -> Iterator[Any]:
+                yield self.make_tasks_table(self.tasks)
+                yield from (Text(task.fields["text"]) for task in self.tasks)
+
+        columns = ("{task.description}", BarColumn(), TimeRemainingColumn(), "left")
+        with TwoLines(
             *columns, console=_console(stderr=True), transient=True, speed_estimate_period=3600
         ) as bars:
             yield _Bar(bars, title, total)

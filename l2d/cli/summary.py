@@ -9,12 +9,14 @@ _MOST_ROWS = 12
 
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
-    test = result["test"]
-    for warning in test["warnings"]:
+    (print_json if as_json else _print_summary)(result)
+    # These come last, where they are read together with the verdict.
+    for warning in result["test"]["warnings"]:
         tell(f"Warning: {warning}", "yellow")
-    if as_json:
-        print_json(result)
-        return
+
+
+def _print_summary(result: dict[str, Any]) -> None:
+    test = result["test"]
     by_cost = test["criterion"] == "cost"
     say(f"\n{test['cases']:,} test cases, rule {short_rule(result['config']['rule'])}", "bold")
     header, *rows = rival_rows(test)

@@ -22,7 +22,11 @@ def sweep(
     """Train every cell of a grid, skipping those that are finished. Exits with 1 if any failed."""
     import l2d
 
-    results = l2d.sweep(file, workers=workers, runs=runs, dry_run=dry_run, slurm=slurm)
+    try:
+        results = l2d.sweep(file, workers=workers, runs=runs, dry_run=dry_run, slurm=slurm)
+    except KeyboardInterrupt:
+        tell("Stopped. The same command continues from here.")
+        raise
     for result in results if dry_run else []:
         say(result["cell"])
     states = Counter(result["state"] for result in results)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import PurePath
 from typing import Any
 
 from l2d import specs
@@ -23,7 +24,8 @@ def fields_of(config: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str,
     if config["label"] is None:
         fields |= _part_fields("dataset", (config["dataset"],))
     else:
-        fields["dataset"] = config["dataset"]
+        fields["dataset"] = PurePath(config["dataset"]).name
+        fields["reviews"] = (config["reviews"] and PurePath(config["reviews"]).name) or "none"
     fields["data"] = hashes["data"][:8]
     # Each seed has a first stage of its own, so its path would part every seed from the others.
     fields["frozen"] = _text(config["frozen"] is not None)
@@ -60,7 +62,7 @@ def field_name(name: str, records: Sequence[Fields]) -> str:
     known = sorted({each for fields in records for each in fields}, key=_place)
     part, dot, rest = name.strip().replace("-", "_").partition(".")
     full = _ALIASES.get(part, part) + dot + rest
-    matches = [each for each in known if each.endswith(f".{full}")]
+    matches = [each for each in known if each.partition(".")[2] == full]
     if (full := _ALIASES.get(full, full)) in known:
         return full
     if len(matches) == 1:

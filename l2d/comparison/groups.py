@@ -41,14 +41,19 @@ def estimate(values: Iterable[float | None]) -> dict[str, Any]:
 def grouped(records: Sequence[Record], names: Sequence[str], warnings: list[str]) -> list[Group]:
     """One group for each combination of these fields. A repeated seed counts once."""
     groups: dict[tuple[str, ...], Group] = {}
-    for record in records:
+    # In this order, a group of unlike runs is filled from one of their settings, not a mixture.
+    for record in sorted(records, key=lambda record: sorted(record.fields.items())):
         values = {name: record.fields.get(name, "") for name in names}
         if "seed" in values:
             values["seed"] = str(record.seed)
         group = groups.setdefault(tuple(values.values()), Group(values, {}))
         if (first := group.records.setdefault(record.seed, record)) is not record:
             others = differing([first.fields, record.fields])[1:]
-            hint = f" They differ in {listing(others)}; add that to --by." if others else ""
+            hint = (
+                f" They differ in {listing(others)}; add that to --by, or --select it."
+                if others
+                else ""
+            )
             warnings.append(
                 f"Left out {record.name}: it repeats seed {record.seed} of {first.name}.{hint}"
             )

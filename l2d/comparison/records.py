@@ -12,7 +12,7 @@ from l2d.comparison.fields import differing, fields_of
 from l2d.errors import InputError, listing
 from l2d.evaluation.summary import summarise
 from l2d.files import StrPath, open_text
-from l2d.runs import heldout
+from l2d.runs import heldout, layout
 from l2d.runs.policy import policy_of
 from l2d.runs.run import Run, find_runs
 from l2d.spreadsheet import csv_text
@@ -116,6 +116,10 @@ def _from_run(run: Run, spec: str, rule: Any, metrics: Sequence[str]) -> Record:
     figures["validation_cost"] = stored["validation"]["system_cost"]
     hashes = run._header["hashes"]
     fields = fields_of(run.config, hashes) | {"rule": short_rule(spec)}
+    if run.config["frozen"]:
+        first = Run(run.path / layout.FIRST_STAGE)
+        stage = fields_of(first.config, first._header["hashes"])
+        fields |= {f"frozen.{name}": value for name, value in stage.items()}
     if rule is not None:
         del fields["rule.source"]
     priced = run.config["costs"] is not None or test.get("criterion") == "cost"

@@ -53,6 +53,7 @@ class Problem:
             classes=tuple(map(str, self.data.classes)),
             experts=_names(self._experts),
             input_shape=self.data.inputs.shape[1:],
+            weighted=self.data.weights is not None and bool(np.ptp(self.data.weights)),
         )
         check_size(len(self.data.labels), self.task.n_classes, self.task.n_experts)
         for expert in self._experts:

@@ -13,6 +13,7 @@ from l2d.evaluation.outcome import Outcome
 from l2d.parts import skill
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.rule import DeferralRule
+from l2d.progress import log
 
 _SKILLS = ("auto", "learned", "estimated")
 
@@ -62,6 +63,11 @@ class Policy:
     ) -> None:
         self.evidence, self.task, self.rule = evidence, evidence.task, copy.deepcopy(rule)
         self.costs, self.roster = costs, roster
+        if roster is not None and costs is None and roster.prices.max(initial=0) >= 1:
+            log.warning(
+                "An error costs 1, so asking at a price of 1 or more never pays. "
+                "Give --costs in the units of the prices."
+            )
         validation = evidence.splits["validation"]
         eta, q = validation.estimates.class_probs, validation.estimates.expert_probs
         check_rule(rule, source, (eta is not None, q is not None), "calibration" in evidence.splits)

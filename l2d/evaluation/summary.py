@@ -1,5 +1,6 @@
 """The whole account of a policy on test cases, with a verdict in plain words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,15 @@ _RIVALS = {
 }
 
 
-def summarise(policy: Policy, cases: Cases, group: str | None = None) -> dict[str, Any]:
-    """The `test` object of the JSON output."""
+def doubts(recipe: dict[str, Any]) -> list[str]:
+    """What reading a run's table found that casts doubt on its figures."""
+    return recipe.get("table", {}).get("warnings", [])
+
+
+def summarise(
+    policy: Policy, cases: Cases, warnings: Sequence[str] = (), group: str | None = None
+) -> dict[str, Any]:
+    """The `test` object of the JSON output. `warnings` are passed on among its own."""
     if group is not None and group not in cases.groups:
         raise unknown("column to group by", group, cases.groups)
     system = policy.outcome(cases)
@@ -31,6 +39,8 @@ def summarise(policy: Policy, cases: Cases, group: str | None = None) -> dict[st
     notes = [*policy.rule.notes(), *routing_notes(cases.answers)]
     if policy.costs is not None and system.queue.class_probs is None:
         notes.append("This surrogate gives no probabilities, so costs changed none of its labels.")
+    if rivals["people"] and rivals["people"]["cases"] < len(cases.labels):
+        notes.append("The system is compared with the people alone on their cases only.")
     return {
         **system.figures(),
         "experts": system.by_expert(policy.task),
@@ -44,7 +54,7 @@ def summarise(policy: Policy, cases: Cases, group: str | None = None) -> dict[st
         "groups": None if group is None else system.by_group(cases.groups[group]),
         "periods": cases.periods and system.by_group(cases.periods),
         "notes": notes,
-        "warnings": [warning] if warning else [],
+        "warnings": [*warnings, *filter(None, [warning])],
     }
 
 
@@ -57,6 +67,8 @@ def _verdict(system: Outcome, rivals: dict[str, Any], criterion: str) -> dict[st
         low, high = rival[f"{criterion}_interval"] or (0, 0)
         signs[name] = (low > 1e-12) - (high < -1e-12)
     opening = {1: "Deferring helped", 0: "Deferring made no clear difference", -1: "Deferring hurt"}
+    if signs["people"] < 0:
+        opening[1] = "Deferring beat the model alone, but not the people"
     words = {1: "is more accurate than", -1: "is less accurate than"}
     if criterion == "cost":
         words = {1: "costs less than", -1: "costs more than"}

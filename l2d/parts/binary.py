@@ -33,13 +33,42 @@ class BinaryLoss:
         return _NAMED[phi]
 
 
+# These are named functions, so that a loss can be pickled.
+def _logistic(v: Tensor) -> Tensor:
+    return -functional.logsigmoid(v)
+
+
+def _exponential(v: Tensor) -> Tensor:
+    return torch.exp(-v)
+
+
+def _exponential_probs(v: Tensor) -> Tensor:
+    return torch.sigmoid(2 * v)
+
+
+def _exponential_scores(p: Tensor) -> Tensor:
+    return torch.logit(p) / 2
+
+
+def _square(v: Tensor) -> Tensor:
+    return (1 - v) ** 2
+
+
+def _square_probs(v: Tensor) -> Tensor:
+    return ((v + 1) / 2).clamp(0, 1)
+
+
+def _square_scores(p: Tensor) -> Tensor:
+    return 2 * p - 1
+
+
+def _hinge(v: Tensor) -> Tensor:
+    return torch.relu(1 - v)
+
+
 _NAMED = {
-    "logistic": BinaryLoss(lambda v: -functional.logsigmoid(v), torch.sigmoid, torch.logit),
-    "exponential": BinaryLoss(
-        lambda v: torch.exp(-v), lambda v: torch.sigmoid(2 * v), lambda p: torch.logit(p) / 2
-    ),
-    "square": BinaryLoss(
-        lambda v: (1 - v) ** 2, lambda v: ((v + 1) / 2).clamp(0, 1), lambda p: 2 * p - 1
-    ),
-    "hinge": BinaryLoss(lambda v: torch.relu(1 - v)),
+    "logistic": BinaryLoss(_logistic, torch.sigmoid, torch.logit),
+    "exponential": BinaryLoss(_exponential, _exponential_probs, _exponential_scores),
+    "square": BinaryLoss(_square, _square_probs, _square_scores),
+    "hinge": BinaryLoss(_hinge),
 }

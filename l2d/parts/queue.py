@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from l2d.errors import InputError
 from l2d.parts import skill
 
 
@@ -48,6 +49,12 @@ class Queue:
     ) -> None:
         self.class_probs: Any = _array(class_probs)
         self.expert_probs: Any = _array(expert_probs)
+        if class_probs is None and (values is None or n_classes is None):
+            raise InputError("A queue needs class_probs, or values together with n_classes.")
+        if class_probs is not None and not (abs(self.class_probs - 0.5) <= 0.5001).all():
+            raise InputError("class_probs must lie between 0 and 1. Convert scores first.")
+        if values is None and expert_probs is None:
+            raise InputError("A queue needs expert_probs or values, which cover the experts.")
         if values is None:
             values = np.hstack([self.class_probs, self.expert_probs])
         self.values: np.ndarray = _array(values)
@@ -136,4 +143,11 @@ def _array(value: Any) -> Any:
 
 
 def _filled(value: Any, default: float, shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    return np.broadcast_to(np.asarray(default if value is None else _array(value), dtype), shape)
+    """An argument in its full shape. One value may stand for all, and one row for all cases."""
+    array: np.ndarray = np.asarray(default if value is None else _array(value), dtype)
+    if array.shape != shape[len(shape) - array.ndim :] or np.isnan(array).any():
+        raise InputError(
+            f"The queue needs the shape {shape}, or one value, with no gap, and got {array!r}. "
+            "Write math.inf for a capacity with no limit."
+        )
+    return np.broadcast_to(array, shape)

@@ -1,7 +1,9 @@
 """The contract of a loss."""
 
+import torch
 from torch import Tensor, nn
 
+from l2d.errors import InputError
 from l2d.parts.base import Part
 from l2d.parts.task import Task
 
@@ -18,6 +20,23 @@ class Surrogate(Part, nn.Module):
     gives_class_probs: bool = False
     gives_expert_probs: bool = False
     takes_missing_answers: bool = False
+
+    def __call__(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
+        shapes = [tuple(each.shape) for each in (scores, labels, answers)]
+        if list(map(len, shapes)) != [2, 1, 2] or answers.dtype == torch.bool:
+            raise InputError(
+                f"A surrogate takes N×(K+J) scores, N labels and N×J answers, and got {shapes}. "
+                "Answers are the classes that the experts said, with -1 for none."
+            )
+        k = scores.shape[1] - answers.shape[1]
+        # Values are checked only where reading them makes no device wait.
+        readable = labels.is_cpu and len(labels) and not torch.compiler.is_compiling()
+        if k < 2 or (readable and labels.max() >= k):
+            raise InputError(
+                f"{scores.shape[1]} scores for {answers.shape[1]} experts leave {k} classes: too "
+                "few for these labels. Give the network K + J outputs, and count classes from 0."
+            )
+        return super().__call__(scores, labels, answers)
 
     def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
         """N losses from N×(K+J) scores, N labels and N×J answers."""

@@ -20,6 +20,7 @@ class Task:
     experts: Sequence[str] = ()
     input_shape: Sequence[int] = ()
     missing_answers: bool = False
+    weighted: bool = False
     team_accuracy: Sequence[float] | None = None
 
     @property

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from l2d.errors import InputError
+from l2d.errors import InputError, listing
 from l2d.files import StrPath
 from l2d.runs import layout
 
@@ -71,8 +71,28 @@ class Run:
 
 
 def load_run(path: StrPath) -> Run:
-    """Open a finished run. One that is unfinished, damaged or too new raises `InputError`."""
-    return path if isinstance(path, Run) else Run(path)
+    """Open a finished run, or the only run in a folder. One that is not whole raises InputError."""
+    return path if isinstance(path, Run) else Run(only_run(Path(path)))
+
+
+def only_run(path: Path) -> Path:
+    """`path`, or the one run that lies directly in it."""
+    inside = [header.parent for header in path.glob(f"[!.]*/{layout.HEADER}")]
+    if not inside or find_runs(path) == [path]:
+        return path
+    if len(inside) > 1:
+        inside.sort(key=lambda run: -(run / layout.HEADER).stat().st_mtime)
+        raise InputError(f"{path} holds several runs. Name one; newest first: {listing(inside, 5)}")
+    return inside[0]
+
+
+def located(path: Path, header: dict[str, Any]) -> dict[str, str]:
+    """The files that a run was trained on, by setting, as paths that hold in any folder."""
+    config, origin = header["config"], (path.resolve() / header["started_in"]).resolve()
+    names = ["reviews", "frozen", *["dataset"] * bool(config["label"])]
+    files = {name: config[name] for name in names if config[name]}
+    moved = {name: str(origin / file) for name, file in files.items() if (origin / file).exists()}
+    return files if origin == Path.cwd() else files | moved
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -80,7 +100,7 @@ def read_header(path: Path) -> dict[str, Any]:
     if not (path / layout.HEADER).is_file():
         raise InputError(
             f"{path} is not a run folder: it has no {layout.HEADER}. "
-            "Give one of the folders inside ./runs."
+            "Give the folder that `l2d train` printed."
         )
     return _versioned(path, layout.HEADER)
 

@@ -52,6 +52,8 @@ def run_locally(
             while True:
                 position, wait = waiting.popleft()
                 outcome = worker.run(cells[position], wait)
+                if outcome["state"] == "failed" and worker.on_gpu:
+                    worker.stop()  # A fault on the device would fail every later cell too.
                 if outcome["state"] == "busy":
                     waiting.append((position, True))  # Another sweep has it: come back last.
                 else:
@@ -72,7 +74,7 @@ class _Worker:
     """A process that takes cells as lines of JSON. One that dies fails its cell and is replaced."""
 
     def __init__(self, place: dict[str, Any], runs: Path) -> None:
-        self._place, self._runs = place, runs
+        self._place, self._runs, self.on_gpu = place, runs, place["device"] != "cpu"
         self._process: subprocess.Popen[str] | None = None
 
     def run(self, cell: Cell, wait: bool) -> Result:

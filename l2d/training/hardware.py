@@ -61,7 +61,7 @@ class Hardware:
 def find_device(name: str) -> torch.device:
     """The device of this name, once it is known to be there."""
     counts = {
-        "cuda": torch.cuda.device_count() if name != "cpu" else 0,
+        "cuda": torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0,
         "mps": int(torch.backends.mps.is_available()),
         "cpu": 1,
     }

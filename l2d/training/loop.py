@@ -26,6 +26,8 @@ _SCHEDULES: dict[str, Callable[[int, int], float]] = {
     "cosine": lambda step, steps: (1 + math.cos(math.pi * step / steps)) / 2,
     "triangle": lambda step, steps: min(5 * (step + 1) / steps, 1.25 * (1 - step / steps), 1),
 }
+_MOST_SHAPES = 4
+_compiled_shapes: set[tuple[str, int]] = set()
 
 
 class Trainer:
@@ -45,8 +47,7 @@ class Trainer:
         self.steps_per_epoch = len(self.training.sizes(self.batch_size))
         self.optimizer = _optimizer(network, config, hardware)
         # Only the backbone is compiled, so a loss's parameters never cause a recompilation.
-        backbone = network.backbone
-        self._compiled = torch.compile(backbone, dynamic=False) if hardware.compile else backbone
+        self._compiled = _compile(network.backbone, self.batch_size) if hardware.compile else None
 
     def fit(self, checkpoint_path: Path) -> History:
         """Train from the checkpoint, or from the start where there is none."""
@@ -74,6 +75,8 @@ class Trainer:
                     state.save(checkpoint_path)
                     saved = time.monotonic()
                 meter.show(_STATUS.format(epochs=self.epochs, **figures))
+        if checkpoint_path.exists():
+            state.save(checkpoint_path)  # A long run is safe now, whatever testing it runs into.
         if self.config.keep == "best":
             self.network.load_state_dict(state.best)
         return state.history
@@ -95,10 +98,8 @@ class Trainer:
 
     def step(self, batch: Batch) -> Tensor:
         network = self.network
-        # A short last batch runs eagerly, so one shape is all that is ever compiled.
-        backbone = self._compiled if len(batch.labels) == self.batch_size else network.backbone
         with self._autocast():
-            outputs = backbone(network.standardise(batch.inputs))
+            outputs = self._forward(network.standardise(batch.inputs))
         scores = network.finish(outputs, batch.inputs)
         losses = network.surrogate(scores, batch.labels, batch.answers)
         loss = (losses if batch.weights is None else losses * batch.weights).mean()
@@ -129,6 +130,16 @@ class Trainer:
         means = (total / len(self.validation)).tolist()
         return {f"validation_{name}": mean for name, mean in zip(names, means, strict=True)}
 
+    def _forward(self, inputs: Tensor) -> Tensor:
+        # A short last batch runs eagerly, so one shape is all that is ever compiled.
+        if self._compiled is not None and len(inputs) == self.batch_size:
+            try:
+                return self._compiled(inputs)
+            except torch._dynamo.exc.TorchDynamoException as error:
+                cause, self._compiled = str(error).strip().partition("\n")[0], None
+                progress.log.warning(f"The backbone did not compile, and runs without: {cause}")
+        return self.network.backbone(inputs)
+
     def _finished(self, history: History) -> bool:
         stale = len(history) - best_epoch(history)["epoch"] if history else 0
         return len(history) >= self.epochs or stale >= (self.config.patience or math.inf)
@@ -139,15 +150,25 @@ class Trainer:
 
 
 _STATUS = (
-    "epoch {epoch}/{epochs}, loss {train_loss:.3f}; validation loss {validation_loss:.3f}, system "
-    "{validation_system_accuracy:.1%}, classifier {validation_classifier_accuracy:.1%}, "
-    "coverage {validation_coverage:.1%}"
+    "epoch {epoch}/{epochs}; validation: loss {validation_loss:.3f}, "
+    "system {validation_system_accuracy:.1%}, model {validation_classifier_accuracy:.1%}, "
+    "coverage {validation_coverage:.0%}"
 )
 
 
 def best_epoch(history: History) -> dict[str, Any]:
     """The first epoch with the lowest validation loss."""
     return min(history, key=lambda figures: figures["validation_loss"])
+
+
+def _compile(backbone: torch.nn.Module, batch_size: int) -> Callable[[Tensor], Tensor]:
+    """Runs of one shape share compiled code, which is cleared before torch's limit of eight."""
+    shape = (repr(backbone), batch_size)
+    if shape not in _compiled_shapes and len(_compiled_shapes) >= _MOST_SHAPES:
+        torch.compiler.reset()
+        _compiled_shapes.clear()
+    _compiled_shapes.add(shape)
+    return torch.compile(backbone, dynamic=False)
 
 
 def _optimizer(network: Network, config: Config, hardware: Hardware) -> torch.optim.Optimizer:
@@ -166,8 +187,8 @@ def _optimizer(network: Network, config: Config, hardware: Hardware) -> torch.op
 def _diverged(epoch: int, checkpoint_path: Path, config: Config) -> InputError:
     return InputError(
         f"The loss became NaN or infinite in epoch {epoch + 1}. Train again with a lower learning "
-        f"rate, such as --lr {config.lr / 10:g}, or with a loss that grows less steeply. The last "
-        f"good state, from before that epoch, is kept in {checkpoint_path}."
+        f"rate, such as --lr {config.lr / 10:g}, or, if the loss is your own, try it with "
+        f"l2d check. The last good state, from before that epoch, is in {checkpoint_path}."
     )
 
 

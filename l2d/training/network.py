@@ -101,12 +101,14 @@ class Network(nn.Module):
             zeros = torch.zeros(len(inputs), 1 + self.task.n_experts, dtype=torch.int64)
             zeros = zeros.to(inputs.device)
             losses = self.surrogate(self.finish(outputs, inputs), zeros[:, 0], zeros[:, 1:])
-        if tuple(getattr(losses, "shape", ())) != (len(inputs),):
+        if (shape := tuple(getattr(losses, "shape", ()))) != (len(inputs),):
             raise InputError(
-                "The surrogate must return one loss for each case, a tensor of shape (N,). "
-                "Leave out any mean or sum over the batch."
+                f"The surrogate must return one loss for each case. For {len(inputs)} cases it "
+                f"returned the shape {shape}: sum over the scores, and never over the batch."
             )
-        self.estimate(inputs, None)
+        probs = self.estimate(inputs, None).class_probs
+        if probs is not None and not (abs(probs - 0.5) <= 0.5001).all():
+            raise InputError("The surrogate's class_probs must lie between 0 and 1. Mend it.")
 
 
 def as_tensor(inputs: np.ndarray) -> Tensor:

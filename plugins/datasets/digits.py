@@ -20,6 +20,7 @@ class Digits(l2d.Dataset):
         "optimizer": "adamw",
         "lr": 0.003,
         "weight_decay": 0.1,
+        "compile": False,  # Compiling would take longer than training.
     }
 
     def __init__(self, rows: int = 3) -> None:

@@ -18,6 +18,7 @@ class Confidence(l2d.DeferralRule):
         self.threshold = threshold
 
     def fit(self, queue: l2d.Queue, labels: np.ndarray, answers: np.ndarray) -> None:
+        labels, answers = np.asarray(labels), np.asarray(answers)
         expert = defer_below(np.inf, queue, queue.records)
         cases = np.flatnonzero(expert >= 0)
         cases = cases[np.argsort(queue.confidence[cases], kind="stable")]

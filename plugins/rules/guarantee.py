@@ -11,6 +11,10 @@ from .unsure import defer_below
 
 _STEPS = 100
 _STARTS = 5
+_WEIGHTED = (
+    "guarantee counts errors among equally likely cases, and these are weighted. "
+    "Train without --weight on a random sample, or use budget."
+)
 
 
 class Guarantee(l2d.DeferralRule):
@@ -33,17 +37,21 @@ class Guarantee(l2d.DeferralRule):
         self.threshold: float | None = None
         self._cases = self._stranded = 0
 
+    def validate(self, task: l2d.Task) -> None:
+        if task.weighted:
+            raise l2d.InputError(_WEIGHTED)
+
     def fit(self, queue: l2d.Queue, labels: np.ndarray, answers: np.ndarray) -> None:
         if len(queue) and np.ptp(queue.weights) > 0:
-            raise l2d.InputError(
-                "guarantee counts errors among equally likely cases, and these are weighted. "
-                "Train without --weight on a random sample, or use budget."
-            )
+            raise l2d.InputError(_WEIGHTED)
         self._cases, self.threshold = len(queue), np.inf
         if self._cases < self._fewest:
             return
         order = np.argsort(-queue.confidence, kind="stable")
-        ranked, errors = queue.confidence[order], (queue.prediction != labels)[order].cumsum()
+        ranked, errors = (
+            queue.confidence[order],
+            (queue.prediction != np.asarray(labels))[order].cumsum(),
+        )
         # The candidates depend on the confidences alone, never on the labels.
         thresholds = ranked[np.linspace(self._fewest - 1, len(ranked) - 1, _STEPS).astype(int)]
         kept = np.searchsorted(-ranked, -thresholds, side="right")

@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import l2d
+from l2d.parts.provenance import source_hash
 
 TINY = {"dataset": "gaussians:200", "epochs": 4, "batch_size": 32}
 
@@ -124,6 +125,28 @@ def test_a_changed_plugin_source_makes_another_group():
         Path("changing.py").write_text(source.format(factor))
         l2d.train(**TINY, surrogate="changing.py:Mine")
     assert l2d.compare().fields == ["dataset", "surrogate.source"]
+
+
+def test_a_changed_neighbour_of_a_plugin_changes_its_source():
+    digests = set()
+    for factor in (1, 2):
+        Path(f"v{factor}").mkdir()
+        Path(f"v{factor}/scale_of_mine.py").write_text(f"SCALE = {factor}")
+        Path(f"v{factor}/mine.py").write_text(
+            "import l2d\nfrom scale_of_mine import SCALE\nclass Mine(l2d.Surrogate): pass"
+        )
+        digests.add(source_hash(type(l2d.create("surrogate", f"v{factor}/mine.py:Mine"))))
+        del sys.modules["scale_of_mine"]
+    assert len(digests) == 2
+
+
+def test_second_stages_are_grouped_by_their_first_stages(runs):
+    for spec in ("lova:0", "softmax"):
+        for first in runs[1][spec][:2]:
+            l2d.train(frozen=first, epochs=1)
+    table = l2d.compare()
+    assert "frozen.surrogate" in table.fields
+    assert [row["n"] for row in table.rows] == [2, 2]
 
 
 def test_compare_imports_no_torch(runs):

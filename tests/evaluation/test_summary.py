@@ -28,7 +28,7 @@ def summary(
     confusion = Answers(case, expert, answers[case, expert], n, j).confusion(labels, k, None)
     evidence = Evidence(task, confusion, {"validation": cases})
     policy = Policy(evidence, l2d.create("rule", rule), source=source, costs=costs)
-    return json.loads(json.dumps(summarise(policy, cases, group), allow_nan=False))
+    return json.loads(json.dumps(summarise(policy, cases, group=group), allow_nan=False))
 
 
 FOUR = {
@@ -57,7 +57,7 @@ def test_figures_match_a_count_by_hand():
     assert [test["groups"][name]["system_accuracy"] for name in "ab"] == [1, 0]
     assert test["calibration"]["class_brier"] == pytest.approx((0.02 + 0.72 + 0.18 + 0.605) / 4)
     assert test["calibration"]["class_ece"] == pytest.approx((0.1 + 0.6 + 0.3 + 0.55) / 4)
-    assert "1 of the 4 test cases have no answer" in test["notes"][-1]
+    assert "1 of the 4 test cases have no answer" in test["notes"][-2]
 
 
 def test_a_weight_counts_as_so_many_copies():

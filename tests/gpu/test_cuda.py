@@ -27,7 +27,7 @@ def test_a_loss_agrees_with_the_cpu(name):
 
 
 def test_no_step_waits_for_the_device():
-    ours = trainer(compile=False)
+    ours = trainer()
     ours.epoch(0)
     batches = list(ours.training.shuffled(64, 1))
     torch.cuda.set_sync_debug_mode("error")
@@ -39,14 +39,14 @@ def test_no_step_waits_for_the_device():
 
 
 def test_neither_alpha_nor_a_short_batch_recompiles():
-    trainer(alpha=0).epoch(0)
+    trainer(alpha=0, compile=True).epoch(0)
     graphs = counters["stats"]["unique_graphs"]
-    trainer(alpha=2).epoch(0)
+    trainer(alpha=2, compile=True).epoch(0)
     assert counters["stats"]["unique_graphs"] == graphs > 0
 
 
 def test_a_cuda_run_learns_and_predicts_the_same_on_the_cpu():
-    run = l2d.train(device="cuda", dataset="digits:8", epochs=10)
+    run = l2d.train(device="cuda", dataset="digits:8", epochs=10, compile=True)
     data = l2d.create("dataset", "digits:8").load()
     assert run.metrics["test"]["classifier_accuracy"] > 0.9
     assert np.mean(l2d.predict(run, data.inputs)["prediction"].astype(int) == data.labels) > 0.9

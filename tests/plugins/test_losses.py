@@ -1,6 +1,7 @@
 """Each loss against its equation, written case by case in plain floats."""
 
 import math
+import pickle
 
 import pytest
 import torch
@@ -155,3 +156,19 @@ def test_the_team_accuracy_of_a_class_with_no_cases_is_the_overall_one():
     task = l2d.Task.from_answers(3, [0, 0, 1], [[0, 1], [-1, -1], [1, -1]])
     assert task.team_accuracy == (0.25, 1, 0.5)
     assert task.missing_answers
+
+
+@pytest.mark.parametrize("spec", EQUATIONS)
+def test_a_loss_can_be_pickled(spec):
+    loss, case = l2d.create("surrogate", spec), ([1.0, 0.5], [0.0], 0, [0])
+    assert computed(pickle.loads(pickle.dumps(loss)), *case) == computed(loss, *case)
+
+
+@pytest.mark.parametrize(
+    ("width", "answers", "message"),
+    [(3, [[2]], "K \\+ J outputs"), (4, [2], "N×J answers"), (4, [[True]], "classes that")],
+)
+def test_arguments_that_would_give_a_plausible_wrong_loss_are_refused(width, answers, message):
+    loss = l2d.create("surrogate", "lova")
+    with pytest.raises(l2d.InputError, match=message):
+        loss(torch.zeros(1, width), torch.tensor([2]), torch.tensor(answers))

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -128,3 +129,25 @@ def test_skill_estimates_run_from_the_team_to_the_record():
     assert unknown == pytest.approx([0.9, 0.6], abs=0.005)
     assert (unlucky < unknown).all()
     assert (unlucky > 0.3).all()
+
+
+@pytest.mark.parametrize("spec", ["confidence", "guarantee:0.2"])
+def test_a_rule_is_fitted_on_tensors_as_on_arrays(spec):
+    torch.manual_seed(0)
+    probs = (4 * torch.randn(300, 2)).softmax(1).requires_grad_()
+    labels = torch.multinomial(probs, 1)
+    queue, thresholds = l2d.Queue(class_probs=probs, expert_probs=probs[:, :1]), set()
+    for given_as in (labels, labels.numpy()):
+        rule = l2d.create("rule", spec)
+        rule.fit(queue, given_as[:, 0], given_as)
+        thresholds.add(rule.threshold)
+    assert len(thresholds) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"class_probs": [[2, -1]]}, {"class_probs": None}, {"capacities": [5]}, {"prices": [0, None]}],
+)
+def test_a_malformed_queue_is_refused(fault):
+    with pytest.raises(l2d.InputError):
+        l2d.Queue(**{"class_probs": [[0.5, 0.5]], "expert_probs": [[1, 1]]} | fault)

@@ -70,3 +70,11 @@ def test_one_process_at_a_time_trains_a_run(run):
     (run / layout.MANIFEST).unlink()
     with writing.claimed(run), pytest.raises(l2d.InputError, match="Another process"):
         l2d.train(resume=run)
+
+
+def test_a_folder_stands_for_its_only_run(simulated_run):
+    shutil.copytree(simulated_run.path, "runs/one")
+    assert l2d.load_run("runs").path == Path("runs/one")
+    shutil.copytree(simulated_run.path, "runs/two")
+    with pytest.raises(l2d.InputError, match="several runs"):
+        l2d.load_run("runs")

@@ -173,3 +173,29 @@ def test_a_second_stage_leaves_the_classifier_as_it_was(tmp_path):
     labels = l2d.predict(first, images)["prediction"]
     first.path.rename(tmp_path / "elsewhere")
     assert np.array_equal(l2d.predict(second, images)["prediction"], labels)
+
+
+def test_a_backbone_that_does_not_compile_trains_all_the_same(monkeypatch, said):
+    def broken(graph, inputs):
+        raise RuntimeError("no compiler")
+
+    compile, settings = torch.compile, {"dataset": "gaussians:99", "epochs": 1, "batch_size": 33}
+    monkeypatch.setattr(torch, "compile", lambda net, **kw: compile(net, backend=broken, **kw))
+    assert weights(l2d.train(**settings, compile=True)) == weights(l2d.train(**settings))
+    assert said.text.count("did not compile") == 1
+
+
+def test_a_losss_own_parameters_are_seeded_and_the_callers_instance_is_not_trained():
+    Path("tempered.py").write_text(
+        "import l2d, torch\n"
+        "class Tempered(l2d.Surrogate):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.t = torch.nn.Parameter(torch.rand(()))\n"
+        "    def forward(self, scores, labels, answers):\n"
+        "        return (scores - self.t).square().sum(1)\n"
+    )
+    instance = l2d.create("surrogate", "tempered.py:Tempered")
+    for loss in ("tempered.py:Tempered", instance):
+        first, again = (l2d.train(dataset="gaussians:99", epochs=1, surrogate=loss) for _ in "12")
+        assert weights(first) == weights(again)
