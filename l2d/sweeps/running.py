@@ -8,7 +8,7 @@ from l2d.errors import InputError
 from l2d.files import StrPath
 from l2d.sweeps.grid import Result, read_grid, result
 from l2d.sweeps.slurm import run_on_slurm
-from l2d.sweeps.workers import placements, run_locally
+from l2d.sweeps.workers import run_locally
 
 
 def sweep(
@@ -41,10 +41,7 @@ def sweep(
     if slurm:
         ending = run_on_slurm(cells, folder, grid.slurm, workers)
     else:
-        places = placements(workers, str(cells[0].shared.get("device", "auto")), len(cells))
-        devices = ", ".join(dict.fromkeys(place["device"] for place in places))
-        progress.log.info(f"Cells: {len(cells):,}. Workers: {len(places)}, on {devices}.")
-        ending = run_locally(cells, folder, places)
+        ending = run_locally(cells, folder, workers)
     ended: dict[int, Result] = {}
     states: Counter[str] = Counter()
     warned: set[str] = set()

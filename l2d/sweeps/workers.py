@@ -12,10 +12,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from l2d.progress import log
 from l2d.sweeps.grid import Cell, Result, result
 
 
-def placements(workers: int | None, device: str, cells: int) -> list[dict[str, Any]]:
+def _placements(workers: int | None, device: str, cells: int) -> list[dict[str, Any]]:
     """Each worker's settings. By default there is one for each GPU, or else for each core."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -40,28 +41,33 @@ def _devices(device: str) -> list[str]:
 
 
 def run_locally(
-    cells: Sequence[Cell], runs: Path, places: Sequence[dict[str, Any]]
+    cells: Sequence[Cell], runs: Path, count: int | None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each cell's position and result as it ends."""
     waiting = deque((position, False) for position in range(len(cells)))
     ended: queue.SimpleQueue[tuple[int, Result]] = queue.SimpleQueue()
-    workers = [_Worker(place, runs) for place in places]
 
-    def feed(worker: _Worker) -> None:
+    def feed(worker: _Worker, place: dict[str, Any]) -> None:
         with contextlib.suppress(IndexError):
             while True:
                 position, wait = waiting.popleft()
-                outcome = worker.run(cells[position], wait)
-                if outcome["state"] == "failed" and worker.on_gpu:
+                outcome = worker.run(cells[position], runs, place, wait)
+                if outcome["state"] == "failed" and place["device"] != "cpu":
                     worker.stop()  # A fault on the device would fail every later cell too.
                 if outcome["state"] == "busy":
                     waiting.append((position, True))  # Another sweep has it: come back last.
                 else:
                     ended.put((position, outcome))
 
-    for worker in workers:
-        threading.Thread(target=feed, args=[worker], daemon=True).start()
+    # The first worker imports torch while this process does so to count the devices.
+    workers = [_Worker()]
     try:
+        places = _placements(count, str(cells[0].shared.get("device", "auto")), len(cells))
+        devices = ", ".join(dict.fromkeys(place["device"] for place in places))
+        log.info(f"Cells: {len(cells):,}. Workers: {len(places)}, on {devices}.")
+        workers += [_Worker() for _ in places[1:]]
+        for pair in zip(workers, places, strict=True):
+            threading.Thread(target=feed, args=pair, daemon=True).start()
         for _ in cells:
             yield ended.get()
     finally:
@@ -73,12 +79,11 @@ def run_locally(
 class _Worker:
     """A process that takes cells as lines of JSON. One that dies fails its cell and is replaced."""
 
-    def __init__(self, place: dict[str, Any], runs: Path) -> None:
-        self._place, self._runs, self.on_gpu = place, runs, place["device"] != "cpu"
-        self._process: subprocess.Popen[str] | None = None
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[str] | None = self._start()
 
-    def run(self, cell: Cell, wait: bool) -> Result:
-        order = [cell.shared, cell.own, str(self._runs), self._place, wait]
+    def run(self, cell: Cell, runs: Path, place: dict[str, Any], wait: bool) -> Result:
+        order = [cell.shared, cell.own, str(runs), place, wait]
         with contextlib.suppress(OSError, ValueError):
             process = self._process = self._process or self._start()
             assert process.stdin and process.stdout
@@ -99,5 +104,5 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={"OMP_NUM_THREADS": str(self._place["threads"]), **os.environ},
+            env={"OMP_NUM_THREADS": "1", **os.environ},  # A cell sets torch's own threads.
         )

@@ -49,7 +49,7 @@ class Network(nn.Module):
     def fit_scale(self, inputs: Tensor, rows: Tensor) -> None:
         """Standardise by these rows' statistics: per channel for images, else per feature."""
         chunks = [
-            torch.var_mean(inputs[some].float().reshape(-1, *self.mean.shape), 0, correction=0)
+            self._moments(inputs[some].float().reshape(-1, *self.mean.shape))
             for some in rows.split(1024)
         ]
         sizes = self.mean.new_tensor([len(some) / len(rows) for some in rows.split(1024)])
@@ -57,6 +57,12 @@ class Network(nn.Module):
         self.mean.copy_(means @ sizes)
         spread = ((variances + (means - self.mean[..., None]) ** 2) @ sizes).sqrt()
         self.scale.copy_(torch.where(spread > 1e-6 * self.mean.abs(), 1 / spread, 1))
+
+    def _moments(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        if self.images:
+            return torch.var_mean(values, 0, correction=0)
+        mean = values.mean(0)  # Across many columns, two passes are several times faster.
+        return (values - mean).square().mean(0), mean
 
     @property
     def rows_at_once(self) -> int:
