@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 from rich import box
@@ -19,6 +20,9 @@ from rich.text import Text
 from l2d import progress
 
 _SECONDS_BETWEEN_LINES = 5
+
+# The consoles that are drawing a bar. A message must go through one to appear above it.
+_drawing: list[Console] = []
 
 
 def printable(text: object) -> str:
@@ -39,7 +43,8 @@ def say(text: str = "", style: str | None = None) -> None:
 
 def tell(text: str, style: str | None = None) -> None:
     """Print a line that is no part of the result."""
-    _console(stderr=True).print(printable(text), style=style, soft_wrap=True)
+    console = _drawing[-1] if _drawing else _console(stderr=True)
+    console.print(printable(text), style=style, soft_wrap=True)
 
 
 def print_json(value: Any) -> None:
@@ -47,18 +52,39 @@ def print_json(value: Any) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text: int = 1) -> None:
-    """Print a table whose first `text` columns are words and whose others are numbers."""
+    """Print a table whose first `text` columns are words and whose others are figures.
+
+    Figures that do not fit the terminal go on in another table, beside the same words.
+    """
+    columns = [list(map(printable, each)) for each in zip_longest(header, *rows, fillvalue="")]
+    console, block = _console(), columns[:text]
+    for column in columns[text:]:
+        wider = [*block, column]
+        if len(block) > text and sum(_least_width(each) + 3 for each in wider) - 3 > console.width:
+            console.print(_table(block, text), "")
+            wider = [*columns[:text], column]
+        block = wider
+    console.print(_table(block, text))
+
+
+def _least_width(column: list[str]) -> int:
+    """A title may break between its words, and a cell should not break at all."""
+    return max(map(cell_len, [*column[0].split(), *column[1:]]), default=0)
+
+
+def _table(columns: list[list[str]], text: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, title in enumerate(header):
-        justify: Any = "left" if position < text else "right"
-        # Text may break between words, and a figure may not break at all.
-        cells = [printable(row[position]) for row in rows if position < len(row)]
-        pieces = printable(title).split() + (" ".join(cells).split() if position < text else cells)
-        least = max(map(cell_len, pieces), default=0)
-        table.add_column(printable(title), justify=justify, overflow="fold", min_width=least)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    _console().print(table, crop=False)
+    crowded = sum(max(map(cell_len, each)) + 3 for each in columns) - 3 > _console().width
+    for position, column in enumerate(columns):
+        if position < text:
+            table.add_column(column[0], overflow="fold")
+        else:
+            table.add_column(
+                column[0], justify="right", width=_least_width(column) if crowded else None
+            )
+    for row in zip(*(column[1:] for column in columns), strict=True):
+        table.add_row(*row)
+    return table
 
 
 class _Log(logging.Handler):
@@ -130,7 +156,11 @@ class _Screen(progress.Listener):
         with TwoLines(
             *columns, console=_console(stderr=True), transient=True, speed_estimate_period=3600
         ) as bars:
-            yield _Bar(bars, title, total)
+            _drawing.append(bars.console)
+            try:
+                yield _Bar(bars, title, total)
+            finally:
+                _drawing.pop()
 
 
 def connect() -> None:
