@@ -90,8 +90,8 @@ def sweep(kills):
     command, finished = ["sweep", "grid.yaml", "--workers", "1", "--runs"], {}
 
     def under_way():
-        before, deadline = set(Path().glob("s/*/*")), time.monotonic() + 60
-        while set(Path().glob("s/*/*")) == before and time.monotonic() < deadline:
+        before, deadline = set(Path().glob("s/[!.]*/*")), time.monotonic() + 60
+        while set(Path().glob("s/[!.]*/*")) == before and time.monotonic() < deadline:
             time.sleep(0.01)
         within(0.5)()
 
