@@ -97,9 +97,10 @@ class Trainer:
         return losses_per_batch @ sizes / len(self.training)
 
     def step(self, batch: Batch) -> Tensor:
+        """Use up a batch: its inputs, a copy made for this step, may be overwritten."""
         network = self.network
         with self._autocast():
-            outputs = self._forward(network.standardise(batch.inputs))
+            outputs = self._forward(network.standardise(batch.inputs, overwrite=not network.given))
         scores = network.finish(outputs, batch.inputs)
         losses = network.surrogate(scores, batch.labels, batch.answers)
         loss = (losses if batch.weights is None else losses * batch.weights).mean()

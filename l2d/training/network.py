@@ -30,8 +30,8 @@ class Network(nn.Module):
         if self.images:
             self.to(memory_format=torch.channels_last)
 
-    def standardise(self, inputs: Tensor) -> Tensor:
-        inputs = (inputs - self.mean) * self.scale
+    def standardise(self, inputs: Tensor, overwrite: bool = False) -> Tensor:
+        inputs = inputs.to(self.mean.dtype, copy=not overwrite).sub_(self.mean).mul_(self.scale)
         return inputs.permute(0, 3, 1, 2) if self.images else inputs
 
     def forward(self, inputs: Tensor) -> Tensor:
