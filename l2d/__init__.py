@@ -8,16 +8,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from l2d.api.check import check as check
+    from l2d.api.estimator import DeferralClassifier as DeferralClassifier
+    from l2d.api.evaluate import evaluate as evaluate
+    from l2d.api.predict import predict as predict
+    from l2d.api.sweep import sweep as sweep
+    from l2d.api.train import train as train
+    from l2d.base.errors import InputError as InputError
+    from l2d.base.files import data_folder as data_folder
     from l2d.comparison.formats import Comparison as Comparison
     from l2d.comparison.table import compare as compare
     from l2d.data.download import download as download
-    from l2d.data.encoders import embed_texts as embed_texts
-    from l2d.errors import InputError as InputError
-    from l2d.estimator import DeferralClassifier as DeferralClassifier
-    from l2d.evaluating import evaluate as evaluate
-    from l2d.factory import create as create
-    from l2d.files import data_folder as data_folder
-    from l2d.fitting import train as train
+    from l2d.models.pretrained import embed_texts as embed_texts
     from l2d.parts.backbone import Backbone as Backbone
     from l2d.parts.binary import BinaryLoss as BinaryLoss
     from l2d.parts.dataset import Data as Data
@@ -25,32 +27,30 @@ if TYPE_CHECKING:
     from l2d.parts.expert import CrowdExpert as CrowdExpert
     from l2d.parts.expert import Expert as Expert
     from l2d.parts.expert import RecordedExpert as RecordedExpert
+    from l2d.parts.factory import create as create
     from l2d.parts.queue import Decisions as Decisions
     from l2d.parts.queue import Queue as Queue
+    from l2d.parts.registry import Registry as Registry
+    from l2d.parts.registry import hookimpl as hookimpl
+    from l2d.parts.registry import list_parts as list_parts
     from l2d.parts.rule import DeferralRule as DeferralRule
     from l2d.parts.surrogate import Surrogate as Surrogate
     from l2d.parts.task import Task as Task
-    from l2d.predicting import predict as predict
-    from l2d.registry import Registry as Registry
-    from l2d.registry import hookimpl as hookimpl
-    from l2d.registry import list_parts as list_parts
     from l2d.reporting.page import report as report
     from l2d.runs.run import Run as Run
     from l2d.runs.run import load_run as load_run
-    from l2d.sweeps.running import sweep as sweep
-    from l2d.theory.checking import check as check
 
 _EXPORTS = {
     "comparison.formats": ("Comparison",),
     "comparison.table": ("compare",),
     "data.download": ("download",),
-    "data.encoders": ("embed_texts",),
-    "errors": ("InputError",),
-    "estimator": ("DeferralClassifier",),
-    "evaluating": ("evaluate",),
-    "factory": ("create",),
-    "files": ("data_folder",),
-    "fitting": ("train",),
+    "models.pretrained": ("embed_texts",),
+    "base.errors": ("InputError",),
+    "api.estimator": ("DeferralClassifier",),
+    "api.evaluate": ("evaluate",),
+    "parts.factory": ("create",),
+    "base.files": ("data_folder",),
+    "api.train": ("train",),
     "parts.backbone": ("Backbone",),
     "parts.binary": ("BinaryLoss",),
     "parts.dataset": ("Data", "Dataset"),
@@ -59,12 +59,12 @@ _EXPORTS = {
     "parts.rule": ("DeferralRule",),
     "parts.surrogate": ("Surrogate",),
     "parts.task": ("Task",),
-    "predicting": ("predict",),
-    "registry": ("Registry", "hookimpl", "list_parts"),
+    "api.predict": ("predict",),
+    "parts.registry": ("Registry", "hookimpl", "list_parts"),
     "reporting.page": ("report",),
     "runs.run": ("Run", "load_run"),
-    "sweeps.running": ("sweep",),
-    "theory.checking": ("check",),
+    "api.sweep": ("sweep",),
+    "api.check": ("check",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

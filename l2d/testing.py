@@ -8,15 +8,15 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from l2d import factory, registry
+from l2d.base.errors import InputError
 from l2d.data.answers import Answers
-from l2d.data.problem import check_data, digest
-from l2d.errors import InputError
-from l2d.evaluation.policy import check_decisions
+from l2d.parts import factory, registry
 from l2d.parts.dataset import Data
 from l2d.parts.queue import Queue
 from l2d.parts.task import Task
+from l2d.routing.policy import check_decisions
 from l2d.training.checkpoint import serialised
+from l2d.training.problem import check_data, digest
 
 __all__ = ["check_part"]
 

@@ -14,9 +14,10 @@ import typer
 
 import l2d
 import l2d.testing
-from l2d import factory, presets, specs
 from l2d.cli.main import app
-from l2d.config import Config
+from l2d.parts import factory
+from l2d.settings import presets, specs
+from l2d.settings.config import Config
 
 HERE = Path(__file__).parent
 FIXTURES = sorted(path.parent for path in HERE.glob("fixtures/*/*/expected.json"))

@@ -25,7 +25,7 @@ Work = Callable[[], object]
 
 def wrn(device: str) -> None:
     """WRN-28-4 by the thesis's recipe: an epoch on a GPU, 512 images in fours of 128 on a CPU."""
-    from l2d.training.hardware import find_device
+    from l2d.models.hardware import find_device
 
     cuda = find_device(device).type == "cuda"
     cases, batch = (45_000, 1024) if cuda else (512, 128)
@@ -46,9 +46,9 @@ def features(cases: int) -> np.ndarray:
 
 
 def _trainer(inputs: np.ndarray, classes: int, **settings: Any) -> Trainer:
-    from l2d.job import Job
-    from l2d.plan import make_plan
+    from l2d.training.job import Job
     from l2d.training.loop import Trainer
+    from l2d.training.plan import make_plan
 
     class Random(l2d.Dataset):
         def load(self) -> l2d.Data:
@@ -170,7 +170,7 @@ def _baseline(trainer: Trainer) -> Work:
 def _ceilings(trainer: Trainer) -> dict[str, Work]:
     import torch
 
-    from l2d.training.hardware import has_bf16
+    from l2d.models.hardware import has_bf16
 
     device, batch = trainer.hardware.device, next(trainer.training.in_order(trainer.batch_size))
     inputs = trainer.network.standardise(batch.inputs)

@@ -14,7 +14,7 @@ from pathlib import Path
 def hardware(device: str) -> str:
     import torch
 
-    from l2d.training.hardware import find_device, has_bf16
+    from l2d.models.hardware import find_device, has_bf16
 
     found, info = find_device(device), Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")

@@ -42,7 +42,7 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Search for a distribution on which a loss misses the Bayes decision."""
-    from l2d.theory import checking
+    from l2d.api import check as checking
 
     result = checking.check(
         spec,

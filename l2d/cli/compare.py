@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
+from l2d.base.errors import unknown
 from l2d.cli import options
 from l2d.cli.console import print_table, printable, say
 from l2d.cli.options import option
-from l2d.errors import unknown
 
 _FORMATS = ("table", "csv", "markdown", "latex", "json", "runs")
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from l2d.base.errors import InputError
 from l2d.cli import check, compare, console, evaluate, listing, predict, report, sweep, train
-from l2d.errors import InputError
 
 app = typer.Typer(
     help="Learning to defer: a model answers what it is good at and hands the rest to an expert.",

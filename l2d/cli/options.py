@@ -28,8 +28,8 @@ Set = Annotated[
 
 def assignments(pairs: list[str] | None) -> dict[str, Any]:
     """The settings of `--set`. A value is text unless it spells none, a truth or a [list]."""
-    from l2d import specs
-    from l2d.errors import InputError
+    from l2d.base.errors import InputError
+    from l2d.settings import specs
 
     settings: dict[str, Any] = {}
     for pair in pairs or []:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from l2d.cli.console import print_json, print_table, say, tell
-from l2d.wording import cost, coverage_sentence, percent, rival_rows, short_rule
+from l2d.evaluation.wording import cost, coverage_sentence, percent, rival_rows, short_rule
 
 _MOST_ROWS = 12
 

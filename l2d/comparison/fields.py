@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
-from l2d import specs
-from l2d.config import HARDWARE, PARTS
-from l2d.errors import unknown
+from l2d.base.errors import unknown
+from l2d.settings import specs
+from l2d.settings.config import HARDWARE, PARTS
 
 Fields = Mapping[str, str]
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from l2d.base.errors import unknown
 from l2d.comparison.records import Record, records_csv
-from l2d.errors import unknown
-from l2d.spreadsheet import csv_text
+from l2d.tables.spreadsheet import csv_text
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

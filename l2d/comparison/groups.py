@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from l2d import specs
+from l2d.base.errors import InputError, listing
 from l2d.comparison.fields import differing, field_name, owner, sort_key
 from l2d.comparison.records import Record
-from l2d.errors import InputError, listing
+from l2d.settings import specs
 
 
 @dataclass(frozen=True, eq=False)

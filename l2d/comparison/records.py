@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from l2d import factory
+from l2d.base.errors import InputError, listing
+from l2d.base.files import StrPath, open_text
 from l2d.comparison.fields import differing, fields_of
-from l2d.errors import InputError, listing
 from l2d.evaluation.summary import summarise
-from l2d.files import StrPath, open_text
+from l2d.evaluation.wording import short_rule
+from l2d.parts import factory
 from l2d.runs import heldout, layout
 from l2d.runs.policy import policy_of
 from l2d.runs.run import Run, find_runs
-from l2d.spreadsheet import csv_text
-from l2d.wording import short_rule
+from l2d.tables.spreadsheet import csv_text
 
 # The figures that are stored for several rules, and those that only a full summary has.
 HEADLINE = (

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from l2d.base.errors import unknown
+from l2d.base.files import StrPath
+from l2d.base.progress import log
 from l2d.comparison.fields import differing, field_name
 from l2d.comparison.formats import Comparison
 from l2d.comparison.groups import Baseline, Group, estimate, grouped, mismatches, selected
 from l2d.comparison.records import METRICS, Record, load_records
-from l2d.errors import unknown
-from l2d.files import StrPath
-from l2d.progress import log
 
 _CRITERIA = {"system": "validation_cost", "loss": "validation_loss"}
 

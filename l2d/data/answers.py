@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from l2d import seeding
-from l2d.errors import InputError
+from l2d.base import seeding
+from l2d.base.errors import InputError
 from l2d.parts.dataset import Data
 from l2d.parts.expert import Expert
 from l2d.parts.task import Task

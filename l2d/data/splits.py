@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from l2d import seeding
-from l2d.config import Config
-from l2d.errors import InputError, unknown
+from l2d.base import seeding
+from l2d.base.errors import InputError, unknown
 from l2d.evaluation.cases import Column
 from l2d.parts.dataset import Data
+from l2d.settings.config import Config
 
 SPLITS = ("train", "validation", "calibration", "test")
 Splits = dict[str, np.ndarray]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from l2d.errors import unknown
+from l2d.base.errors import unknown
 from l2d.evaluation.baselines import baselines, budget_curve
 from l2d.evaluation.calibration import calibration_figures
 from l2d.evaluation.cases import Cases
 from l2d.evaluation.caveats import routing_notes, selection_warning
 from l2d.evaluation.outcome import Outcome
-from l2d.evaluation.policy import Policy
+from l2d.routing.policy import Policy
 
 _RIVALS = {
     "model": "the model alone",

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from l2d.errors import unknown
+from l2d.base.errors import unknown
 
 Function = Callable[[Tensor], Tensor]
 

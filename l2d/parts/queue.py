@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from l2d.errors import InputError
+from l2d.base.errors import InputError
 from l2d.parts import skill
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from l2d.errors import InputError
+from l2d.base.errors import InputError
 from l2d.parts.base import Part
 from l2d.parts.task import Task
 

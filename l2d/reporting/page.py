@@ -7,10 +7,10 @@ from pathlib import Path
 
 import jinja2
 
+from l2d.base.errors import InputError, listing
+from l2d.base.files import StrPath, write_whole
+from l2d.base.progress import log, meter
 from l2d.comparison.formats import caption, cells
-from l2d.errors import InputError, listing
-from l2d.files import StrPath, write_whole
-from l2d.progress import log, meter
 from l2d.reporting.arrangement import Arrangement
 from l2d.reporting.charts import Chart
 from l2d.reporting.curves import coverage_charts, learning_charts, reliability_charts

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from l2d.base.errors import InputError, listing
+from l2d.base.files import StrPath
 from l2d.comparison.fields import differing
 from l2d.comparison.formats import Comparison
 from l2d.comparison.records import Record, load_records
 from l2d.comparison.table import tabulate
-from l2d.errors import InputError, listing
-from l2d.files import StrPath
-from l2d.wording import short_rule
+from l2d.evaluation.wording import short_rule
 
 _RULES = ("argmax", "bayes")
 

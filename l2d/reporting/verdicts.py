@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from l2d.evaluation.wording import coverage_sentence, rival_rows, short_rule
 from l2d.runs.run import Run
-from l2d.wording import coverage_sentence, rival_rows, short_rule
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d import factory
 from l2d.evaluation.cases import Evidence
-from l2d.evaluation.policy import Policy, Roster
+from l2d.parts import factory
+from l2d.routing.policy import Policy, Roster
 
 
 def policy_of(

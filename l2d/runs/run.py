@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from l2d.errors import InputError, listing
-from l2d.files import StrPath
+from l2d.base.errors import InputError, listing
+from l2d.base.files import StrPath
 from l2d.runs import layout
 
 

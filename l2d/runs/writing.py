@@ -10,8 +10,8 @@ from typing import Any
 
 import filelock
 
-from l2d.errors import InputError
-from l2d.files import cannot_write, write_whole
+from l2d.base.errors import InputError
+from l2d.base.files import cannot_write, write_whole
 from l2d.runs import layout
 from l2d.runs.run import Run
 

@@ -6,13 +6,13 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from l2d.errors import InputError
-from l2d.job import Job
-from l2d.plan import make_plan
-from l2d.progress import log
+from l2d.base.errors import InputError
+from l2d.base.progress import log
 from l2d.runs import layout, writing
 from l2d.runs.run import Run, read_header
 from l2d.sweeps.grid import Cell, Result, result
+from l2d.training.job import Job
+from l2d.training.plan import make_plan
 
 
 def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Result:

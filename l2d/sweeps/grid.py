@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from l2d import specs
-from l2d.config import PARTS, setting_name
-from l2d.errors import InputError
-from l2d.files import StrPath, read_yaml
+from l2d.base.errors import InputError
+from l2d.base.files import StrPath, read_yaml
+from l2d.settings import specs
+from l2d.settings.config import PARTS, setting_name
 
 MAX_CELLS = 100_000
 

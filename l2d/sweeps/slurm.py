@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from l2d.errors import InputError, import_extra
-from l2d.files import write_whole
-from l2d.progress import log
+from l2d.base.errors import InputError, import_extra
+from l2d.base.files import write_whole
+from l2d.base.progress import log
 from l2d.sweeps.grid import Cell, Result, result
 
 _SECONDS_BETWEEN_LOOKS = 2

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from l2d.progress import log
+from l2d.base.progress import log
 from l2d.sweeps.grid import Cell, Result, result
 
 
@@ -32,7 +32,7 @@ def _devices(device: str) -> list[str]:
         return [device]
     import torch
 
-    from l2d.training.hardware import find_device
+    from l2d.models.hardware import find_device
 
     found = find_device(device)
     if found.type == "cuda" and found.index is None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d.errors import InputError, listing, unknown
-from l2d.files import read_yaml
-from l2d.progress import log
+from l2d.base.errors import InputError, listing, unknown
+from l2d.base.files import read_yaml
+from l2d.base.progress import log
 from l2d.tables.names import key
 
 _TRUTHS = {"true": ("yes", "on"), "false": ("no", "off")}

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from l2d.config import Config
-from l2d.data import encoders
-from l2d.errors import InputError, listing
-from l2d.progress import log
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
+from l2d.models import pretrained
+from l2d.settings.config import Config
 from l2d.tables import names, suspects
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
@@ -85,10 +85,10 @@ def embeddings(numbers: Numbers, config: Config, rows: np.ndarray) -> np.ndarray
     table, blocks = numbers.table, [np.empty((len(rows), 0), np.float32)]
     if config.text:
         texts = table.text(config.text).values()[rows]
-        blocks.append(encoders.embed_texts(texts.tolist(), config.text_encoder))
+        blocks.append(pretrained.embed_texts(texts.tolist(), config.text_encoder))
     if config.image:
         paths = image_paths(table, config.image, rows)
-        blocks.append(encoders.embed_images(paths, config.image_encoder))
+        blocks.append(pretrained.embed_images(paths, config.image_encoder))
     return np.hstack(blocks)
 
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.config import Config
-from l2d.data.problem import check_size
-from l2d.errors import InputError, listing
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
 from l2d.evaluation.cases import Column
 from l2d.parts.dataset import Data
 from l2d.parts.expert import RecordedExpert
-from l2d.progress import log
+from l2d.settings.config import Config
 from l2d.tables import model_probs, names, suspects
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import Reviews, check_independent
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
+from l2d.training.problem import check_size
 
 MAX_GROUPS = 100
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.errors import InputError, listing
-from l2d.progress import log
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
 from l2d.tables import names
 from l2d.tables.table import Table
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d.errors import InputError, listing, unknown
-from l2d.evaluation.policy import Roster
-from l2d.progress import log
+from l2d.base.errors import InputError, listing, unknown
+from l2d.base.progress import log
+from l2d.routing.policy import Roster
 from l2d.tables import names
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2d.errors import InputError, listing
-from l2d.files import open_text
-from l2d.progress import log
+from l2d.base.errors import InputError, listing
+from l2d.base.files import open_text
+from l2d.base.progress import log
 from l2d.tables.names import key
 
 _HEADER_WITHIN = 100

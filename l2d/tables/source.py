@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from l2d.config import Config
-from l2d.data.given import with_classifier
-from l2d.data.problem import Source, digest
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
 from l2d.data.splits import make_splits
-from l2d.errors import InputError, listing
+from l2d.models.given import with_classifier
 from l2d.parts.dataset import Data
-from l2d.progress import log
+from l2d.settings.config import Config
 from l2d.tables import features, model_probs, suspects
 from l2d.tables.log import Log
 from l2d.tables.numbers import Numbers
+from l2d.training.problem import Source, digest
 
 Recipe = dict[str, Any]
 

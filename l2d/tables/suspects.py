@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.errors import listing
-from l2d.progress import log
+from l2d.base.errors import listing
+from l2d.base.progress import log
 from l2d.tables.names import key
 
 _FEW = 5

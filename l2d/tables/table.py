@@ -11,10 +11,10 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from l2d.database import connect, csv_reader
-from l2d.errors import InputError, listing, suggestion
+from l2d.base.errors import InputError, listing, suggestion
+from l2d.base.files import cannot_write, existing_file
 from l2d.evaluation.cases import Column
-from l2d.files import cannot_write, existing_file
+from l2d.tables.database import connect, csv_reader
 from l2d.tables.names import id_key, key
 from l2d.tables.rows import Rows, frame_rows, text_rows, workbook_rows
 from l2d.tables.tidying import EMPTY, SPACE, tidy_rows

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from l2d.errors import InputError, listing
-from l2d.progress import log
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
 from l2d.tables.rows import Rows
 
 SPACE = " \t\n\r\u00a0\u202f\u200b\ufeff"

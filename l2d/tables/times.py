@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from l2d.errors import InputError
+from l2d.base.errors import InputError
 from l2d.tables.numbers import Numbers
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")

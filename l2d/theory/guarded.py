@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from l2d.errors import InputError
+from l2d.base.errors import InputError
 from l2d.parts.surrogate import Surrogate
 from l2d.parts.task import Task
 

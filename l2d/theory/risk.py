@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2d import seeding
+from l2d.base import seeding
 from l2d.parts.surrogate import Surrogate
 from l2d.parts.task import Task
 from l2d.theory.distributions import Distributions

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2d import seeding
-from l2d.config import Config
+from l2d.base import seeding
 from l2d.data.answers import Answers
-from l2d.data.problem import Problem
+from l2d.models.network import as_tensor
 from l2d.parts.dataset import Data
-from l2d.training.network import as_tensor
+from l2d.settings.config import Config
+from l2d.training.problem import Problem
 
 
 class Batch(NamedTuple):

@@ -10,8 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from l2d.files import write_whole
-from l2d.progress import log
+from l2d.base.files import write_whole
+from l2d.base.progress import log
 
 Tensors = dict[str, Tensor]
 

@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from l2d import progress, seeding
-from l2d.config import Config
-from l2d.data.problem import Problem
-from l2d.errors import InputError
+from l2d.base import progress, seeding
+from l2d.base.errors import InputError
+from l2d.models.hardware import Hardware
+from l2d.models.network import Network
+from l2d.settings.config import Config
 from l2d.training.batches import Batch, Batches
 from l2d.training.checkpoint import Checkpoint, optimizer_tensors, restore_optimizer, snapshot
-from l2d.training.hardware import Hardware
-from l2d.training.network import Network
+from l2d.training.problem import Problem
 
 History = list[dict[str, Any]]
 

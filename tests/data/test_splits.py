@@ -1,8 +1,8 @@
 import numpy as np
 
 import l2d
-from l2d.config import Config
 from l2d.data.splits import make_splits
+from l2d.settings.config import Config
 
 N = 1000
 

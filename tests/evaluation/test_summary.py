@@ -11,8 +11,8 @@ from l2d.data.answers import Answers
 from l2d.evaluation.baselines import paired_interval
 from l2d.evaluation.calibration import ClassScaling
 from l2d.evaluation.cases import Cases, Column, Estimates, Evidence
-from l2d.evaluation.policy import Policy
 from l2d.evaluation.summary import summarise
+from l2d.routing.policy import Policy
 
 
 def summary(

@@ -6,9 +6,9 @@ import torch
 from torch._dynamo.utils import counters
 
 import l2d
-from l2d.job import Job
-from l2d.plan import make_plan
+from l2d.training.job import Job
 from l2d.training.loop import Trainer
+from l2d.training.plan import make_plan
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import l2d
-from l2d.config import checked
-from l2d.data.problem import Problem
+from l2d.settings.config import checked
 from l2d.tables.source import table_source
+from l2d.training.problem import Problem
 
 LOG = logs.review_log(200)
 CASES = logs.without(LOG, "ann", "bob")

@@ -13,12 +13,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import l2d
-from l2d.config import checked
-from l2d.data.problem import Problem
+from l2d.settings.config import checked
 from l2d.tables.numbers import Numbers
 from l2d.tables.source import table_source
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
+from l2d.training.problem import Problem
 
 CLEAN = logs.review_log(60)
 

@@ -11,11 +11,11 @@ import torch
 from torch._dynamo.testing import CompileCounter
 
 import l2d
-from l2d.job import Job
-from l2d.plan import make_plan
 from l2d.runs import writing
 from l2d.training.checkpoint import Checkpoint
+from l2d.training.job import Job
 from l2d.training.loop import Trainer
+from l2d.training.plan import make_plan
 
 IMAGES = {"backbone": "wrn:10,width=1,dropout=0.1", "train_cases": 100, "batch_size": 32}
 IMAGES |= {"augment": "crop-flip", "epochs": 3, "validation": 0.02, "test": 0.02}

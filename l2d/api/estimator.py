@@ -1,0 +1,194 @@
+"""`l2d.DeferralClassifier`: the table workflow from arrays and data frames, for scikit-learn."""
+
+import copy
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from l2d.api.predict import Router
+from l2d.api.train import train_job
+from l2d.base.errors import InputError
+from l2d.base.files import StrPath
+from l2d.models.scorer import Scorer
+from l2d.parts.backbone import Backbone
+from l2d.parts.task import Task
+from l2d.runs import heldout
+from l2d.settings.config import checked
+from l2d.tables.names import key
+from l2d.tables.rows import cell_text, frame_columns
+from l2d.training.job import Job
+from l2d.training.plan import make_plan
+
+_LABEL, _WEIGHT, _PROBS = "(label)", "(weight)", "(model) "
+
+
+class DeferralClassifier(ClassifierMixin, BaseEstimator):
+    """Learns when a model should answer, and which expert should get the other cases.
+
+    model: a fitted classifier with `predict_proba`, or an `nn.Module` that returns K logits in the
+        order of the sorted labels. It is never changed, and must not have been trained on the
+        cases that `fit` is given. With none, a classifier is trained as well.
+    backbone: a spec, or an `nn.Module` to train on the encoded features. A copy of it gets a
+        linear layer to the scores.
+    surrogate, rule, costs, seed: as in `l2d.train`. `settings` holds any other setting.
+    runs: a folder to keep the run in. By default it is not kept.
+
+    After `fit`, `test_` holds the summary on held-out cases, as `l2d train --json` prints it.
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        backbone: Any = None,
+        surrogate: Any = None,
+        rule: Any = None,
+        costs: Any = None,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        runs: StrPath | None = None,
+    ) -> None:
+        self.model, self.backbone, self.surrogate, self.rule = model, backbone, surrogate, rule
+        self.costs, self.seed, self.settings, self.runs = costs, seed, settings, runs
+
+    def __sklearn_clone__(self) -> Self:
+        """A plain clone would unfit the given model."""
+        params = self.get_params(deep=False)
+        model = params.pop("model")
+        return type(self)(model, **copy.deepcopy(params))
+
+    def fit(self, X: Any, y: Any, *, answers: Any, sample_weight: Any = None) -> Self:
+        """`answers` has a row for each case and a column for each expert, spelled as `y` is.
+
+        None, NaN and "" mean no answer, and so does −1 where it is not a class.
+        """
+        _check_order(X, y, answers, sample_weight)
+        labels = np.asarray(y, dtype=object if isinstance(y, list) else None).reshape(-1)
+        spelled = {key(cell_text(label)): label for label in labels.tolist()[::-1]}
+        known = [label for name, label in spelled.items() if name not in ("", "nan", "<na>")]
+        self.classes_ = np.array(getattr(self.model, "classes_", sorted(known)))
+        team = frame_columns(answers, "expert")
+        if "-1" not in spelled:
+            team = {name: np.where(_is_minus_one(said), None, said) for name, said in team.items()}
+        self.n_features_in_ = len(frame_columns(X))
+        table = self._columns(X)
+        if shared := set(map(key, table)) & set(map(key, team)):
+            raise InputError(f"{', '.join(shared)} is a column of both X and answers. Rename one.")
+        roles: dict[str, Any] = {"label": _LABEL, "answer": list(team), "seed": self.seed}
+        table |= team | {_LABEL: labels}
+        if sample_weight is not None:
+            table[_WEIGHT], roles["weight"] = np.asarray(sample_weight), _WEIGHT
+        if self.model is not None:
+            roles["model_probs"] = f"{_PROBS}*"
+        own = isinstance(self.backbone, torch.nn.Module)
+        parts = {"surrogate": self.surrogate, "rule": self.rule, "costs": self._costs()}
+        parts["backbone"] = _OwnModule(self.backbone) if own else self.backbone
+        parts = {name: part for name, part in parts.items() if part is not None}
+        plan = make_plan(self.settings or {}, {"dataset": table, **roles, **parts})
+        with tempfile.TemporaryDirectory() as scratch:
+            run = train_job(Job(plan), Path(self.runs or scratch))
+            scorer = Scorer.of(run, plan.backbone, plan.surrogate)
+            recipe = run._header["recipe"]["table"]
+            self._router = Router(checked(run.config), heldout.evidence_of(run), recipe, scorer)
+            self.test_, self.experts_ = run.metrics["test"], run.experts
+        self._rule = plan.rule
+        return self
+
+    def decide(self, X: Any, *, rule: Any = None, roster: Any = None, reviews: Any = None) -> Any:
+        """The queue, with the columns of `l2d predict`: a data frame for one, else a dict."""
+        check_is_fitted(self)
+        terms = {"rule": rule or self._rule, "roster": roster, "reviews": reviews, "costs": None}
+        queue = self._router.decide(self._columns(X), **terms)
+        queue.pop("row", None)
+        position = {key(cell_text(label)): i for i, label in enumerate(self.classes_.tolist())}
+        queue["prediction"] = self.classes_[[position[key(name)] for name in queue["prediction"]]]
+        return type(X)(queue, index=X.index) if hasattr(X, "iloc") and X.ndim == 2 else queue
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The model's own labels, also for the cases that it would defer."""
+        return np.asarray(self.decide(X)["prediction"])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The model's class probabilities, in the order of `classes_`."""
+        check_is_fitted(self)
+        probs = self._router.estimates(self._columns(X))[1].class_probs
+        if probs is None:
+            raise InputError("This surrogate gives no class probabilities. Use separate or lova.")
+        names = list(map(key, self._router.evidence.task.classes))
+        order = [names.index(key(cell_text(label))) for label in self.classes_.tolist()]
+        return probs[:, order] / probs.sum(1, keepdims=True)
+
+    def _costs(self) -> Any:
+        """A matrix is in the order of `classes_`, which need not be that of the run's classes."""
+        if not isinstance(self.costs, list | tuple | np.ndarray):
+            return self.costs
+        names = list(map(cell_text, self.classes_.tolist()))
+        if np.shape(self.costs) != (len(names), len(names)):
+            raise InputError(f"costs needs a row and a column for each of {len(names)} classes.")
+        rows = zip(names, self.costs, strict=True)
+        return {true: dict(zip(names, row, strict=True)) for true, row in rows}
+
+    def _columns(self, X: Any) -> dict[str, Any]:
+        """The features, and the given model's probabilities beside them."""
+        columns = frame_columns(X)
+        if not hasattr(X, "keys") and len(columns) != self.n_features_in_:
+            raise InputError(f"X has {len(columns)} columns, and had {self.n_features_in_} in fit.")
+        if self.model is None:
+            return columns
+        if hasattr(self.model, "predict_proba"):
+            probs = np.asarray(self.model.predict_proba(X))
+        elif isinstance(self.model, torch.nn.Module):
+            model = copy.deepcopy(self.model).cpu().float().eval()
+            with torch.no_grad():
+                batches = torch.tensor(np.asarray(X, np.float32)).split(1024)
+                probs = torch.cat([model(batch) for batch in batches]).softmax(1).numpy()
+        else:
+            raise InputError(
+                "model must be a fitted classifier with predict_proba, or an nn.Module."
+            )
+        if probs.shape[1:] != self.classes_.shape:
+            raise InputError(
+                f"The model gives the shape {probs.shape} for {len(self.classes_)} classes. "
+                "It must give one value for each class."
+            )
+        names = [_PROBS + cell_text(label) for label in self.classes_.tolist()]
+        return columns | dict(zip(names, probs.T, strict=True))
+
+
+class _OwnModule(Backbone):
+    """A copy of a user's module, under a linear layer that gives the scores."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        self._module = module
+
+    def build(self, task: Task) -> torch.nn.Module:
+        module = copy.deepcopy(self._module).cpu().eval()
+        try:
+            with torch.no_grad():
+                width = module(torch.zeros(2, *task.input_shape)).shape[1]
+        except RuntimeError as error:
+            raise InputError(
+                f"The backbone does not take the {task.input_shape[0]} encoded inputs ({error}). "
+                "Start it with nn.LazyLinear, which fits any number."
+            ) from error
+        return torch.nn.Sequential(module, torch.nn.Linear(width, task.n_scores))
+
+
+def _check_order(*tables: Any) -> None:
+    """Rows are matched by position, so pandas objects with their rows in two orders are a slip."""
+    indexes = [table.index for table in tables if hasattr(table, "iloc")]
+    if any(not index.equals(indexes[0]) and set(index) == set(indexes[0]) for index in indexes):
+        raise InputError(
+            "X, y and answers have the same index in different orders. "
+            "Align them first, as in answers.loc[X.index]."
+        )
+
+
+def _is_minus_one(values: np.ndarray) -> np.ndarray:
+    return np.array([cell_text(value) == "-1" for value in values.tolist()])

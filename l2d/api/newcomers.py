@@ -1,0 +1,50 @@
+"""Reviewers who join a finished run from a few answered, labelled cases."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from l2d.api.reuse import with_experts
+from l2d.base.errors import InputError
+from l2d.base.progress import log
+from l2d.evaluation.cases import Column, Evidence
+from l2d.settings.config import Config
+from l2d.tables import names
+from l2d.tables.reviews import Reviews
+from l2d.tables.table import Table
+
+
+def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
+    """Add a table's answers to the confusion counts, of new experts and of known ones.
+
+    Its columns are named as in training, or `expert`, `answer` and `label`.
+    """
+    spellings: dict[str, list[str | None]] = {
+        "reviewer": [config.reviewer, "expert", "reviewer"],
+        "answer": [*config.answer[: bool(config.reviewer)], "answer"],
+        "label": [config.label, "label"],
+    }
+    table = Table(source, hints=[name for each in spellings.values() for name in each if name])
+    found = {role: [n for n in each if n and n in table] for role, each in spellings.items()}
+    if missing := [role for role in found if not found[role]]:
+        wanted = ", ".join(next(filter(None, each)) for each in spellings.values())
+        raise InputError(
+            f"{table.name} has no {missing[0]} column. Give it a row for each answer, with the "
+            f"columns {wanted}: who answered, what they said, and the true class."
+        )
+    classes = evidence.task.classes
+    reviews = Reviews(table, found["answer"][:1], found["reviewer"][0], classes)
+    labels = names.positions(table.text(found["label"][0]), classes)
+    reviews.leave_out(labels[reviews.row] < 0, "no label, or one that the run does not know")
+    if config.id and config.id in table:
+        ids = table.ids(config.id)
+        reviews.leave_out_repeats(Column.of(ids, sort=False).codes)
+    evidence, position = with_experts(evidence, reviews.experts)
+    confusion = evidence.confusion.copy()
+    np.add.at(confusion, (position[reviews.expert], labels[reviews.row], reviews.said), 1)
+    right = reviews.said == labels[reviews.row]
+    for j, name in enumerate(reviews.experts):
+        theirs = reviews.expert == j
+        log.info(f"{name}: {right[theirs].sum():,} of {theirs.sum():,} new answers are right.")
+    return replace(evidence, confusion=confusion)

@@ -1,0 +1,58 @@
+"""`l2d.sweep`: every cell of a grid, each once."""
+
+from collections import Counter
+from pathlib import Path
+
+from l2d.base import progress
+from l2d.base.errors import InputError
+from l2d.base.files import StrPath
+from l2d.sweeps.grid import Result, read_grid, result
+from l2d.sweeps.slurm import run_on_slurm
+from l2d.sweeps.workers import run_locally
+
+
+def sweep(
+    file: StrPath,
+    *,
+    workers: int | None = None,
+    runs: StrPath | None = None,
+    dry_run: bool = False,
+    slurm: bool = False,
+) -> list[Result]:
+    """Run the cells of a YAML grid. One that fails does not stop the others.
+
+    Returns, for each cell, its `cell` (a label), `run` (a path), `error`, `warnings` and `state`:
+    "trained", "resumed", "skipped", "failed", or "planned" in a dry run.
+    """
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers must be 1 or more, not {workers}.")
+    grid = read_grid(file)
+    cells, folder = grid.cells, Path(runs or grid.runs or "runs")
+    if dry_run:
+        from l2d.training.plan import make_plan
+
+        results = [result(cell, "planned") for cell in cells]
+        for cell, planned in zip(cells, results, strict=True):
+            try:
+                make_plan(cell.shared, cell.own)
+            except InputError as error:
+                planned.update(state="failed", error=str(error))
+        return results
+    if slurm:
+        ending = run_on_slurm(cells, folder, grid.slurm, workers)
+    else:
+        ending = run_locally(cells, folder, workers)
+    ended: dict[int, Result] = {}
+    states: Counter[str] = Counter()
+    warned: set[str] = set()
+    with progress.meter("Sweep", len(cells)) as meter:
+        for position, outcome in ending:
+            ended[position] = outcome
+            states[outcome["state"]] += 1
+            for warning in [each for each in outcome["warnings"] if each not in warned]:
+                progress.log.warning(warning)
+            warned.update(outcome["warnings"])
+            (meter.skip if outcome["state"] == "skipped" else meter.advance)()
+            counts = ", ".join(f"{count} {state}" for state, count in states.items())
+            meter.show(f"{len(ended)} of {len(cells)} cells ({counts})")
+    return [ended[position] for position in range(len(cells))]

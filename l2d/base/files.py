@@ -1,0 +1,98 @@
+"""Writing files whole or not at all, and reading the text of users' files."""
+
+import hashlib
+import math
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from l2d.base.errors import InputError
+from l2d.base.progress import log
+
+StrPath = str | os.PathLike[str]
+
+_CODECS = {"utf_32": "utf-32", "utf_16": "utf-16", "utf_8": "utf-8-sig", "cp1252": "cp1252"}
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once the block has written all of it."""
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Write a file atomically. Text is written as UTF-8."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def cannot_write(path: Path, error: Exception) -> InputError:
+    """The error for a full disk or a read-only folder."""
+    cause = getattr(error, "strerror", None) or error
+    return InputError(f"Cannot write {path}: {cause}. Free some space or choose another folder.")
+
+
+def sha256(path: Path) -> str:
+    """The hex digest of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def existing_file(path: StrPath) -> Path:
+    """`path`, once it is known to be a file."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. Check the name and the folder.")
+    return Path(path)
+
+
+def open_text(path: Path) -> TextIO:
+    """Open a text file that was saved as Unicode or in the Western Windows code page."""
+    import charset_normalizer
+
+    matches = charset_normalizer.from_path(
+        path, cp_isolation=list(_CODECS), threshold=math.inf, preemptive_behaviour=False
+    )
+    # Our order decides. The library's own ranking takes some valid UTF-8 for the code page.
+    for name, codec in _CODECS.items():
+        if any(name in match.could_be_from_charset for match in matches):
+            if codec == "cp1252":
+                log.warning(
+                    f"{path} is not Unicode, and is read as Western Windows text. "
+                    "If its letters come out wrong, save it as UTF-8."
+                )
+            return path.open(encoding=codec)
+    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+
+
+def read_yaml(path: StrPath) -> dict[str, Any]:
+    """The mapping in a YAML file."""
+    import yaml
+
+    try:
+        with open_text(existing_file(path)) as file:
+            content = yaml.safe_load(file)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path} must hold lines of the form 'key: value'.")
+    return {str(key): value for key, value in (content or {}).items()}
+
+
+def data_folder() -> Path:
+    """Where data sets and cached features live: `L2D_DATA`, or else the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("L2D_DATA") or cache / "l2d").expanduser()

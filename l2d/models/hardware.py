@@ -1,0 +1,86 @@
+"""Where a run computes, and in which precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from l2d.base.errors import InputError
+from l2d.settings.config import Config
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bf16: bool = False
+    compile: bool = False
+    threads: int = 1
+
+    @classmethod
+    def choose(cls, config: Config, images: bool) -> "Hardware":
+        """Settle what the config leaves on `auto`. Small dense nets gain nothing from either."""
+        device = find_device(config.device)
+        bf16 = config.precision == "bf16" or (
+            config.precision == "auto" and images and has_bf16(device)
+        )
+        compiled = images and device.type == "cuda" if config.compile is None else config.compile
+        return cls(device, bf16, compiled, config.threads or torch.get_num_threads())
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Set torch's global state for a run, and give the caller's back afterwards."""
+        threads, tuned = torch.get_num_threads(), torch.backends.cudnn.benchmark
+        cuda = [self.device] if self.device.type == "cuda" else []
+        torch.set_num_threads(self.threads)
+        torch.backends.cudnn.benchmark = True
+        try:
+            with torch.random.fork_rng(cuda, device_type="cuda"):
+                yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.backends.cudnn.benchmark = tuned
+
+    def seed(self, value: int) -> None:
+        """Seed torch's generators. `manual_seed` visits every backend, which takes a while."""
+        if self.device.type == "cpu":
+            torch.default_generator.manual_seed(value)
+        else:
+            torch.manual_seed(value)
+
+    def summary(self) -> dict[str, object]:
+        cuda = self.device.type == "cuda"
+        return {
+            "device": torch.cuda.get_device_name(self.device) if cuda else self.device.type,
+            "precision": "bf16" if self.bf16 else "fp32",
+            "compiled": self.compile,
+            "threads": self.threads,
+        }
+
+
+def find_device(name: str) -> torch.device:
+    """The device of this name, once it is known to be there."""
+    counts = {
+        "cuda": torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    if name == "auto":
+        return torch.device(next(kind for kind, count in counts.items() if count))
+    kind, colon, index = name.partition(":")
+    if kind not in counts or (colon and not index.isdecimal()):
+        raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
+    if int(index or 0) >= counts[kind]:
+        raise InputError(
+            f"There is no device {name}: torch finds {counts[kind]} of that kind on this machine. "
+            "Use --device cpu, or leave the flag out."
+        )
+    return torch.device(name)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bf16 runs natively. Where it is emulated it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -1,0 +1,1 @@
+"""From estimates and terms to decisions. Nothing here is handed a test case's label."""

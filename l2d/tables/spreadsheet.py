@@ -1,0 +1,99 @@
+"""Writing columns as CSV, TSV, Excel or Parquet. Text stays text, and a file is whole or absent."""
+
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from l2d.base.errors import InputError, listing
+from l2d.base.files import cannot_write, replacing, write_whole
+
+Columns = Mapping[str, Any]
+
+FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
+
+_FORMULA = re.compile(r"(?![+-]?\d+([.,]\d+)?$)[=+@\t\r-]")
+_EXCEL_ROWS = 1_048_575
+
+
+def check_output(path: Path, inputs: Iterable[Any]) -> None:
+    """Refuse an output that cannot be written, or that would replace an input."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"Cannot write {path}. Let its name end in one of {listing(FORMATS)}.")
+    for source in inputs:
+        named = isinstance(source, str | Path) and Path(source).exists()
+        if named and path.exists() and path.samefile(source):
+            raise InputError(f"{path} is one of the inputs. Give --out another name.")
+
+
+def write_columns(path: Path, columns: Columns) -> None:
+    """Write NumPy columns of text, truths or numbers. NaN and "" become empty cells."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        _write_parquet(path, columns)
+    elif suffix == ".xlsx":
+        write_whole(path, _workbook(columns))
+    else:
+        write_whole(
+            path, csv_text(list(columns), _rows(columns), "\t" if suffix == ".tsv" else ",")
+        )
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(map(_csv_cell, header))
+    writer.writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _csv_cell(cell: Any) -> Any:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _rows(columns: Columns) -> Iterator[list[Any]]:
+    for row in zip(*(values.tolist() for values in columns.values()), strict=True):
+        yield [None if cell != cell or cell == "" else cell for cell in row]
+
+
+def _workbook(columns: Columns) -> bytes:
+    import xlsxwriter
+
+    if len(next(iter(columns.values()))) > _EXCEL_ROWS:
+        raise InputError(f"An Excel sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet.")
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        sheet = book.add_worksheet("queue")
+        # Left to itself, `write` makes formulas and links of text that looks like them.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.write_row(0, 0, list(columns), book.add_format({"bold": True}))
+        for position, row in enumerate(_rows(columns), 1):
+            sheet.write_row(position, 0, row)
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(columns) - 1, 18)
+    return content.getvalue()
+
+
+def _write_parquet(path: Path, columns: Columns) -> None:
+    import duckdb
+
+    from l2d.tables.database import connect, csv_reader
+
+    kinds = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
+    types = [kinds.get(values.dtype.kind, "VARCHAR") for values in columns.values()]
+    quoted = ['"' + name.replace('"', '""') + '"' for name in columns]
+    with tempfile.TemporaryDirectory() as folder, replacing(path) as scratch:
+        with (plain := Path(folder, "plain.csv")).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(_rows(columns))
+        select = f"SELECT * FROM {csv_reader(types)} AS source({', '.join(quoted)})"
+        try:
+            with connect() as database:
+                database.sql(select, params=[str(plain)]).write_parquet(str(scratch))
+        except duckdb.IOException as error:
+            raise cannot_write(path, error) from error

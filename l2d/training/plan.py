@@ -1,0 +1,178 @@
+"""From flags, a config file and a preset to one config and the parts that it names."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from l2d.base.errors import InputError
+from l2d.parts import factory, registry
+from l2d.parts.base import Part
+from l2d.parts.dataset import Dataset
+from l2d.parts.expert import Expert
+from l2d.parts.provenance import source_hash
+from l2d.parts.rule import DeferralRule
+from l2d.runs.run import load_run, located
+from l2d.settings import presets, specs
+from l2d.settings.config import PARTS, ROLES, Config, checked, setting_name
+
+if TYPE_CHECKING:
+    from l2d.parts.backbone import Backbone
+    from l2d.parts.surrogate import Surrogate
+
+Layer = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A config with its parts made. `dataset` is None for a table; `experts`, if left open."""
+
+    config: Config
+    dataset: Dataset | None
+    surrogate: "Surrogate"
+    experts: list[Expert] | None
+    backbone: "Backbone"
+    rule: DeferralRule
+
+
+def make_plan(*layers: Layer) -> Plan:
+    """Combine layers of settings. A later layer beats an earlier one, and all beat the preset."""
+    given = [_canonical(layer) for layer in layers]
+    asked = _merged(given)
+    frozen = asked.get("frozen")
+    below = [_inherited(frozen, asked)] if frozen else []
+    below.append(_canonical(presets.load(str(asked.get("preset", "default")))))
+    chosen = _merged([*below, *given])
+    source = chosen.get("dataset", Config().dataset)
+    dataset = None if is_table(source) else _make("dataset", source, chosen)
+    own = _canonical({"preset": "table"} if dataset is None or frozen else dataset.defaults)
+    base = _canonical(presets.load(own.get("preset", "default")))
+    settings = _merged([base, own, *below, *given, {"dataset": source}])
+    config = checked({key: value for key, value in settings.items() if "." not in key})
+    if dataset is not None:
+        _refuse_roles(config)
+    surrogate = _make("surrogate", config.surrogate, settings)
+    rule = config.rule or ("argmax" if config.costs is None else "bayes")
+    if config.rule and "rule" not in chosen and not surrogate.gives_class_probs:
+        rule = "argmax"  # The data set's default rule was not chosen with this loss in mind.
+    experts = config.experts and [_make("experts", each, settings) for each in config.experts]
+    if experts is None and (stray := [key for key in settings if key.startswith("experts.")]):
+        raise InputError(f"{stray[0]} is set, but no expert is named. Add one, as in topk:5.")
+    backbone = _make("backbone", config.backbone, settings)
+    return Plan(config, dataset, surrogate, experts, backbone, _make("rule", rule, settings))
+
+
+def is_table(source: Any) -> bool:
+    """Whether `dataset` is a user's table. A registered name beats a file of that name."""
+    if isinstance(source, Mapping):  # Columns by name, or a spec's name and parameters.
+        return len(source) > 1 and not any(isinstance(value, str) for value in source.values())
+    if isinstance(source, Part | specs.Spec):
+        return False
+    if not isinstance(source, str):
+        return True
+    name = source.partition(":")[0]
+    if ".py:" in source or name in [entry.name for entry in registry.list_parts("dataset")]:
+        return False
+    return Path(source).exists() or "." in name or "/" in source or "\\" in source
+
+
+def recorded(plan: Plan) -> dict[str, Any]:
+    """The config as JSON, each part as its full spec."""
+    config = plan.config
+    parts = {name: factory.describe(getattr(plan, name)) for name in PARTS if _has(plan, name)}
+    stored = config.model_copy(update=dict.fromkeys([*PARTS, "reviews"]))
+    return stored.model_dump(mode="json") | {
+        "dataset": _source_name(config.dataset),
+        "reviews": _source_name(config.reviews),
+        "experts": [factory.describe(expert) for expert in plan.experts or ()],
+        **parts,
+    }
+
+
+def source_hashes(plan: Plan) -> dict[str, str]:
+    """A digest of the source of each kind of part."""
+    groups = {name: [getattr(plan, name)] for name in PARTS if _has(plan, name)}
+    groups["experts"] = list(plan.experts or [])
+    return {
+        name: "+".join(sorted({source_hash(part.__class__) for part in parts}))
+        for name, parts in groups.items()
+    }
+
+
+def _has(plan: Plan, name: str) -> bool:
+    return isinstance(getattr(plan, name), Part)
+
+
+def _source_name(source: Any) -> str | None:
+    return source if isinstance(source, str | None) else f"<{type(source).__name__}>"
+
+
+def _canonical(layer: Layer) -> dict[str, Any]:
+    named = {setting_name(key): value for key, value in layer.items()}
+    for key, value in named.items():
+        if isinstance(value, os.PathLike):
+            path = os.fspath(value)
+            named[key] = f"./{path}" if key == "dataset" and not is_table(path) else path
+    return named
+
+
+def _merged(layers: Sequence[Layer]) -> dict[str, Any]:
+    """Lay settings over each other. A parameter set for one part does not pass to its successor."""
+    merged: dict[str, Any] = {}
+    owned: set[str] = set()
+    for layer in layers:
+        for key in [key for key in merged if "." in key]:
+            part, _, parameter = key.partition(".")
+            if part in layer and (key in owned or _spells(layer[part], parameter)):
+                del merged[key]
+        owned = (owned - layer.keys()) | {key for key in layer if key.partition(".")[0] in layer}
+        merged |= layer
+    return merged
+
+
+def _spells(spec: Any, parameter: str) -> bool:
+    if not isinstance(spec, str | Mapping):
+        return True
+    parsed = specs.parse(spec)
+    return bool(parsed.first) or parameter in parsed.params
+
+
+def _make(setting: str, spec: Any, settings: Layer) -> Any:
+    prefix = f"{setting}."
+    params = {key.removeprefix(prefix): v for key, v in settings.items() if key.startswith(prefix)}
+    return factory.create(PARTS[setting], spec, **params)
+
+
+def _inherited(frozen: str, asked: Layer) -> dict[str, Any]:
+    """What a second stage takes over from the first: the data, the seed and the experts."""
+    first = load_run(frozen)
+    config = first.config | located(first.path, first._header)
+    parts = stored_parts(config, [name for name in ("dataset", "experts") if name not in asked])
+    if parts.get("experts") == []:
+        del parts["experts"]
+    return {key: config[key] for key in ("seed", "calibration", *ROLES)} | parts
+
+
+def stored_parts(config: Layer, names: Sequence[str]) -> dict[str, Any]:
+    """Make the parts that a stored config names, importing no file."""
+    parts: dict[str, Any] = {}
+    for name in names:
+        stored = config[name]
+        if name == "experts":
+            parts[name] = [factory.recreate("expert", each) for each in stored]
+        elif name == "dataset" and config["label"] is not None and is_table(stored):
+            parts[name] = stored
+        else:
+            parts[name] = factory.recreate(PARTS[name], stored)
+    return parts
+
+
+def _refuse_roles(config: Config) -> None:
+    for role in ROLES:
+        value = getattr(config, role)
+        if not isinstance(value, str | tuple | None) or value != getattr(Config(), role):
+            raise InputError(
+                f"The setting {role} describes a table, and the data set is a registered one. "
+                "Give your table with --dataset FILE, or leave the setting out."
+            )
