@@ -8,15 +8,16 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from l2d.base.digests import digest
 from l2d.base.errors import InputError
-from l2d.data.answers import Answers
+from l2d.data.feedback import Answers, Feedback
+from l2d.models.network_model import serialised
 from l2d.parts import factory, registry
-from l2d.parts.dataset import Data
 from l2d.parts.queue import Queue
 from l2d.parts.task import Task
-from l2d.routing.policy import check_decisions
-from l2d.training.checkpoint import serialised
-from l2d.training.problem import check_data, digest
+from l2d.routing.checks import check_decisions
+from l2d.training.datasets import check_data
+from l2d.training.team import ask
 
 __all__ = ["check_part"]
 
@@ -126,10 +127,11 @@ def _check_surrogate(make: Callable[[], Any], task: Task, rng: np.random.Generat
 
 def _check_expert(make: Callable[[], Any], task: Task, rng: np.random.Generator) -> None:
     inputs, labels = rng.random((_CASES, *task.input_shape)), _labelled(task, rng)[0]
-    data, before = Data(inputs=inputs, labels=labels, classes=task.classes), digest(inputs, labels)
+    before = digest(inputs, labels)
+    feedback = Feedback(labels, Answers.from_dense(np.empty((_CASES, 0))))
     expert = make()
     try:
-        first, second = (Answers.ask([expert], data, task, seed=0).dense() for _ in range(2))
+        first, second = (ask([expert], inputs, feedback, task, seed=0).dense() for _ in range(2))
     except InputError as error:
         raise AssertionError(str(error)) from error
     _require(np.array_equal(first, second), "one seed gives two sets of answers; draw from rng")

@@ -47,7 +47,7 @@ def features(cases: int) -> np.ndarray:
 
 def _trainer(inputs: np.ndarray, classes: int, **settings: Any) -> Trainer:
     from l2d.training.job import Job
-    from l2d.training.loop import Trainer
+    from l2d.training.network_fitter import NetworkFitter
     from l2d.training.plan import make_plan
 
     class Random(l2d.Dataset):
@@ -57,7 +57,7 @@ def _trainer(inputs: np.ndarray, classes: int, **settings: Any) -> Trainer:
             return l2d.Data(inputs=inputs, labels=rows % classes, classes=names, splits=splits)
 
     job = Job(make_plan({**settings, "dataset": Random()}))
-    return Trainer(job.network, job.problem, job.plan.config, job.hardware)
+    return NetworkFitter(job.plan, job.problem).trainer()
 
 
 def _race(trainer: Trainer, epochs: int, rounds: int) -> None:

@@ -11,17 +11,15 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from l2d.api.predict import Router
 from l2d.api.train import train_job
+from l2d.api.trained import Trained
 from l2d.base.errors import InputError
 from l2d.base.files import StrPath
-from l2d.models.scorer import Scorer
+from l2d.data.names import key
 from l2d.parts.backbone import Backbone
 from l2d.parts.task import Task
-from l2d.runs import heldout
-from l2d.settings.config import checked
-from l2d.tables.names import key
-from l2d.tables.rows import cell_text, frame_columns
+from l2d.runs.folder import RunFolder
+from l2d.tables.frames import cell_text, frame_columns
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
 
@@ -92,19 +90,19 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         parts = {name: part for name, part in parts.items() if part is not None}
         plan = make_plan(self.settings or {}, {"dataset": table, **roles, **parts})
         with tempfile.TemporaryDirectory() as scratch:
-            run = train_job(Job(plan), Path(self.runs or scratch))
-            scorer = Scorer.of(run, plan.backbone, plan.surrogate)
-            recipe = run._header["recipe"]["table"]
-            self._router = Router(checked(run.config), heldout.evidence_of(run), recipe, scorer)
-            self.test_, self.experts_ = run.metrics["test"], run.experts
+            job = Job(plan)
+            run = RunFolder(train_job(job, Path(self.runs or scratch)))
+            self._trained = Trained(run.settings, run.evidence(), job.scorer)
+            self.test_, self.experts_ = run.metrics["test"], list(run.header.task.experts)
         self._rule = plan.rule
         return self
 
     def decide(self, X: Any, *, rule: Any = None, roster: Any = None, reviews: Any = None) -> Any:
         """The queue, with the columns of `l2d predict`: a data frame for one, else a dict."""
         check_is_fitted(self)
-        terms = {"rule": rule or self._rule, "roster": roster, "reviews": reviews, "costs": None}
-        queue = self._router.decide(self._columns(X), **terms)
+        trained = self._trained.with_reviews(reviews)
+        policy = trained.policy(rule or self._rule, roster)
+        queue = trained.decide(policy, trained.read(self._columns(X)))
         queue.pop("row", None)
         position = {key(cell_text(label)): i for i, label in enumerate(self.classes_.tolist())}
         queue["prediction"] = self.classes_[[position[key(name)] for name in queue["prediction"]]]
@@ -117,10 +115,12 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The model's class probabilities, in the order of `classes_`."""
         check_is_fitted(self)
-        probs = self._router.estimates(self._columns(X))[1].class_probs
+        trained = self._trained
+        estimates = trained.scorer.estimates(trained.read(self._columns(X)))
+        probs = trained.policy(self._rule).class_probs(estimates)
         if probs is None:
             raise InputError("This surrogate gives no class probabilities. Use separate or lova.")
-        names = list(map(key, self._router.evidence.task.classes))
+        names = list(map(key, trained.evidence.task.classes))
         order = [names.index(key(cell_text(label))) for label in self.classes_.tolist()]
         return probs[:, order] / probs.sum(1, keepdims=True)
 

@@ -5,17 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from l2d.api.reuse import changed_config, policy_under, terms_of, with_experts
-from l2d.base.errors import InputError, listing
+from l2d.api.trained import CHANGEABLE, changed_config
+from l2d.base.errors import InputError, listing, unknown
 from l2d.base.files import StrPath
 from l2d.base.progress import log
-from l2d.data.answers import Answers
-from l2d.evaluation.cases import Cases, Evidence
-from l2d.evaluation.summary import doubts, summarise
-from l2d.runs import heldout
-from l2d.runs.run import Run, load_run
+from l2d.data.cases import Column
+from l2d.data.heldout import Evidence, HeldOut
+from l2d.data.names import key
+from l2d.evaluation.summary import summarise
+from l2d.models.encoder import TableEncoder
+from l2d.models.scorer import Scorer
+from l2d.parts import factory
+from l2d.routing.policy import Policy
+from l2d.runs.folder import RunFolder
 from l2d.settings.config import Config
-from l2d.tables.names import key
+from l2d.tables.log import Log
+from l2d.tables.terms import read_terms
 
 
 def evaluate(
@@ -34,58 +39,73 @@ def evaluate(
     Returns the object that `l2d evaluate --json` prints. `settings` may change `skill`,
     `calibrate`, `decimal`, `dates`, `text_encoder` and `image_encoder`.
     """
-    run = load_run(run)
-    config, evidence = changed_config(run, settings), heldout.evidence_of(run)
+    folder = RunFolder.open(run)
+    config = changed_config(folder, settings)
     if dataset is not None:
-        evidence, cases = _new_log(run, config, evidence, dataset, reviews)
+        evidence, test = _new_log(folder, config, dataset, reviews)
     elif reviews is not None:
         raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
     else:
-        cases = evidence.splits["test"]
-    policy = policy_under(config, evidence, rule, roster, costs)
-    group = group and {key(name): name for name in cases.groups}.get(key(group), group)
+        evidence, test = folder.evidence(), folder.test()
+    terms = read_terms(config, evidence.task, roster=roster, costs=costs)
+    policy = Policy.of(config, evidence, terms, rule)
+    groups = None if group is None else _group(group, test, config, evidence)
+    used = config.model_dump(mode="json", include=set(CHANGEABLE))
+    used["rule"] = factory.describe(policy.rule)
+    used["costs"] = None if terms.costs is None else terms.costs.tolist()
     return {
-        "run": str(run.path),
-        "config": run.config | terms_of(config, policy),
-        "test": summarise(policy, cases, doubts(run._header["recipe"]), group),
+        "run": str(folder.path),
+        "config": folder.config | used,
+        "test": summarise(policy, test, folder.header.doubts, groups),
     }
 
 
-def _new_log(
-    run: Run, config: Config, evidence: Evidence, dataset: Any, reviews: Any
-) -> tuple[Evidence, Cases]:
-    from l2d.models.scorer import Scorer
-    from l2d.tables.log import Log
-    from l2d.tables.source import table_inputs
+def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Column:
+    """A column to give figures by. The label is one, though it is no column of the cases."""
+    columns = dict(test.cases.groups)
+    if config.label:
+        columns[config.label] = Column.of(np.array(evidence.task.classes)[test.feedback.labels])
+    for known, column in columns.items():
+        if key(known) == key(name):
+            return column
+    raise unknown("column to group by", name, columns)
 
-    recipe = run._header["recipe"].get("table")
-    if recipe is None or not config.answer:
+
+def _new_log(
+    run: RunFolder, config: Config, dataset: Any, reviews: Any
+) -> tuple[Evidence, HeldOut]:
+    if not config.answer:
         raise InputError(
             f"{run.path} was not trained on a review log, and reads none. Leave out --dataset."
         )
     if config.reviews is not None and reviews is None:
         raise InputError("This run's answers came in a separate file. Add --reviews FILE.")
+    scorer, task = Scorer.load(run, config), run.header.task
+    reader = scorer.reader
+    assert isinstance(reader, TableEncoder)
     changes = {"dataset": dataset, "reviews": reviews, "split": None}
-    read = Log(config.model_copy(update=changes), run.classes, recipe["commas"])
-    data = read.data
-    estimates = Scorer.of(run).estimates(
-        *table_inputs(read.numbers, recipe, config, read.rows, run.classes)
-    )
-    names = [expert.name or "" for expert in data.experts]
-    evidence, columns = with_experts(evidence, names)
-    if new := evidence.task.experts[len(run.experts) :]:
+    read = Log(config.model_copy(update=changes), task.classes, reader.commas)
+    cases, evidence = read.cases(reader.schema), run.evidence().joined_by(read.experts)
+    if new := evidence.task.experts[task.n_experts :]:
         log.warning(f"The run does not know {listing(new)}, and takes them for average reviewers.")
-    answers = np.full((len(data.labels), evidence.task.n_experts), -1, np.int16)
-    answers[:, columns] = Answers.ask(
-        data.experts, data, replace(evidence.task, experts=names), 0
-    ).dense()
-    if data.ids is not None:
-        used = set(heldout.training_ids(run))
-        chose = [cases.ids for name, cases in evidence.splits.items() if name != "test"]
-        used.update(*(ids.names for ids in chose if ids))
-        if seen := sum(name in used and not name.startswith("(row ") for name in data.ids):
-            log.warning(
-                f"{seen:,} of these {len(data.ids):,} cases have an id that the run learned from, "
-                "which flatters it. Remove them for a fair test."
-            )
-    return evidence, Cases.of(data, np.arange(len(answers)), answers, estimates)
+    theirs = read.feedback.answers
+    answers = replace(
+        theirs,
+        expert=evidence.positions(read.experts)[theirs.expert],
+        n_experts=evidence.task.n_experts,
+    )
+    if cases.ids is not None:
+        _warn_of_known_ids(cases.ids, run, evidence)
+    feedback = replace(read.feedback, answers=answers)
+    return evidence, HeldOut.of(cases, scorer.estimates(cases), feedback)
+
+
+def _warn_of_known_ids(ids: Column, run: RunFolder, evidence: Evidence) -> None:
+    used = set(run.training_ids())
+    for held in (evidence.validation, evidence.calibration):
+        used.update(held.cases.ids.names if held and held.cases.ids else ())
+    if seen := sum(name in used and not name.startswith("(row ") for name in ids.values()):
+        log.warning(
+            f"{seen:,} of these {len(ids.codes):,} cases have an id that the run learned from, "
+            "which flatters it. Remove them for a fair test."
+        )

@@ -5,12 +5,13 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from l2d.base.errors import InputError, listing
 from l2d.base.files import StrPath, read_yaml
 from l2d.base.progress import log
-from l2d.runs import layout, writing
-from l2d.runs.run import Run, damaged, located, only_run, read_header
-from l2d.settings.config import HARDWARE, PARTS, setting_name
+from l2d.runs import writing
+from l2d.runs.folder import is_finished, only_run, read_header, source_files
+from l2d.runs.run import Run
+from l2d.runs.stored import Header
+from l2d.settings.config import PARTS, setting_name
 from l2d.training.job import Job
 from l2d.training.plan import make_plan, stored_parts
 
@@ -31,44 +32,37 @@ def train(
     stored_runs = layers[0].pop("runs", "runs")
     if resume is not None:
         return _resume(only_run(Path(resume)), layers)
-    return train_job(Job(make_plan(*layers)), Path(runs or stored_runs))
+    return Run(train_job(Job(make_plan(*layers)), Path(runs or stored_runs)))
 
 
-def train_job(job: Job, runs: Path) -> Run:
+def train_job(job: Job, runs: Path) -> Path:
     """Train in the first of the job's folders that is free. No earlier run is touched."""
     for number in itertools.count(1):
-        path = job.folder(runs, number)
+        path = job.identity.folder(runs, number)
         with contextlib.suppress(writing.Busy), writing.claimed(path):
             if not path.exists():
                 job.start(path)
-                return job.run(path)
+                job.run(path)
+                return path
     raise AssertionError("unreachable")
 
 
 def _resume(path: Path, layers: list[dict[str, Any]]) -> Run:
     header = read_header(path)
-    if not (path / layout.MANIFEST).exists():
+    if not is_finished(path):
         with writing.claimed(path):
-            if not (path / layout.MANIFEST).exists():
-                return _stopped_job(path, header, layers).run(path)
+            if not is_finished(path):  # Another process may have finished it meanwhile.
+                _stopped_job(path, header, layers).run(path)
+                return Run(path)
     log.info(f"The run {path} is finished already, and stays as it is.")
     return Run(path)
 
 
-def _stopped_job(path: Path, header: dict[str, Any], layers: list[dict[str, Any]]) -> Job:
+def _stopped_job(path: Path, header: Header, layers: list[dict[str, Any]]) -> Job:
     """The job of a stopped run, once it is known to be the same job still."""
-    if not {"config", "hardware", "started_in", "key", "hashes"} <= header.keys():
-        raise damaged(path, layout.HEADER)
     named = {setting_name(key) for layer in layers for key in layer}
-    stored = header["config"] | {"threads": header["hardware"]["threads"]}
+    stored = header.config | {"threads": header.hardware.get("threads")}
     parts = stored_parts(stored, [name for name in PARTS if name not in named])
-    job = Job(make_plan(stored | parts | located(path, header), *layers))
-    now, then = job.config | job.hashes, header["config"] | header["hashes"]
-    # Files may have moved: their hashes speak for them.
-    free = {"dataset", "reviews", "frozen", "preset", *HARDWARE}
-    if changed := [key for key in then if key not in free and now.get(key) != then[key]]:
-        raise InputError(
-            f"{path} cannot resume, because this has changed since it began: "
-            f"{listing(changed)}. Put that back, or start a new run without --resume."
-        )
+    job = Job(make_plan(stored | parts | source_files(path, header), *layers))
+    job.identity.check_unchanged(path, header)
     return job

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from l2d.base.errors import unknown
+from l2d.runs.stored import Hashes
 from l2d.settings import specs
 from l2d.settings.config import HARDWARE, PARTS
 
@@ -17,7 +18,7 @@ _FIRST = ("dataset", "expert", "surrogate", "alpha", "backbone")
 _ALIASES = {"experts": "expert", "surrogate.alpha": "alpha"}
 
 
-def fields_of(config: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str, str]:
+def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
     """`surrogate` is a part's name, `surrogate.phi` a parameter, `surrogate.source` its digest."""
     skipped = (*PARTS, *HARDWARE, "preset", "seed")
     fields = {k: _text(value) for k, value in config.items() if k not in skipped}
@@ -26,13 +27,13 @@ def fields_of(config: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str,
     else:
         fields["dataset"] = PurePath(config["dataset"]).name
         fields["reviews"] = (config["reviews"] and PurePath(config["reviews"]).name) or "none"
-    fields["data"] = hashes["data"][:8]
+    fields["data"] = hashes.data[:8]
     # Each seed has a first stage of its own, so its path would part every seed from the others.
     fields["frozen"] = _text(config["frozen"] is not None)
     for name in ("surrogate", "backbone"):
         fields |= _part_fields(name, (config[name],))
     fields |= _part_fields("expert", tuple(config["experts"]))
-    for name, digest in hashes["source"].items():
+    for name, digest in hashes.source.items():
         if digest:
             fields[f"{_ALIASES.get(name, name)}.source"] = digest[:8]
     return {_ALIASES.get(name, name): value for name, value in fields.items()}

@@ -75,7 +75,7 @@ def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str
                 "their validation figures cannot be compared. Finish the sweep first."
             )
         records = candidates[0].records.values()
-        if len(candidates) > 1 and len({r.hashes.get("test_cases") for r in records}) > 1:
+        if len(candidates) > 1 and len({r.hashes and r.hashes.test_cases for r in records}) > 1:
             warnings.append(
                 f"The seeds of {candidates[0].values['dataset']} split it differently, so cases "
                 f"that choose {name} under one seed are test cases under another. "
@@ -141,7 +141,11 @@ def mismatches(records: Sequence[Record]) -> list[str]:
             first = firsts.setdefault(
                 (what, record.fields["dataset"], record.seed, context), record
             )
-            if record.hashes and first.hashes and record.hashes[what] != first.hashes[what]:
+            if (
+                record.hashes
+                and first.hashes
+                and getattr(record.hashes, what) != getattr(first.hashes, what)
+            ):
                 warnings.setdefault(
                     (record.fields["dataset"], what),
                     f"{first.name} and {record.name} share a seed but saw different "

@@ -3,20 +3,22 @@
 import csv
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from l2d.base.errors import InputError, listing
 from l2d.base.files import StrPath, open_text
 from l2d.comparison.fields import differing, fields_of
+from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import summarise
 from l2d.evaluation.wording import short_rule
 from l2d.parts import factory
-from l2d.runs import heldout, layout
-from l2d.runs.policy import policy_of
-from l2d.runs.run import Run, find_runs
+from l2d.routing.policy import Policy
+from l2d.runs.folder import RunFolder, find_runs
+from l2d.runs.stored import Hashes
 from l2d.tables.spreadsheet import csv_text
+from l2d.tables.terms import read_terms
 
 # The figures that are stored for several rules, and those that only a full summary has.
 HEADLINE = (
@@ -40,8 +42,8 @@ class Record:
     fields: dict[str, str]
     figures: dict[str, float | None]
     priced: bool = False
-    hashes: dict[str, Any] = field(default_factory=dict)
-    run: Run | None = None
+    hashes: Hashes | None = None
+    run: RunFolder | None = None
 
 
 def load_records(
@@ -66,7 +68,7 @@ def load_records(
             folders |= {folder.resolve(): folder for folder in find_runs(place)}
     for folder in folders.values():
         try:
-            run = Run(folder)
+            run = RunFolder(folder)
         except (InputError, OSError) as error:
             warnings.append(f"Left out: {error}")
             continue
@@ -98,15 +100,15 @@ def records_csv(records: Sequence[Record], metrics: Sequence[str]) -> str:
     return csv_text([*names, "seed", "criterion", *figures], rows)
 
 
-def _from_run(run: Run, spec: str, rule: Any, metrics: Sequence[str]) -> Record:
+def _from_run(run: RunFolder, spec: str, rule: Any, metrics: Sequence[str]) -> Record:
     own = spec == run.config["rule"]
     stored = run.metrics if own else run.metrics["rules"].get(spec)
     if stored is None or not (own or set(metrics) <= set(HEADLINE)):
-        evidence = heldout.evidence_of(run)
-        policy = policy_of(run.config, evidence, rule)
+        evidence = run.evidence()
+        policy = Policy.of(run.settings, evidence, read_terms(run.settings, evidence.task), rule)
         stored = {
-            "test": summarise(policy, evidence.splits["test"]),
-            "validation": policy.outcome(evidence.splits["validation"]).figures(),
+            "test": summarise(policy, run.test()),
+            "validation": replay(policy, evidence.validation).figures(),
         }
     test = stored["test"] | stored["test"].get("calibration", {})
     for name, rival in test.get("baselines", {}).items():
@@ -114,11 +116,10 @@ def _from_run(run: Run, spec: str, rule: Any, metrics: Sequence[str]) -> Record:
     figures = {name: test.get(name) for name in METRICS}
     figures["validation_loss"] = run.metrics["validation_loss"]
     figures["validation_cost"] = stored["validation"]["system_cost"]
-    hashes = run._header["hashes"]
+    hashes = run.header.hashes
     fields = fields_of(run.config, hashes) | {"rule": short_rule(spec)}
-    if run.config["frozen"]:
-        first = Run(run.path / layout.FIRST_STAGE)
-        stage = fields_of(first.config, first._header["hashes"])
+    if first := run.first_stage():
+        stage = fields_of(first.config, first.header.hashes)
         fields |= {f"frozen.{name}": value for name, value in stage.items()}
     if rule is not None:
         del fields["rule.source"]

@@ -1,1 +1,1 @@
-"""From a data set and its experts to the split cases that training sees."""
+"""Cases, their feedback and the terms of the day; splits and downloads."""

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d.evaluation.outcome import Outcome, error_cost, ratio
+from l2d.evaluation.outcome import Outcome, ratio
 from l2d.parts.queue import Decisions
+from l2d.routing.pricing import error_costs
 
 _RESAMPLES = 2_000
 _MOST_BLOCKS = 1_000
@@ -18,11 +19,11 @@ def baselines(system: Outcome) -> dict[str, dict[str, Any] | None]:
     The people alone are one of each case's available answers, taken at random, on the cases that
     have any. Each gain is the system's over the baseline, so more is better for costs too.
     """
-    queue, cases = system.queue, system.cases
+    queue = system.queue
     case, expert = np.nonzero(queue.available)
-    labels, said = cases.labels[case], cases.answers[case, expert]
+    labels, said = system.labels[case], system.answers[case, expert]
     count = np.bincount(case, minlength=len(queue))
-    costs = error_cost(queue, labels, said) + queue.prices[expert] + system.price
+    costs = error_costs(queue, labels, said) + queue.prices[expert] + system.price
     people = [
         np.bincount(case, v, len(queue)) / np.maximum(count, 1) for v in (said == labels, costs)
     ]
@@ -48,7 +49,7 @@ def budget_curve(system: Outcome) -> list[dict[str, float | None]]:
     gains = np.where(queue.available & (gains > 0), gains, -np.inf)
     best, expert = _best(gains)
     order = np.argsort(-best, kind="stable")[: np.isfinite(best).sum()]
-    everything = Outcome(queue, Decisions(expert, queue.prediction), system.cases, system.price)
+    everything = Outcome(queue, Decisions(expert, queue.prediction), system.held, system.price)
     share = queue.weights[order] / queue.weights.sum()
     spent = np.append(0, share.cumsum())
     stops = np.searchsorted(spent, np.multiply(_BUDGETS, 1 + 1e-9), side="right") - 1
@@ -93,8 +94,7 @@ def paired_interval(gain: np.ndarray, weights: np.ndarray, units: np.ndarray) ->
 def _beside(
     system: Outcome, right: np.ndarray, cost: np.ndarray, among: np.ndarray
 ) -> dict[str, Any]:
-    weights, ids = system.queue.weights[among], system.cases.ids
-    units = np.flatnonzero(among) if ids is None else ids.codes[among]
+    weights, units = system.queue.weights[among], system.held.cases.units[among]
     result: dict[str, Any] = {"cases": int(among.sum())}
     for name, theirs, gain in (
         ("accuracy", right, system.right - right.astype(float)),
@@ -117,7 +117,7 @@ def _least_confident(system: Outcome, mass: float) -> Outcome:
     if np.isfinite(queue.capacities).any():
         merit = queue.records - queue.records.min(initial=0)
         expert = queue.assign(np.where(expert[:, None] >= 0, merit, -np.inf))
-    return Outcome(queue, Decisions(expert, queue.prediction), system.cases, system.price)
+    return Outcome(queue, Decisions(expert, queue.prediction), system.held, system.price)
 
 
 def _best(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

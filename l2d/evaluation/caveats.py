@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from l2d.evaluation.cases import Cases
+from l2d.data.heldout import HeldOut
 from l2d.parts.queue import Queue
 
 _FALSE_ALARMS = 0.001
@@ -33,13 +33,13 @@ def routing_notes(answers: np.ndarray) -> list[str]:
     return notes
 
 
-def selection_warning(queue: Queue, cases: Cases) -> str | None:
+def selection_warning(queue: Queue, held: HeldOut) -> str | None:
     """Whether being asked goes with the model's confidence, the class or a stored column.
 
     Each expert, and the team as a whole, is compared with each value of each of those by a
     z-test of proportions, Bonferroni-corrected to one false alarm in a thousand runs.
     """
-    asked = cases.answers >= 0
+    asked = held.feedback.said >= 0
     if asked.all():
         return None
     asked = np.column_stack([asked, asked.any(1)])
@@ -48,8 +48,8 @@ def selection_warning(queue: Queue, cases: Cases) -> str | None:
     edges = np.quantile(queue.confidence, [0.2, 0.5, 0.8])
     traits = {
         "the model's confidence": np.searchsorted(edges, queue.confidence),
-        "the true class": cases.labels,
-        **{f"the column {name!r}": column.codes for name, column in cases.groups.items()},
+        "the true class": held.feedback.labels,
+        **{f"the column {name!r}": column.codes for name, column in held.cases.groups.items()},
     }
     rate, largest, tests = asked.mean(0), {}, 0
     for name, codes in traits.items():

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from l2d.evaluation.cases import Cases, Column
+from l2d.data.cases import Column
+from l2d.data.heldout import HeldOut
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.task import Task
+from l2d.routing.policy import Policy
+from l2d.routing.pricing import error_costs, final_answers, prices_paid
 
 
 def ratio(total: float, count: float) -> float | None:
@@ -14,24 +17,19 @@ def ratio(total: float, count: float) -> float | None:
     return float(total / count) if count > 0 else None
 
 
-def error_cost(queue: Queue, labels: np.ndarray, said: np.ndarray) -> np.ndarray:
-    return (labels != said).astype(float) if queue.costs is None else queue.costs[labels, said]
-
-
 class Outcome:
     """Per case: the system's final answer, whether it is right, and its cost with the price."""
 
-    def __init__(self, queue: Queue, decisions: Decisions, cases: Cases, price: float = 0) -> None:
-        self.queue, self.decisions, self.cases, self.price = queue, decisions, cases, price
+    def __init__(self, queue: Queue, decisions: Decisions, held: HeldOut, price: float = 0) -> None:
+        self.queue, self.decisions, self.held, self.price = queue, decisions, held, price
+        self.labels, self.answers = held.feedback.labels, held.feedback.said
         self.deferred = decisions.expert >= 0
-        asked = decisions.expert[self.deferred]
-        self.said = decisions.prediction.copy()
-        self.said[self.deferred] = cases.answers[self.deferred, asked]
-        self.right = self.said == cases.labels
-        self.cost = error_cost(queue, cases.labels, self.said)
-        self.cost[self.deferred] += queue.prices[asked] + price
-        self.model_right = decisions.prediction == cases.labels
-        self.model_cost = error_cost(queue, cases.labels, decisions.prediction)
+        self.said = final_answers(decisions, self.answers)
+        self.right = self.said == self.labels
+        self.cost = error_costs(queue, self.labels, self.said)
+        self.cost += prices_paid(queue, decisions.expert, price)
+        self.model_right = decisions.prediction == self.labels
+        self.model_cost = error_costs(queue, self.labels, decisions.prediction)
 
     def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float | None:
         weights = self.queue.weights[among]
@@ -39,7 +37,7 @@ class Outcome:
 
     def figures(self) -> dict[str, Any]:
         """The headline figures."""
-        top = np.sort(self.cases.estimates.scores[:, : self.queue.n_classes], 1)
+        top = np.sort(self.held.estimates.scores[:, : self.queue.n_classes], 1)
         return {
             "cases": len(self.right),
             **{name: self.mean(values) for name, values in self._rates().items()},
@@ -60,15 +58,15 @@ class Outcome:
 
     def by_expert(self, task: Task) -> dict[str, dict[str, Any]]:
         """Each expert alone, on the cases they answered, and on those they were given."""
-        case, expert = np.nonzero(self.cases.answers >= 0)
-        labels, said = self.cases.labels[case], self.cases.answers[case, expert]
+        case, expert = np.nonzero(self.answers >= 0)
+        labels, said = self.labels[case], self.answers[case, expert]
         weights, given = self.queue.weights[case], self.decisions.expert[case] == expert
 
         def total(values: np.ndarray | None) -> np.ndarray:
             return np.bincount(expert, values, task.n_experts)
 
         answered, load, mass = total(None), total(given), total(weights)
-        right, cost = weights * (said == labels), weights * error_cost(self.queue, labels, said)
+        right, cost = weights * (said == labels), weights * error_costs(self.queue, labels, said)
         sums = total(right), total(cost), total(right * given), total(weights * given)
         return {
             name: {
@@ -83,7 +81,7 @@ class Outcome:
 
     def by_class(self, task: Task) -> dict[str, dict[str, Any]]:
         """Recall and precision of the system and of the model alone, and who gets each class."""
-        labels, weights, k = self.cases.labels, self.queue.weights, task.n_classes
+        labels, weights, k = self.labels, self.queue.weights, task.n_classes
         counts, mass = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
         rows: list[dict[str, Any]] = [{"cases": int(count)} for count in counts]
         for prefix, said in (("", self.said), ("classifier_", self.decisions.prediction)):
@@ -112,3 +110,9 @@ class Outcome:
             "system_cost": self.cost,
             "classifier_cost": self.model_cost,
         }
+
+
+def replay(policy: Policy, held: HeldOut) -> Outcome:
+    """The policy on a log's own answers: each case may go only to an expert who answered it."""
+    routed = policy.route(held.cases, held.estimates, among=held.feedback.said >= 0)
+    return Outcome(routed.queue, routed.decisions, held, policy.rule.price)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import unknown
+from l2d.data.cases import Column
+from l2d.data.heldout import HeldOut
 from l2d.evaluation.baselines import baselines, budget_curve
 from l2d.evaluation.calibration import calibration_figures
-from l2d.evaluation.cases import Cases
 from l2d.evaluation.caveats import routing_notes, selection_warning
-from l2d.evaluation.outcome import Outcome
+from l2d.evaluation.outcome import Outcome, replay
 from l2d.routing.policy import Policy
 
 _RIVALS = {
@@ -20,26 +20,19 @@ _RIVALS = {
 }
 
 
-def doubts(recipe: dict[str, Any]) -> list[str]:
-    """What reading a run's table found that casts doubt on its figures."""
-    return recipe.get("table", {}).get("warnings", [])
-
-
 def summarise(
-    policy: Policy, cases: Cases, warnings: Sequence[str] = (), group: str | None = None
+    policy: Policy, test: HeldOut, warnings: Sequence[str] = (), group: Column | None = None
 ) -> dict[str, Any]:
     """The `test` object of the JSON output. `warnings` are passed on among its own."""
-    if group is not None and group not in cases.groups:
-        raise unknown("column to group by", group, cases.groups)
-    system = policy.outcome(cases)
-    priced = policy.costs is not None or system.price > 0 or bool(system.queue.prices.any())
+    system, cases = replay(policy, test), test.cases
+    priced = policy.terms.costs is not None or system.price > 0 or bool(system.queue.prices.any())
     criterion = "cost" if priced else "accuracy"
     rivals = baselines(system)
-    warning = selection_warning(system.queue, cases)
-    notes = [*policy.rule.notes(), *routing_notes(cases.answers)]
-    if policy.costs is not None and system.queue.class_probs is None:
+    warning = selection_warning(system.queue, test)
+    notes = [*policy.rule.notes(), *routing_notes(system.answers)]
+    if policy.terms.costs is not None and system.queue.class_probs is None:
         notes.append("This surrogate gives no probabilities, so costs changed none of its labels.")
-    if rivals["people"] and rivals["people"]["cases"] < len(cases.labels):
+    if rivals["people"] and rivals["people"]["cases"] < len(cases):
         notes.append("The system is compared with the people alone on their cases only.")
     return {
         **system.figures(),
@@ -49,9 +42,9 @@ def summarise(
         "criterion": criterion,
         **_verdict(system, rivals, criterion),
         "skill": policy.skill,
-        "calibration": calibration_figures(system.queue, cases),
+        "calibration": calibration_figures(system.queue, test),
         "budget_curve": budget_curve(system),
-        "groups": None if group is None else system.by_group(cases.groups[group]),
+        "groups": group and system.by_group(group),
         "periods": cases.periods and system.by_group(cases.periods),
         "notes": notes,
         "warnings": [*warnings, *filter(None, [warning])],

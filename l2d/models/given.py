@@ -1,31 +1,34 @@
 """A classifier that is given, so that only the experts' side is learned."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from l2d.evaluation.calibration import FLOOR, ClassScaling
-from l2d.training.problem import Source
+from l2d.data.estimates import Estimates, Inputs
+from l2d.models.model import Model
+from l2d.routing.scaling import FLOOR, ClassScaling
+from l2d.runs.stored import StoredModel
 
 
-def with_classifier(source: Source, probs: np.ndarray, own_labels: np.ndarray) -> Source:
-    """Calibrate a classifier's N×K probabilities on the training cases, and make them inputs."""
-    data, train = source.data, source.splits["train"]
-    weights = None if data.weights is None else data.weights[train]
-    scaling = ClassScaling.fit(probs[train], data.labels[train], weights)
-    return replace(
-        source,
-        data=replace(data, inputs=given_inputs(data.inputs, probs, own_labels, scaling)),
-        recipe=source.recipe | {"given": asdict(scaling)},
-        own_labels=own_labels,
-    )
+@dataclass(frozen=True, eq=False)
+class GivenModel:
+    """The classifier's probabilities, calibrated by `scaling`, under a network's expert `heads`."""
+
+    scaling: ClassScaling
+    heads: Model
+
+    def estimates(self, inputs: Inputs) -> Estimates:
+        return self.heads.estimates(head_inputs(inputs, self.scaling))
+
+    def stored(self) -> StoredModel:
+        return replace(self.heads.stored(), scaling=asdict(self.scaling))
 
 
-def given_inputs(
-    features: np.ndarray, probs: np.ndarray, own_labels: np.ndarray, scaling: ClassScaling
-) -> np.ndarray:
+def head_inputs(inputs: Inputs, scaling: ClassScaling) -> Inputs:
     """The features, the log-odds that the classifier is right, and its K probabilities."""
-    probs = scaling(probs).clip(FLOOR, 1 - FLOOR)
-    own = np.take_along_axis(probs, own_labels[:, None], 1)
+    assert inputs.probs is not None and inputs.labels is not None
+    probs = scaling(inputs.probs).clip(FLOOR, 1 - FLOOR)
+    own = np.take_along_axis(probs, inputs.labels[:, None], 1)
     # A quarter of the log-odds is on about the scale of a standardised feature.
-    return np.hstack([features, np.log(own / (1 - own)) / 4, probs], dtype=np.float32)
+    features = np.hstack([inputs.features, np.log(own / (1 - own)) / 4, probs], dtype=np.float32)
+    return Inputs(features, probs, inputs.labels)

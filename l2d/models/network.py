@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from l2d.base.errors import InputError
-from l2d.evaluation.cases import Estimates
+from l2d.data.estimates import Estimates
 from l2d.parts.backbone import Backbone
 from l2d.parts.surrogate import Surrogate
 from l2d.parts.task import Task

@@ -1,76 +1,101 @@
-"""A stored run's network, applied to cases that it has not seen."""
+"""From cases to estimates: an encoder and a model, as a run folder stores them."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import safetensors.torch
-import torch
+import pydantic
 
-from l2d.base.errors import InputError
-from l2d.evaluation.calibration import ClassScaling
-from l2d.evaluation.cases import Estimates
-from l2d.models.given import given_inputs
-from l2d.models.network import Network, as_tensor
-from l2d.parts import factory
-from l2d.runs import heldout, layout
-from l2d.runs.run import Run
+from l2d.data.cases import Cases
+from l2d.data.estimates import Estimates, Inputs
+from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
+from l2d.models.given import GivenModel
+from l2d.models.model import Model
+from l2d.routing.scaling import ClassScaling, softmax
+from l2d.runs.folder import RunFolder
+from l2d.runs.stored import StoredModel
+from l2d.settings.config import Config
+
+if TYPE_CHECKING:
+    from l2d.models.network_model import NetworkModel
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """From features, and a user's own model's probabilities if any, to estimates."""
+    encoder: Encoder
+    model: Model
 
-    network: Network
-    scaling: ClassScaling | None
-    first_stage: "Scorer | None"
+    @classmethod
+    def load(cls, run: RunFolder, config: Config) -> "Scorer":
+        """`config` is the run's own, with whatever the caller may change of it."""
+        stored, encoder = run.model(), None
+        if first_stage := run.first_stage():
+            encoder = FrozenEncoder.load(first_stage, config, stored.frozen_layer)
+        return cls(encoder or _load_encoder(stored, config), _load_model(stored, config))
+
+    @property
+    def reader(self) -> ArrayEncoder | TableEncoder:
+        """The encoder that new cases meet first."""
+        encoder = self.encoder
+        if isinstance(encoder, FrozenEncoder):
+            return encoder.scorer.reader
+        return cast(ArrayEncoder | TableEncoder, encoder)
+
+    def estimates(self, cases: Cases) -> Estimates:
+        return self.model.estimates(self.encoder.encode(cases))
+
+    def stored(self) -> StoredModel:
+        stored, encoder = self.model.stored(), self.encoder
+        if isinstance(encoder, FrozenEncoder):
+            return replace(stored, frozen_layer=encoder.layer)
+        return replace(stored, table=asdict(encoder) if isinstance(encoder, TableEncoder) else None)
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenEncoder:
+    """A first stage as the encoder of a second: what goes into `layer`, and its classifier.
+
+    It runs in evaluation mode, so BatchNorm is as frozen as the weights. `layer` is None for a
+    format-1 second stage, which took the linear layer that was registered last.
+    """
+
+    scorer: Scorer
+    layer: str | None
     labels_by_score: bool
 
     @classmethod
-    def of(cls, run: Run, backbone: Any = None, surrogate: Any = None) -> "Scorer":
-        """Rebuild a run's network from installed parts, or from the instances that trained it."""
-        config, given = run.config, run._header["recipe"].get("given")
-        with torch.random.fork_rng([]):
-            network = Network(
-                backbone or factory.recreate("backbone", config["backbone"]),
-                surrogate or factory.recreate("surrogate", config["surrogate"]),
-                heldout.task_of(run),
-                given is not None,
-            )
-        try:
-            network.load_state_dict(safetensors.torch.load(run._read(layout.WEIGHTS)))
-        except RuntimeError as error:
-            raise InputError(
-                f"The weights of {run.path} do not fit {config['backbone']} as it is installed "
-                "now. Install the version of its plugin that trained the run."
-            ) from error
-        first = cls.of(Run(run.path / layout.FIRST_STAGE)) if config["frozen"] else None
-        return cls(network, given and ClassScaling(**given), first, config["rule"] == "argmax")
+    def load(cls, first_stage: RunFolder, config: Config, layer: str | None) -> "FrozenEncoder":
+        own = first_stage.settings
+        here = config.model_dump(include={"device", "text_encoder", "image_encoder"})
+        return cls(
+            Scorer.load(first_stage, own.model_copy(update=here)), layer, own.rule == "argmax"
+        )
 
-    def estimates(self, features: np.ndarray, probs: np.ndarray | None = None) -> Estimates:
-        own_labels = None if probs is None else probs.argmax(1)
-        if self.first_stage is not None:
-            features, probs, own_labels = self.first_stage.as_classifier(features)
-        if self.scaling is not None and probs is not None and own_labels is not None:
-            features = given_inputs(features, probs, own_labels, self.scaling)
-        return self.network.estimate(as_tensor(features), own_labels)
+    def with_scoring_layer(self, cases: Cases) -> "FrozenEncoder":
+        """The same with `layer` found, by following these cases through the network."""
+        network = cast("NetworkModel", self.scorer.model)
+        return replace(self, layer=network.scoring_layer(self.scorer.encoder.encode(cases)))
 
-    def as_classifier(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For a second stage: the last linear layer's inputs, class probabilities and labels.
-
-        They are computed once, in evaluation mode, so BatchNorm is as frozen as the weights.
-        """
-        layers = [m for m in self.network.backbone.modules() if isinstance(m, torch.nn.Linear)]
-        hidden: list[torch.Tensor] = []
-        hooks = [
-            layer.register_forward_pre_hook(lambda _, args: hidden.append(args[0].flatten(1).cpu()))
-            for layer in layers[-1:]
-        ]
-        estimates = self.estimates(inputs)
-        for hook in hooks:
-            hook.remove()
-        features = torch.cat(hidden).numpy() if hidden else estimates.scores
-        values, probs = estimates.values[:, : self.network.task.n_classes], estimates.class_probs
+    def encode(self, cases: Cases) -> Inputs:
+        network = cast("NetworkModel", self.scorer.model)
+        layer = network.last_registered_layer() if self.layer is None else self.layer
+        estimates, hidden = network.with_hidden(self.scorer.encoder.encode(cases), layer)
+        values, probs = estimates.values[:, : network.network.task.n_classes], estimates.class_probs
         if probs is None:
-            probs = torch.from_numpy(values).softmax(1).numpy()
-        return features, probs, (values if self.labels_by_score else probs).argmax(1)
+            probs = softmax(values)
+        return Inputs(hidden, probs, np.argmax(values if self.labels_by_score else probs, 1))
+
+
+def _load_encoder(stored: StoredModel, config: Config) -> Encoder:
+    if stored.table is None:
+        assert stored.task is not None
+        return ArrayEncoder(tuple(stored.task.input_shape))
+    encoder = pydantic.TypeAdapter(TableEncoder).validate_python(stored.table)
+    return replace(encoder, embedding=encoder.embedding.under(config))
+
+
+def _load_model(stored: StoredModel, config: Config) -> Model:
+    from l2d.models.network_model import NetworkModel
+
+    network = NetworkModel.load(stored, config)
+    return GivenModel(ClassScaling(**stored.scaling), network) if stored.scaling else network

@@ -15,7 +15,7 @@ import pydantic
 from l2d.base.errors import InputError, listing, unknown
 from l2d.base.files import existing_file
 from l2d.parts import registry
-from l2d.parts.base import Part
+from l2d.parts.base import Part, constructed_with
 from l2d.settings import specs
 
 _TYPES = pydantic.ConfigDict(
@@ -86,7 +86,7 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
 
 def arguments(part: Part) -> dict[str, Any]:
     """What `part` was constructed with, every default filled in."""
-    args, kwargs = part._arguments
+    args, kwargs = constructed_with(part)
     accepted = parameters(type(part))
     defaults = {key: parameter.default for key, parameter in accepted.items()}
     return defaults | dict(zip(accepted, args, strict=False)) | kwargs

@@ -28,9 +28,9 @@ class Entry:
 class Registry:
     """What a plugin's `l2d_register` hook is handed."""
 
-    def __init__(self, plugin: str) -> None:
+    def __init__(self, plugin: str, entries: list[Entry] | None = None) -> None:
         self._plugin = plugin
-        self._entries: list[Entry] = []
+        self._entries = [] if entries is None else entries
 
     def add(self, kind: str, name: str, target: str, *, summary: str = "") -> None:
         """Register the class at `target`, "module:Class", without importing it."""
@@ -58,21 +58,21 @@ def _installed() -> tuple[Entry, ...]:
     found: list[Entry] = []
     for point in entry_points(group="l2d"):
         plugin = point.dist.name if point.dist else point.name
-        registry = Registry(plugin)
+        entries: list[Entry] = []
         manager = pluggy.PluginManager("l2d")
         manager.add_hookspecs(_Hooks)
         try:
             manager.register(point.load())
             if not manager.hook.l2d_register.get_hookimpls():
                 raise InputError("it has no function l2d_register marked with @l2d.hookimpl")
-            manager.hook.l2d_register(registry=registry)
+            manager.hook.l2d_register(registry=Registry(plugin, entries))
         except Exception as error:
             log.warning(
                 f"The plugin {plugin} did not load ({type(error).__name__}: {error}). "
                 f"Its parts are missing; mend it or run: pip uninstall {plugin}"
             )
         else:
-            found += registry._entries
+            found += entries
     return tuple(found)
 
 

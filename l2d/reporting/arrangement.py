@@ -13,7 +13,7 @@ from l2d.comparison.formats import is_rate
 from l2d.comparison.groups import Group, grouped
 from l2d.comparison.records import Record
 from l2d.reporting.charts import Mean
-from l2d.runs.run import Run
+from l2d.runs.folder import RunFolder
 
 _SPELLINGS = {"lova": "LOvA", "ova": "OvA"}
 _SYMBOLS = {"alpha": "α", "expert.k": "k"}
@@ -114,7 +114,7 @@ def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Recor
     return list(once.values()) if len(once) < len(records) else records
 
 
-def runs_of(group: Group) -> list[Run]:
+def runs_of(group: Group) -> list[RunFolder]:
     return [record.run for record in group.records.values() if record.run]
 
 

@@ -20,7 +20,7 @@ def routing_charts(runs: Arrangement) -> list[Chart]:
     """A panel for each method, or one for all the methods that share a single expert."""
     drawn: list[tuple[Grid, list[str]]] = []
     for title, groups in runs.panels().items():
-        experts = runs_of(groups[0])[0].experts
+        experts = runs_of(groups[0])[0].header.task.experts
         if len(experts) == 1 and len(groups) > 1:
             drawn.append(_methods(runs, _joined(title, f"sent to {experts[0]}"), groups))
         elif experts:
@@ -44,12 +44,14 @@ def _methods(runs: Arrangement, title: str, groups: Sequence[Group]) -> tuple[Gr
     classes, notes = _classes([seed for group in shown for seed in _seeds(group)])
     if len(groups) > len(shown):
         notes.append(f"all but the first {len(shown)} of {len(groups):,} methods")
-    shares = [_shares(_seeds(group), classes, runs_of(group)[0].experts) for group in shown]
+    shares = [
+        _shares(_seeds(group), classes, runs_of(group)[0].header.task.experts) for group in shown
+    ]
     return Grid(title, list(map(runs.method_and_rule, shown)), classes, shares), notes
 
 
 def _team(title: str, group: Group) -> tuple[Grid, list[str]]:
-    seeds, experts = _seeds(group), runs_of(group)[0].experts
+    seeds, experts = _seeds(group), runs_of(group)[0].header.task.experts
     classes, notes = _classes(seeds)
     named, others = experts, []
     if len(experts) > _MOST_ROWS:

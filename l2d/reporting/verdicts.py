@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from l2d.evaluation.wording import coverage_sentence, rival_rows, short_rule
-from l2d.runs.run import Run
+from l2d.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Verdict:
     notes: list[str]
 
 
-def verdict_of(run: Run) -> Verdict:
+def verdict_of(run: RunFolder) -> Verdict:
     test, config = run.metrics["test"], run.config
     header, *rows = rival_rows(test)
     return Verdict(

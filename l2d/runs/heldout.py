@@ -1,60 +1,57 @@
-"""A run's evidence as two files: the numbers in safetensors, and the names in JSON."""
+"""Held-out cases as arrays for safetensors, and their names as JSON."""
 
-import json
+from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
-import safetensors.numpy
 
-from l2d.evaluation.cases import Cases, Column, Estimates, Evidence
-from l2d.parts.task import Task
-from l2d.runs import layout
-from l2d.runs.run import Run
+from l2d.data.cases import Cases, Column
+from l2d.data.estimates import Estimates
+from l2d.data.feedback import Answers, Feedback
+from l2d.data.heldout import HeldOut
 
-_ARRAYS = ("rows", "labels", "answers", "weights")
-_ESTIMATES = tuple(field.name for field in fields(Estimates))
+T = TypeVar("T")
+Arrays = dict[str, np.ndarray]
+Names = dict[str, list[str]]
+
+_ANSWERS = ("case", "expert", "said")
 
 
-def pack(evidence: Evidence, training_ids: list[str]) -> dict[str, bytes]:
-    """The two files' contents, by name."""
-    arrays: dict[str, Any] = {"confusion": evidence.confusion}
-    names: dict[str, Any] = {"training_ids": training_ids, "splits": {}}
-    for split, cases in evidence.splits.items():
-        arrays |= {f"{split}/{name}": getattr(cases, name) for name in _ARRAYS}
-        arrays |= {f"{split}/{name}": getattr(cases.estimates, name) for name in _ESTIMATES}
-        columns = {"ids": cases.ids, "periods": cases.periods}
-        columns |= {f"groups/{name}": column for name, column in cases.groups.items()}
-        arrays |= {f"{split}/{name}": c.codes for name, c in columns.items() if c}
-        names["splits"][split] = {name: c.names for name, c in columns.items() if c}
-    tensors = {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
-    return {
-        layout.HELDOUT: safetensors.numpy.save(tensors),
-        layout.CASES: json.dumps(names).encode(),
+def pack(held: HeldOut) -> tuple[Arrays, Names]:
+    cases, feedback = held.cases, held.feedback
+    columns = {"ids": cases.ids, "periods": cases.periods, **prefixed("groups", cases.groups)}
+    arrays = {
+        "rows": cases.rows,
+        "weights": cases.weights,
+        "labels": feedback.labels,
+        **prefixed("answers", {name: getattr(feedback.answers, name) for name in _ANSWERS}),
+        **vars(held.estimates),
+        **{name: column.codes for name, column in columns.items() if column},
     }
+    names = {name: column.names for name, column in columns.items() if column}
+    return {name: array for name, array in arrays.items() if array is not None}, names
 
 
-def task_of(run: Run) -> Task:
-    stored: Any = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in run._header["task"].items()
-    }
-    return Task(**stored)
+def unpack(arrays: Arrays, names: Names, n_experts: int) -> HeldOut:
+    columns = {name: Column(arrays[name], values) for name, values in names.items()}
+    cases = Cases(
+        rows=arrays["rows"],
+        groups=under("groups", columns),
+        ids=columns.get("ids"),
+        weights=arrays.get("weights"),
+        periods=columns.get("periods"),
+    )
+    estimates = {each.name: arrays[each.name] for each in fields(Estimates) if each.name in arrays}
+    answers = Answers(**under("answers", arrays), n_cases=len(cases), n_experts=n_experts)
+    return HeldOut(cases, Estimates(**estimates), Feedback(arrays["labels"], answers))
 
 
-def evidence_of(run: Run) -> Evidence:
-    arrays: Any = safetensors.numpy.load(run._read(layout.HELDOUT))
-    splits = {}
-    for split, names in json.loads(run._read(layout.CASES))["splits"].items():
-        columns = {name: Column(arrays[f"{split}/{name}"], each) for name, each in names.items()}
-        splits[split] = Cases(
-            estimates=Estimates(**{name: arrays.get(f"{split}/{name}") for name in _ESTIMATES}),
-            ids=columns.pop("ids", None),
-            periods=columns.pop("periods", None),
-            groups={name.removeprefix("groups/"): column for name, column in columns.items()},
-            **{name: arrays.get(f"{split}/{name}") for name in _ARRAYS},
-        )
-    return Evidence(task_of(run), arrays["confusion"], splits)
+def prefixed(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
+    return {f"{prefix}/{name}": value for name, value in values.items()}
 
 
-def training_ids(run: Run) -> list[str]:
-    return json.loads(run._read(layout.CASES))["training_ids"]
+def under(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}/"
+    return {name[len(start) :]: v for name, v in values.items() if name.startswith(start)}

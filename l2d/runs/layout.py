@@ -1,9 +1,10 @@
 """The files of a run folder. The manifest is written last, and marks the run as finished."""
 
-FORMAT = 1
+FORMAT = 2
 
 HEADER = "run.json"
 CHECKPOINT = "checkpoint.safetensors"
+MODEL = "model.json"
 WEIGHTS = "weights.safetensors"
 HELDOUT = "heldout.safetensors"
 CASES = "cases.json"
@@ -12,4 +13,4 @@ METRICS = "metrics.json"
 MANIFEST = "manifest.json"
 FIRST_STAGE = "first-stage"
 
-FINISHED_FILES = (HEADER, WEIGHTS, HELDOUT, CASES, HISTORY, METRICS)
+IN_EVERY_RUN = (HEADER, HELDOUT, CASES, HISTORY, METRICS)

@@ -3,17 +3,21 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
+import safetensors.numpy
 
 from l2d.base.errors import InputError
 from l2d.base.files import cannot_write, write_whole
-from l2d.runs import layout
-from l2d.runs.run import Run
+from l2d.runs import heldout, layout
+from l2d.runs.folder import RunFolder
+from l2d.runs.stored import Header, Results
 
 
 class Busy(InputError):
@@ -38,12 +42,12 @@ def claimed(path: Path, wait: bool = False) -> Iterator[None]:
         lock.release()
 
 
-def start(path: Path, header: Mapping[str, Any], first_stage: Run | None) -> None:
+def start(path: Path, header: Header, first_stage: RunFolder | None) -> None:
     """Make a claimed run's folder appear with its header in it, so that it can always resume."""
     scratch = path.with_name(f".{path.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        write_whole(scratch / layout.HEADER, as_json({"format": layout.FORMAT, **header}))
+        write_whole(scratch / layout.HEADER, _json({"format": layout.FORMAT, **asdict(header)}))
         if first_stage is not None:
             shutil.copytree(first_stage.path, scratch / layout.FIRST_STAGE)
         scratch.rename(path)
@@ -53,19 +57,44 @@ def start(path: Path, header: Mapping[str, Any], first_stage: Run | None) -> Non
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def finish(path: Path, files: Mapping[str, bytes]) -> Run:
+def checkpoint_of(path: Path) -> Path:
+    """Where an unfinished run keeps its state."""
+    return path / layout.CHECKPOINT
+
+
+def finish(path: Path, results: Results) -> None:
     """Write the results, and then the manifest that says they are whole."""
+    files = _files(results)
     for name, content in files.items():
         write_whole(path / name, content)
     listed = {
         name: {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
         for name, content in {layout.HEADER: (path / layout.HEADER).read_bytes(), **files}.items()
     }
-    write_whole(path / layout.MANIFEST, as_json({"format": layout.FORMAT, "files": listed}))
+    write_whole(path / layout.MANIFEST, _json({"format": layout.FORMAT, "files": listed}))
     for leftover in [path / layout.CHECKPOINT, *path.glob(".*.partial")]:
         leftover.unlink(missing_ok=True)
-    return Run(path)
 
 
-def as_json(value: Any) -> bytes:
+def _files(results: Results) -> dict[str, bytes]:
+    evidence, model = results.evidence, results.model
+    splits = {"validation": evidence.validation, "calibration": evidence.calibration}
+    arrays, names = {"confusion": evidence.confusion}, {}
+    for split, held in (splits | {"test": results.test}).items():
+        if held is not None:
+            packed, names[split] = heldout.pack(held)
+            arrays |= heldout.prefixed(split, packed)
+    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    files = {
+        layout.MODEL: _json(asdict(replace(model, weights=None))),
+        layout.WEIGHTS: model.weights,
+        layout.HELDOUT: safetensors.numpy.save(tensors),
+        layout.CASES: json.dumps({"training_ids": results.training_ids, "splits": names}).encode(),
+        layout.HISTORY: _json(results.history),
+        layout.METRICS: _json(results.metrics),
+    }
+    return {name: content for name, content in files.items() if content is not None}
+
+
+def _json(value: Any) -> bytes:
     return json.dumps(value, indent=1, allow_nan=False).encode()

@@ -8,8 +8,8 @@ from typing import Any
 
 from l2d.base.errors import InputError
 from l2d.base.progress import log
-from l2d.runs import layout, writing
-from l2d.runs.run import Run, read_header
+from l2d.runs import writing
+from l2d.runs.folder import RunFolder, is_finished, read_header
 from l2d.sweeps.grid import Cell, Result, result
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
@@ -39,19 +39,21 @@ def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Re
 
 def _complete(job: Job, runs: Path, wait: bool) -> tuple[str, Path]:
     for number in itertools.count(1):
-        path = job.folder(runs, number)
+        path = job.identity.folder(runs, number)
         with writing.claimed(path, wait):
             if not path.exists():
                 job.start(path)
-                return "trained", job.run(path).path
+                job.run(path)
+                return "trained", path
             try:
                 read_header(path)
-                if (path / layout.MANIFEST).exists():
-                    return "skipped", Run(path).path
+                if is_finished(path):
+                    return "skipped", RunFolder(path).path
             except InputError as error:
                 log.warning(f"{error} It is left as it is, and the cell gets a new folder.")
                 continue
-            return "resumed", job.run(path).path
+            job.run(path)
+            return "resumed", path
     raise AssertionError("unreachable")
 
 

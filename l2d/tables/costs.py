@@ -10,7 +10,7 @@ import numpy as np
 from l2d.base.errors import InputError, listing, unknown
 from l2d.base.files import read_yaml
 from l2d.base.progress import log
-from l2d.tables.names import key
+from l2d.data.names import key
 
 _TRUTHS = {"true": ("yes", "on"), "false": ("no", "off")}
 

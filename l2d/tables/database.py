@@ -1,6 +1,4 @@
-"""DuckDB, as this project uses it: in memory, offline, and fed with CSV that we wrote ourselves."""
-
-from collections.abc import Sequence
+"""DuckDB, as this project uses it: in memory and offline."""
 
 import duckdb
 
@@ -13,9 +11,6 @@ def connect() -> duckdb.DuckDBPyConnection:
     return database
 
 
-def csv_reader(types: Sequence[str], empty: Sequence[str] = ("",)) -> str:
-    """SQL that reads `csv.writer`'s output, at the path `?`, as the columns c0, c1, …"""
-    columns = {f"c{position}": name for position, name in enumerate(types)}
-    dialect = "delim=',', quote='\"', escape='\"', new_line='\\n', max_line_size=16000000"
-    options = f"columns={columns}, nullstr={list(empty)}, header=false, auto_detect=false"
-    return f"read_csv(?, {options}, {dialect})"
+def quoted(text: object) -> str:
+    """An SQL string. Passing it as a parameter would make DuckDB import pandas."""
+    return "'" + str(text).replace("'", "''") + "'"

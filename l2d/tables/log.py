@@ -1,21 +1,23 @@
 """A review log: which rows are cases, and their labels, answers, splits, times and weights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
-from l2d.evaluation.cases import Column
-from l2d.parts.dataset import Data
-from l2d.parts.expert import RecordedExpert
+from l2d.data import names
+from l2d.data.cases import Cases, Column, take
+from l2d.data.feedback import Answers, Feedback
+from l2d.data.limits import check_size
 from l2d.settings.config import Config
-from l2d.tables import model_probs, names, suspects
+from l2d.tables import model_probs, suspects
+from l2d.tables.columns import Schema, read_columns
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import Reviews, check_independent
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
-from l2d.training.problem import check_size
 
 MAX_GROUPS = 100
 
@@ -28,7 +30,7 @@ _SPLITS = {
 
 
 class Log:
-    """Case i of `data` is the table's row `rows[i]`. The data's inputs are left to `features`.
+    """Case i is the table's row `rows[i]`, and `feedback` has its label and answers.
 
     `classes` are those of an earlier run, for a log that it is tested on. `warnings` are those
     that cast doubt on any figure from this log.
@@ -52,19 +54,20 @@ class Log:
             weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
             self._leave_out(weights == 0, f"{config.weight} is empty or 0")
         self.classes, labels = self._labels(classes)
-        self._ids = table.ids(config.id) if config.id else None
-        experts = self._experts(labels)
-        self.data = Data(
-            inputs=np.empty((len(self.rows), 0), np.float32),
-            labels=labels[self.rows],
-            classes=self.classes,
-            description=table.name,
-            experts=experts,
-            splits=self._splits(),
-            ids=None if self._ids is None else self._ids[self.rows],
+        self._ids = table.ids(config.id).values() if config.id else None
+        self.experts, answers = self._answers(labels)
+        self.feedback = Feedback(labels[self.rows], answers)
+        self.splits = self._splits()
+        self._weights, self._times = take(weights, self.rows), take(times, self.rows)
+
+    def cases(self, schema: Schema) -> Cases:
+        """The cases, with these columns."""
+        return replace(
+            read_columns(self.numbers, schema, self.rows),
+            ids=None if self._ids is None else Column.of(self._ids[self.rows], sort=False),
             groups=self._groups(),
-            weights=None if weights is None else weights[self.rows],
-            times=None if times is None else times[self.rows],
+            weights=self._weights,
+            times=self._times,
         )
 
     @property
@@ -89,8 +92,9 @@ class Log:
         columns = (
             model_probs.matching_columns(table, config.model_probs) if config.model_probs else []
         )
+        self.numbers.parse(columns)
         for name in columns:
-            self._leave_out(table.select("cell IS NULL", name), f"no {name}")
+            self._leave_out(self.numbers.empty(name), f"no {name}")
         classes = list(known or names.distinct(column, self.rows))
         if len(classes) < 2:
             raise InputError(
@@ -107,10 +111,10 @@ class Log:
         self._leave_out(labels == -2, f"a label that the run does not know: {strange}")
         return classes, labels
 
-    def _experts(self, labels: np.ndarray) -> list[RecordedExpert]:
+    def _answers(self, labels: np.ndarray) -> tuple[list[str], Answers]:
         config = self.config
         if not config.answer:
-            return []
+            return [], Answers.from_dense(np.empty((len(self.rows), 0)))
         if config.reviews is None:
             reviews = Reviews(self.table, config.answer, config.reviewer, self.classes)
             case_of_row = self._merge_rows()
@@ -133,11 +137,14 @@ class Log:
         ]
         suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
-        theirs = np.split(np.argsort(expert, kind="stable"), counts.cumsum()[:-1])
-        return [
-            RecordedExpert(name, case[own], said[own])
-            for name, own in zip(reviews.experts, theirs, strict=True)
-        ]
+        answers = Answers(
+            case.astype(np.int32),
+            expert.astype(np.int32),
+            said.astype(np.int32),
+            len(self.rows),
+            len(reviews.experts),
+        )
+        return reviews.experts, answers.where(np.lexsort((case, expert)))
 
     def _merge_rows(self) -> np.ndarray:
         """Make one case of rows that differ only in who answered what. Returns each row's case."""
@@ -205,17 +212,18 @@ class Log:
                 )
         return {str(each): np.flatnonzero(split == each) for each in np.unique(split)}
 
-    def _groups(self) -> dict[str, np.ndarray]:
-        """Every column with few values, apart from those about answers, for figures per group."""
-        config, groups = self.config, {}
-        few = f"SELECT count(DISTINCT cell) <= {3 * MAX_GROUPS} FROM (FROM cells LIMIT 5000)"
-        for name in [*self.free_columns, *config.ignore, config.label or ""]:
-            if self.table.query(few, name).fetchone()[0]:
-                column = self.table.text(name)
-                values = [*names.distinct(column, self.rows), ""]
-                if 1 < len(values) <= MAX_GROUPS + 1:
-                    codes = names.positions(column, values)[self.rows]
-                    groups[self.table.column(name)] = np.array(values, object)[codes]
+    def _groups(self) -> dict[str, Column]:
+        """Every column with few values, apart from those with a role, for figures per group."""
+        groups = {}
+        for name in self.table.with_few_values(
+            [*self.free_columns, *self.config.ignore], 3 * MAX_GROUPS
+        ):
+            column = self.table.text(name)
+            values = [*names.distinct(column, self.rows), ""]
+            if 1 < len(values) <= MAX_GROUPS + 1:
+                order = Column.of(np.array(values, object))
+                codes = order.codes[names.positions(column, values)[self.rows]]
+                groups[self.table.column(name)] = Column(codes, order.names).take(slice(None))
         return groups
 
 

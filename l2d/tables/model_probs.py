@@ -8,7 +8,7 @@ import numpy as np
 
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
-from l2d.tables.names import key
+from l2d.data.names import key
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
@@ -50,15 +50,9 @@ def column_classes(columns: Sequence[str], pattern: str, labels: Sequence[str]) 
 
 
 def scored_class(
-    numbers: Numbers,
-    column: str,
-    named: str,
-    rows: np.ndarray,
-    labels: np.ndarray,
-    classes: Sequence[str],
+    column: str, named: str, scores: np.ndarray, labels: np.ndarray, classes: Sequence[str]
 ) -> str:
     """The class that a lone column scores: the one whose training cases score higher."""
-    scores = read_probs(numbers, [column], rows)[:, 0]
     counts = np.bincount(labels, minlength=2)
     higher = classes[int((np.bincount(labels, scores, 2) / np.maximum(counts, 1)).argmax())]
     if named and named != higher and counts.all():
@@ -90,18 +84,6 @@ def read_probs(numbers: Numbers, columns: Sequence[str], rows: np.ndarray) -> np
             "Give a pattern that matches the model's probabilities and nothing else."
         )
     return probs
-
-
-def class_probs(
-    numbers: Numbers, mapping: dict[str, str], classes: Sequence[str], rows: np.ndarray
-) -> np.ndarray:
-    """N×K probabilities in the order of `classes`."""
-    columns = sorted(mapping, key=lambda column: classes.index(mapping[column]))
-    probs = read_probs(numbers, columns, rows)
-    if len(columns) > 1:
-        return probs
-    both = np.hstack([1 - probs, probs])
-    return both if mapping[columns[0]] == classes[1] else both[:, ::-1]
 
 
 def _loose(name: str) -> str:

@@ -21,11 +21,29 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _AS_POINT = f"regexp_full_match(cell, '{_pattern('.', ',')}')"
 _AS_COMMA = f"regexp_full_match(cell, '{_pattern(',', '.')}')"
-# 0 empty; 1 not a number; 2 reads the same either way; 3 point; 4 comma; 5 open, as 1,234 is.
-_KIND = f"""CASE WHEN cell IS NULL THEN 0
-    WHEN NOT {_AS_POINT} THEN CASE WHEN {_AS_COMMA} THEN 4 ELSE 1 END
-    WHEN NOT {_AS_COMMA} THEN 3
-    WHEN contains(cell, '.') OR contains(cell, ',') THEN 5 ELSE 2 END"""
+_EMPTY, _TEXT, _WHOLE, _POINT, _COMMA, _OPEN = range(6)
+# A cell such as 12 or -0.25 needs no pattern. 1.234 does: its mark may set off thousands.
+_PLAIN = r"regexp_full_match(cell, '-?\d+(\.(\d{1,2}|\d{4,}))?')"
+_KIND = f"""CASE WHEN cell IS NULL THEN {_EMPTY}
+    WHEN {_PLAIN} THEN CASE WHEN contains(cell, '.') THEN {_POINT} ELSE {_WHOLE} END
+    WHEN NOT {_AS_POINT} THEN CASE WHEN {_AS_COMMA} THEN {_COMMA} ELSE {_TEXT} END
+    WHEN NOT {_AS_COMMA} THEN {_POINT}
+    WHEN contains(cell, '.') OR contains(cell, ',') THEN {_OPEN} ELSE {_WHOLE} END"""
+_CELLS_AT_ONCE = 8_000_000
+
+
+def _value(decimal: str, thousands: str) -> str:
+    """SQL for the number in `cell`."""
+    signed = "CASE WHEN cell LIKE '%-' THEN '-' || cell[:-2] ELSE cell END"
+    bare = f"translate({signed}, '{decimal}−({thousands})$€£¥%{_GROUP}', '.--')"
+    written = f"try_cast({bare} AS DOUBLE) / (CASE WHEN contains(cell, '%') THEN 100 ELSE 1 END)"
+    plain = "try_cast(cell AS DOUBLE), " if decimal == "." else ""
+    return f"coalesce({plain}{written}, 'nan'::DOUBLE)"
+
+
+_PARSE = f"""SELECT kind, CASE WHEN kind <= {_TEXT} THEN 'nan'::DOUBLE
+    WHEN kind = {_COMMA} THEN {_value(",", ".")} ELSE {_value(".", ",")} END AS value
+    FROM (SELECT cell, ({_KIND})::TINYINT AS kind FROM cells)"""
 
 
 class Census(NamedTuple):
@@ -54,6 +72,25 @@ class Numbers:
         self.table, self._decimal = table, decimal
         self._expect_commas = expect_commas or table.delimiter == ";"
         self._kinds: dict[str, np.ndarray] = {}
+        self._values: dict[str, np.ndarray] = {}
+
+    def parse(self, names: Sequence[str]) -> None:
+        """Read these columns together. Those that came as numbers are taken as they are."""
+        new = [name for name in dict.fromkeys(names) if name not in self._kinds]
+        typed = [name for name in new if self.table.kind(name) in ("float", "whole")]
+        for name, values in zip(typed, self.table.typed(typed, "DOUBLE"), strict=True):
+            self._values[name] = np.ma.filled(values, np.nan)
+            self._kinds[name] = np.where(np.ma.getmaskarray(values), _EMPTY, _WHOLE).astype(np.int8)
+        texts = [name for name in new if name not in self._kinds]
+        step = 1 + _CELLS_AT_ONCE // max(len(self.table), 1)
+        for start in range(0, len(texts), step):
+            block = texts[start : start + step]
+            cells = self.table.query(_PARSE, *block).fetchnumpy()
+            for i, name in enumerate(block):
+                self._kinds[name] = cells["kind"][i :: len(block)].copy()
+                self._values[name] = cells["value"][i :: len(block)].copy()
+        for name in new:
+            self._values[name][np.isinf(self._values[name])] = np.nan
 
     def census(self, name: str) -> Census:
         return Census(*np.bincount(self._kind(name), minlength=6).tolist())
@@ -62,42 +99,36 @@ class Numbers:
         """Whether any of these columns has a decimal comma."""
         return self._decimal == "comma" or any(self.census(name).comma for name in names)
 
+    def empty(self, name: str) -> np.ndarray:
+        """Whether each cell is empty."""
+        return self._kind(name) == _EMPTY
+
     def unreadable(self, name: str) -> np.ndarray:
         """The rows whose cell is neither empty nor a number."""
-        return np.flatnonzero(self._kind(name) == 1)
+        return np.flatnonzero(self._kind(name) == _TEXT)
 
     def read(self, name: str) -> np.ndarray:
         """The column, with NaN for a cell that is empty or is no number."""
-        kind = self._kind(name)
-        comma = kind == 4
-        if (kind == 5).any() and self._mark(name) == "comma":
-            comma |= kind == 5
-        values = self._parsed(name, ".", ",")
-        if comma.any():
-            values = np.where(comma, self._parsed(name, ",", "."), values)
-        return np.where((kind >= 2) & np.isfinite(values), values, np.nan)
+        is_open = self._kind(name) == _OPEN
+        if is_open.any() and self._mark(name) == "comma":
+            return np.where(is_open, self.table.select(_value(",", "."), name), self._values[name])
+        return self._values[name]
 
     def require(self, name: str, wanted: str, empty: float = np.nan) -> np.ndarray:
         """A column of numbers that are 0 or more. `empty` stands for an empty cell, if allowed."""
-        values = np.where(self._kind(name) == 0, empty, self.read(name))
-        for row in np.flatnonzero(~(values >= 0))[:1]:
-            cell = self.table.text(name).values()[row]
-            raise InputError(f"{self.table.where(row)}: {name} is {cell!r}. Write {wanted} there.")
+        values = np.where(self.empty(name), empty, self.read(name))
+        self.refuse(name, ~(values >= 0), wanted)
         return values
 
-    def _kind(self, name: str) -> np.ndarray:
-        if name not in self._kinds:
-            self._kinds[name] = self.table.select(f"({_KIND})::TINYINT", name)
-        return self._kinds[name]
+    def refuse(self, name: str, wrong: np.ndarray, wanted: str) -> None:
+        """Stop at the first cell that is `wrong`, and say what is `wanted` there."""
+        for row in np.flatnonzero(wrong)[:1]:
+            cell = self.table.text(name).values()[row]
+            raise InputError(f"{self.table.where(row)}: {name} is {cell!r}. Write {wanted} there.")
 
-    def _parsed(self, name: str, decimal: str, thousands: str) -> np.ndarray:
-        signed = "CASE WHEN cell LIKE '%-' THEN '-' || cell[:-2] ELSE cell END"
-        bare = f"translate({signed}, '{decimal}−({thousands})$€£¥%{_GROUP}', '.--')"
-        written = (
-            f"try_cast({bare} AS DOUBLE) / (CASE WHEN contains(cell, '%') THEN 100 ELSE 1 END)"
-        )
-        plain = "try_cast(cell AS DOUBLE), " if decimal == "." else ""
-        return self.table.select(f"coalesce({plain}{written}, 'nan'::DOUBLE)", name)
+    def _kind(self, name: str) -> np.ndarray:
+        self.parse([name])
+        return self._kinds[name]
 
     def _mark(self, name: str) -> str:
         """The decimal mark of cells such as 1,234: as set, or as the column or the file shows."""
@@ -107,7 +138,7 @@ class Numbers:
         point, comma = census.point, census.comma
         if bool(point) != bool(comma) and self.table.delimiter:
             return "point" if point else "comma"
-        rows = np.flatnonzero(self._kind(name) == 5)
+        rows = np.flatnonzero(self._kind(name) == _OPEN)
         commas = self.table.select("coalesce(contains(cell, ','), false)", name)[rows].any()
         if not commas and self.table.delimiter is None:
             return "point"
@@ -124,5 +155,6 @@ class Numbers:
 
     @cached_property
     def _in_file(self) -> tuple[int, int]:
+        self.parse(self.table.columns)
         numeric = [c for c in map(self.census, self.table.columns) if c.numeric_share > 0.5]
         return sum(c.point for c in numeric), sum(c.comma for c in numeric)

@@ -7,7 +7,7 @@ import numpy as np
 
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
-from l2d.tables import names
+from l2d.data import names
 from l2d.tables.table import Table
 
 

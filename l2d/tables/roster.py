@@ -7,8 +7,8 @@ import numpy as np
 
 from l2d.base.errors import InputError, listing, unknown
 from l2d.base.progress import log
-from l2d.routing.policy import Roster
-from l2d.tables import names
+from l2d.data import names
+from l2d.data.terms import Roster
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -83,17 +82,15 @@ def _workbook(columns: Columns) -> bytes:
 def _write_parquet(path: Path, columns: Columns) -> None:
     import duckdb
 
-    from l2d.tables.database import connect, csv_reader
+    from l2d.tables.database import connect
 
-    kinds = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
-    types = [kinds.get(values.dtype.kind, "VARCHAR") for values in columns.values()]
-    quoted = ['"' + name.replace('"', '""') + '"' for name in columns]
-    with tempfile.TemporaryDirectory() as folder, replacing(path) as scratch:
-        with (plain := Path(folder, "plain.csv")).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(_rows(columns))
-        select = f"SELECT * FROM {csv_reader(types)} AS source({', '.join(quoted)})"
+    cells = []
+    for position, (name, values) in enumerate(columns.items()):
+        cell = f"nullif(c{position}::VARCHAR, '')" if values.dtype == object else f"c{position}"
+        cells.append(cell + ' AS "' + name.replace('"', '""') + '"')
+    with connect() as database, replacing(path) as scratch:
+        database.register("source", {f"c{i}": each for i, each in enumerate(columns.values())})
         try:
-            with connect() as database:
-                database.sql(select, params=[str(plain)]).write_parquet(str(scratch))
+            database.sql(f"SELECT {', '.join(cells)} FROM source").write_parquet(str(scratch))
         except duckdb.IOException as error:
             raise cannot_write(path, error) from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from l2d.base.errors import listing
 from l2d.base.progress import log
-from l2d.tables.names import key
+from l2d.data.names import key
 
 _FEW = 5
 _MOST_NAMES = 1_000

@@ -1,27 +1,29 @@
-"""A user's table, held as text until a column is asked for as names, numbers or times."""
+"""A user's table. Its columns keep their types until they are asked for as something else."""
 
-import csv
 import os
-import tempfile
-from collections import Counter
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 
 from l2d.base.errors import InputError, listing, suggestion
-from l2d.base.files import cannot_write, existing_file
-from l2d.evaluation.cases import Column
-from l2d.tables.database import connect, csv_reader
-from l2d.tables.names import id_key, key
-from l2d.tables.rows import Rows, frame_rows, text_rows, workbook_rows
-from l2d.tables.tidying import EMPTY, SPACE, tidy_rows
+from l2d.base.files import existing_file
+from l2d.base.progress import log
+from l2d.data.cases import Column
+from l2d.data.names import id_key, key
+from l2d.tables import loading
+from l2d.tables.database import connect, quoted
+from l2d.tables.frames import frame_columns
+from l2d.tables.sheets import WORKBOOKS, read_sheet
+from l2d.tables.text_file import TextFile
 
 MAX_COLUMNS = 10_000
+# What programs write for a gap.
+GAPS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null")
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
 class Table:
@@ -32,125 +34,187 @@ class Table:
 
     def __init__(self, source: Any, wanted: Sequence[str] = (), hints: Sequence[str] = ()) -> None:
         self._database = connect()
-        self.delimiter: str | None = None
+        self._file: TextFile | None = None
+        self._texts: dict[int, Column] = {}
+        self._first_row, self._parquet = 1, False
         self.name, self.folder = "the data frame", Path()
-        if not isinstance(source, str | os.PathLike):
-            self._load_rows(frame_rows(source), wanted, from_file=False)
-            return
-        path = existing_file(source)
-        self.name, self.folder = str(source), path.parent
-        if path.suffix.lower() in (".parquet", ".pq"):
-            self._load_parquet(path, wanted)
+        if isinstance(source, str | os.PathLike):
+            self.name, self.folder = str(source), Path(source).parent
+            self._load_file(existing_file(source), wanted, hints)
         else:
-            read = workbook_rows if path.suffix.lower() in _WORKBOOKS else text_rows
-            self._load_rows(read(path, [*wanted, *hints]), wanted, from_file=True)
+            columns = frame_columns(source)
+            self._set_header(list(columns), wanted)
+            loading.load_columns(self._database, list(columns.values()))
+            self._survey()
+        if not len(self):
+            raise InputError(f"{self.name} has no rows under its header. Add a row for each case.")
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._records)
 
     def __contains__(self, name: str) -> bool:
         return key(name) in self._positions
 
+    @property
+    def delimiter(self) -> str | None:
+        """None where the cells came typed."""
+        return self._file.delimiter if self._file else None
+
     def column(self, name: str) -> str:
         """The table's own spelling of a column's name."""
-        if name not in self:
-            advice = suggestion(name, self.columns) or f"It has {listing(self.columns, 30)}."
-            raise InputError(
-                f"{self.name} has no column {name!r}. {advice} Mend the name, or rename the column."
-            )
-        return self.columns[self._positions[key(name)]]
+        return self.columns[self._position(name)]
+
+    def kind(self, name: str) -> str:
+        """How a column came: as "float", "whole", "time" or "text"."""
+        return self._kinds[self._position(name)]
 
     def where(self, row: int) -> str:
         """A row's place, for a message."""
-        return f"{self.name}, {'line' if self.delimiter else 'row'} {self._lines[row]}"
+        record = int(self._records[row])
+        if self._file is not None:
+            return f"{self.name}, line {self._file.line_of(record)}"
+        return f"{self.name}, row {self._first_row + record}"
 
     def text(self, name: str) -> Column:
         """A column's cells, with "" for an empty one."""
-        return Column.of(self.select("coalesce(cell, '')", name), sort=False)
+        position = self._position(name)
+        if position not in self._texts:
+            cells = self.select("coalesce(cell, '')", name)
+            self._texts[position] = Column.of(cells, sort=False)
+        return self._texts[position]
 
-    def ids(self, name: str) -> np.ndarray:
+    def ids(self, name: str) -> Column:
         """A column of ids. A row with none is a case of its own."""
         column = self.text(name)
         ids = np.array([id_key(each) for each in column.names], object)[column.codes]
         for row in np.flatnonzero(ids == ""):
             ids[row] = f"(row {row + 1})"
-        return ids
+        return Column.of(ids, sort=False)
+
+    def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
+        """Columns that came as numbers or times, as masked arrays of this type."""
+        if not names:
+            return []
+        cells = ", ".join(f"c{self._position(n)}::{sql_type} AS v{i}" for i, n in enumerate(names))
+        return list(self._database.execute(f"SELECT {cells} FROM t").fetchnumpy().values())
 
     def select(self, expression: str, name: str) -> np.ndarray:
-        """The values of an SQL expression in `cell`, which is NULL where the cell is empty."""
+        """The values of an SQL expression in `cell`, the text of a column's cell or NULL."""
         return self.query(f"SELECT {expression} AS value FROM cells", name).fetchnumpy()["value"]
 
-    def query(self, select: str, name: str) -> Any:
-        """Run SQL on `cells`, a view of one column."""
-        position = self._positions[key(self.column(name))]
-        return self._database.execute(f"WITH cells AS (SELECT c{position} AS cell FROM t) {select}")
+    def query(self, select: str, *names: str) -> Any:
+        """Run SQL on `cells`, which has a row for each cell of these columns, row after row."""
+        texts = ", ".join(self._as_text(self._position(name)) for name in names)
+        stacked = texts if len(names) == 1 else f"unnest([{texts}])"
+        cells = f"SELECT {_unless_gap('cell')} AS cell FROM (SELECT {stacked} AS cell FROM t)"
+        return self._database.execute(f"WITH cells AS ({cells}) {select}")
+
+    def with_few_values(self, names: Sequence[str], most: int) -> list[str]:
+        """Those of these columns whose first rows hold at most so many values."""
+        if not names:
+            return []
+        counts = ", ".join(f"len(list_distinct(list(c{self._position(name)})))" for name in names)
+        (row,) = self._database.execute(f"SELECT {counts} FROM (FROM t LIMIT 5000)").fetchall()
+        return [name for name, count in zip(names, row, strict=True) if count <= most]
 
     def row_hashes(self, names: Sequence[str]) -> np.ndarray:
         """Equal for rows that agree in these columns."""
-        cells = ", ".join(f"lower(c{self._positions[key(name)]})" for name in names)
-        return self._database.execute(f"SELECT hash({cells}) AS h FROM t").fetchnumpy()["h"]
+        cells = [
+            f"lower({_unless_gap(f'c{i}')})" if self._kinds[i] == "text" else f"c{i}"
+            for i in map(self._position, names)
+        ]
+        select = f"SELECT hash({', '.join(cells) or 0}) AS h FROM t"
+        return self._database.execute(select).fetchnumpy()["h"]
 
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
-        cells = ", ".join(f"coalesce(c{self._positions[key(name)]}, '')" for name in names)
+        texts = (self._as_text(self._position(name)) for name in names)
+        cells = ", ".join(f"coalesce({_unless_gap(text)}, '')" for text in texts)
         each = f"md5_number(concat_ws(chr(31), rowid, {cells}))"
         ((total,),) = self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
-        return str(total % 2**128)  # Some versions give it a sign.
+        return str((total or 0) % 2**128)  # Some versions give it a sign.
+
+    def _position(self, name: str) -> int:
+        if name not in self:
+            advice = suggestion(name, self.columns) or f"It has {listing(self.columns, 30)}."
+            raise InputError(
+                f"{self.name} has no column {name!r}. {advice} Mend the name, or rename the column."
+            )
+        return self._positions[key(name)]
+
+    def _as_text(self, position: int) -> str:
+        if self._kinds[position] == "float" and not self._parquet:
+            # Frames and workbooks hold whole numbers as floats, which nobody wrote as 7.0.
+            text = f"c{position}::VARCHAR"
+            return f"CASE WHEN {text} LIKE '%.0' THEN ({text})[:-3] ELSE {text} END"
+        return f"c{position}::VARCHAR"
+
+    def _load_file(self, path: Path, wanted: Sequence[str], hints: Sequence[str]) -> None:
+        suffix = path.suffix.lower()
+        if suffix in (".parquet", ".pq"):
+            self._parquet = True
+            self._set_header(loading.load_parquet(self._database, path), wanted)
+            self._survey()
+            return
+        if suffix in WORKBOOKS:
+            sheet = read_sheet(path, [*wanted, *hints])
+            self._first_row = sheet.first_row
+            self._set_header(sheet.header, wanted)
+            loading.load_columns(self._database, sheet.columns)
+        else:
+            self._file = TextFile(path, [*wanted, *hints])
+            self._set_header(self._file.header, wanted)
+            loading.load_text(self._database, self._file)
+        self._survey()
+        self._drop_rows_that_are_no_case()
 
     def _set_header(self, header: Sequence[str], wanted: Sequence[str]) -> None:
-        if len(header) > MAX_COLUMNS:
+        if not 0 < len(header) <= MAX_COLUMNS:
             raise InputError(
                 f"{self.name} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
-                "Remove some, or check that its cases are rows."
+                "Give it a column for each feature and a row for each case."
             )
-        names = [name.strip(SPACE) for name in header]
+        names = [name.strip(loading.SPACE) for name in header]
         self.unnamed = [f"column {i + 1}" for i, name in enumerate(names) if not name]
         self.columns = [name or f"column {i + 1}" for i, name in enumerate(names)]
         self._positions = {key(name): position for position, name in enumerate(self.columns)}
         for name in wanted:
             self.column(name)
-        if twice := [name for name, n in Counter(map(key, self.columns)).items() if n > 1]:
+        keys = list(map(key, self.columns))
+        if twice := [name for i, name in enumerate(keys) if self._positions[name] != i]:
             raise InputError(
                 f"{self.name} has several columns named {listing(twice)}. Rename or remove one."
             )
 
-    def _load_rows(self, rows: Rows, wanted: Sequence[str], from_file: bool) -> None:
-        self._set_header(rows.header, wanted)
-        self.delimiter, lines = rows.delimiter, []
-        with tempfile.TemporaryDirectory() as folder:
-            clean = Path(folder, "clean.csv")
-            try:
-                with clean.open("w", encoding="utf-8", newline="") as file:
-                    writer = csv.writer(file, lineterminator="\n")
-                    for line, row in tidy_rows(rows, self.name, from_file):
-                        lines.append(line)
-                        writer.writerow(row)
-            except OSError as error:
-                raise cannot_write(clean, error) from error
-            self._lines = np.array(lines)
-            self._require_rows()
-            reader = csv_reader(["VARCHAR"] * len(self.columns), EMPTY)
-            self._database.execute(f"CREATE TABLE t AS FROM {reader}", [str(clean)])
+    def _survey(self) -> None:
+        self._kinds = list(map(loading.kind_of, self._database.table("t").types))
+        ((count,),) = self._database.execute("SELECT count(*) FROM t").fetchall()
+        self._records = np.arange(count)
 
-    def _load_parquet(self, path: Path, wanted: Sequence[str]) -> None:
-        # DuckDB reads a path as a pattern, in which brackets make a character literal.
-        literal = "".join(f"[{c}]" if c in "*?[" else c for c in str(path.resolve()))
-        try:
-            self._set_header(self._database.read_parquet(literal).columns, wanted)
-            names = ", ".join(f"c{position}" for position in range(len(self.columns)))
-            source = f"SELECT trim(COLUMNS(*)::VARCHAR) FROM read_parquet(?) AS source({names})"
-            filled = f"CASE WHEN COLUMNS(*) NOT IN {EMPTY} THEN COLUMNS(*) END"
-            select = f"SELECT {filled} FROM ({source}) AS trimmed({names})"
-            self._database.execute(f"CREATE TABLE t({names}) AS {select}", [literal])
-        except duckdb.Error as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(
-                f"{path} does not open as Parquet ({cause}). Save it again."
-            ) from error
-        (count,) = self._database.execute("SELECT count(*) FROM t").fetchall()[0]
-        self._lines = np.arange(1, count + 1)
-        self._require_rows()
+    def _drop_rows_that_are_no_case(self) -> None:
+        """Blank rows, repeated headers and a closing row of totals."""
+        texts = [self._as_text(position) for position in range(len(self.columns))]
+        header = [
+            f"{text} = {quoted(name)}"
+            for text, name in zip(texts, self.columns, strict=True)
+            if name not in self.unnamed
+        ]
+        first_cell = f"coalesce({', '.join(texts)})"
+        rows = f"SELECT rowid FROM t WHERE {first_cell} IS NOT NULL"
+        rows += f" AND ({' AND '.join(header[:100])}) IS NOT TRUE ORDER BY rowid"
+        kept = self._database.execute(rows).fetchnumpy()["rowid"]
+        if len(kept):
+            last = f"SELECT {first_cell} FROM t WHERE rowid = {kept[-1]}"
+            if _TOTAL.fullmatch(self._database.execute(last).fetchall()[0][0]):
+                log.warning(f"Left out the last row of {self.name}, which holds totals.")
+                kept = kept[:-1]
+        if len(kept) < len(self):
+            self._database.register("kept", {"record": kept})
+            self._database.execute(
+                "CREATE OR REPLACE TABLE t AS FROM t WHERE rowid IN (FROM kept) ORDER BY rowid"
+            )
+            self._records = kept
 
-    def _require_rows(self) -> None:
-        if not len(self):
-            raise InputError(f"{self.name} has no rows under its header. Add a row for each case.")
+
+def _unless_gap(text: str) -> str:
+    return f"CASE WHEN {text} NOT IN {GAPS} THEN {text} END"

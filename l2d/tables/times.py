@@ -24,6 +24,8 @@ _WORDED = (
 def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
     """Numbers with NaN, or datetime64 with NaT, for an empty cell. `dates` is dmy, mdy or auto."""
     table = numbers.table
+    if table.kind(name) == "time":
+        return np.ma.filled(table.typed([name], "TIMESTAMP")[0], np.datetime64("NaT"))
     months = r"SELECT bool_and(regexp_full_match(cell, '(0?[1-9]|1[0-2])\.(19|20)\d\d')) FROM cells"
     if not numbers.census(name).text and not table.query(months, name).fetchone()[0]:
         return numbers.read(name)

@@ -1,1 +1,1 @@
-"""The network, the one training loop, and its checkpoints."""
+"""From a plan to a stored run: sources of cases, the learners, and the torch loop."""

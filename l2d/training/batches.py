@@ -1,7 +1,6 @@
 """Batches cut, and augmented, on the device that holds the data."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ import torch
 from torch import Tensor
 
 from l2d.base import seeding
-from l2d.data.answers import Answers
+from l2d.data.feedback import Answers
 from l2d.models.network import as_tensor
-from l2d.parts.dataset import Data
 from l2d.settings.config import Config
 from l2d.training.problem import Problem
 
@@ -23,10 +21,20 @@ class Batch(NamedTuple):
     weights: Tensor | None
 
 
-@lru_cache(maxsize=1)
-def resident_inputs(data: Data, device: torch.device) -> Tensor:
+class _Resident:
     """All inputs on the device. They stay there for the next run of a sweep."""
-    return as_tensor(data.inputs).to(device)
+
+    def __init__(self) -> None:
+        self._held: tuple[np.ndarray, torch.device, Tensor] | None = None
+
+    def __call__(self, inputs: np.ndarray, device: torch.device) -> Tensor:
+        if self._held is None or self._held[0] is not inputs or self._held[1] != device:
+            self._held = None  # Free the device's memory first.
+            self._held = inputs, device, as_tensor(inputs).to(device)
+        return self._held[2]
+
+
+_resident = _Resident()
 
 
 class _AnswerTable:
@@ -59,9 +67,9 @@ class Batches:
     def __init__(self, problem: Problem, split: str, config: Config, device: torch.device) -> None:
         self._problem, self._config, self._device = problem, config, device
         rows, weights = problem.splits[split], problem.weights(problem.splits[split])
-        self.inputs = resident_inputs(problem.data, device)
+        self.inputs = _resident(problem.inputs.features, device)
         self.rows = self._tensor(rows)
-        self._labels = self._tensor(problem.data.labels[rows])
+        self._labels = self._tensor(problem.labels[rows])
         self._weights = None if weights is None else self._tensor(weights, torch.float32)
         answers = problem.training_answers(0) if split == "train" else problem.answers.of(rows)
         self._answers = _AnswerTable(answers, device)

@@ -12,23 +12,12 @@ from torch import Tensor
 
 from l2d.base.files import write_whole
 from l2d.base.progress import log
-
-Tensors = dict[str, Tensor]
+from l2d.models.network_model import Tensors, serialised
 
 
 def snapshot(module: torch.nn.Module) -> Tensors:
     """A copy of a module's weights that stays on their device."""
     return {name: tensor.clone() for name, tensor in module.state_dict().items()}
-
-
-def serialised(tensors: Tensors) -> bytes:
-    """The safetensors form, which takes neither channels-last tensors nor shared ones."""
-    return safetensors.torch.save(
-        {
-            name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
-            for name, tensor in tensors.items()
-        }
-    )
 
 
 @dataclass(frozen=True)

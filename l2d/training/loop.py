@@ -12,14 +12,14 @@ from torch import Tensor
 
 from l2d.base import progress, seeding
 from l2d.base.errors import InputError
+from l2d.models.encoder import TableEncoder
 from l2d.models.hardware import Hardware
 from l2d.models.network import Network
+from l2d.runs.stored import History
 from l2d.settings.config import Config
 from l2d.training.batches import Batch, Batches
 from l2d.training.checkpoint import Checkpoint, optimizer_tensors, restore_optimizer, snapshot
 from l2d.training.problem import Problem
-
-History = list[dict[str, Any]]
 
 _SCHEDULES: dict[str, Callable[[int, int], float]] = {
     "constant": lambda step, steps: 1.0,
@@ -42,7 +42,7 @@ class Trainer:
         self.network = network.to(hardware.device)
         self.training = Batches(problem, "train", config, hardware.device)
         self.validation = Batches(problem, "validation", config, hardware.device)
-        if not problem.source.scaled:
+        if not isinstance(problem.source.encoder, TableEncoder):  # That one standardises.
             network.fit_scale(self.training.inputs, self.training.rows)
         self.steps_per_epoch = len(self.training.sizes(self.batch_size))
         self.optimizer = _optimizer(network, config, hardware)
@@ -136,7 +136,7 @@ class Trainer:
         if self._compiled is not None and len(inputs) == self.batch_size:
             try:
                 return self._compiled(inputs)
-            except torch._dynamo.exc.TorchDynamoException as error:
+            except torch._dynamo.exc.TorchDynamoException as error:  # noqa: SLF001
                 cause, self._compiled = str(error).strip().partition("\n")[0], None
                 progress.log.warning(f"The backbone did not compile, and runs without: {cause}")
         return self.network.backbone(inputs)

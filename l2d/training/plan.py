@@ -1,7 +1,7 @@
 """From flags, a config file and a preset to one config and the parts that it names."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +11,8 @@ from l2d.parts import factory, registry
 from l2d.parts.base import Part
 from l2d.parts.dataset import Dataset
 from l2d.parts.expert import Expert
-from l2d.parts.provenance import source_hash
 from l2d.parts.rule import DeferralRule
-from l2d.runs.run import load_run, located
+from l2d.runs.folder import RunFolder, source_files
 from l2d.settings import presets, specs
 from l2d.settings.config import PARTS, ROLES, Config, checked, setting_name
 
@@ -41,14 +40,16 @@ def make_plan(*layers: Layer) -> Plan:
     given = [_canonical(layer) for layer in layers]
     asked = _merged(given)
     frozen = asked.get("frozen")
-    below = [_inherited(frozen, asked)] if frozen else []
-    below.append(_canonical(presets.load(str(asked.get("preset", "default")))))
-    chosen = _merged([*below, *given])
+    inherited = _inherited(frozen, asked) if frozen else {}
+    preset = _canonical(presets.load(str(asked.get("preset", "default"))))
+    chosen = _merged([inherited, preset, *given])
     source = chosen.get("dataset", Config().dataset)
     dataset = None if is_table(source) else _make("dataset", source, chosen)
-    own = _canonical({"preset": "table"} if dataset is None or frozen else dataset.defaults)
-    base = _canonical(presets.load(own.get("preset", "default")))
-    settings = _merged([base, own, *below, *given, {"dataset": source}])
+    data_defaults = _canonical(
+        {"preset": "table"} if dataset is None or frozen else dataset.defaults
+    )
+    data_preset = _canonical(presets.load(data_defaults.get("preset", "default")))
+    settings = _merged([data_preset, data_defaults, inherited, preset, *given, {"dataset": source}])
     config = checked({key: value for key, value in settings.items() if "." not in key})
     if dataset is not None:
         _refuse_roles(config)
@@ -90,12 +91,12 @@ def recorded(plan: Plan) -> dict[str, Any]:
     }
 
 
-def source_hashes(plan: Plan) -> dict[str, str]:
+def source_hashes(plan: Plan, digest: Callable[[type], str]) -> dict[str, str]:
     """A digest of the source of each kind of part."""
     groups = {name: [getattr(plan, name)] for name in PARTS if _has(plan, name)}
     groups["experts"] = list(plan.experts or [])
     return {
-        name: "+".join(sorted({source_hash(part.__class__) for part in parts}))
+        name: "+".join(sorted({digest(type(part)) for part in parts}))
         for name, parts in groups.items()
     }
 
@@ -120,13 +121,14 @@ def _canonical(layer: Layer) -> dict[str, Any]:
 def _merged(layers: Sequence[Layer]) -> dict[str, Any]:
     """Lay settings over each other. A parameter set for one part does not pass to its successor."""
     merged: dict[str, Any] = {}
-    owned: set[str] = set()
+    beside_their_part: set[str] = set()
     for layer in layers:
         for key in [key for key in merged if "." in key]:
             part, _, parameter = key.partition(".")
-            if part in layer and (key in owned or _spells(layer[part], parameter)):
+            if part in layer and (key in beside_their_part or _spells(layer[part], parameter)):
                 del merged[key]
-        owned = (owned - layer.keys()) | {key for key in layer if key.partition(".")[0] in layer}
+        beside_their_part -= layer.keys()
+        beside_their_part |= {key for key in layer if key.partition(".")[0] in layer}
         merged |= layer
     return merged
 
@@ -146,8 +148,8 @@ def _make(setting: str, spec: Any, settings: Layer) -> Any:
 
 def _inherited(frozen: str, asked: Layer) -> dict[str, Any]:
     """What a second stage takes over from the first: the data, the seed and the experts."""
-    first = load_run(frozen)
-    config = first.config | located(first.path, first._header)
+    first = RunFolder.open(frozen)
+    config = first.config | source_files(first.path, first.header)
     parts = stored_parts(config, [name for name in ("dataset", "experts") if name not in asked])
     if parts.get("experts") == []:
         del parts["experts"]

@@ -1,91 +1,81 @@
 """Loading a plan's cases: from a registered data set or a table, or through a frozen run."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from l2d.base.errors import InputError
-from l2d.base.files import data_folder
+from l2d.data.estimates import Inputs
 from l2d.data.splits import divide, make_splits
-from l2d.models.given import with_classifier
-from l2d.models.hardware import find_device
-from l2d.models.scorer import Scorer
-from l2d.parts import factory
-from l2d.parts.dataset import Data, Dataset
-from l2d.runs import heldout, layout
-from l2d.runs.run import Run
+from l2d.models.encoder import ArrayEncoder, TableEncoder
+from l2d.models.scorer import FrozenEncoder
+from l2d.parts.dataset import Dataset
+from l2d.runs.folder import RunFolder
+from l2d.training.datasets import load_dataset
 from l2d.training.plan import Plan
-from l2d.training.problem import Source, check_data, digest
+from l2d.training.source import Loaded, Source
+from l2d.training.table_source import load_table, table_source
 
 # The share of a first stage's validation cases that validates the second; the rest trains it.
 _SECOND_VALIDATION = 0.25
 
-_loaded: dict[object, tuple[Data, str]] = {}
 
-
-def load_source(plan: Plan, first_stage: Run | None) -> Source:
+def load_source(plan: Plan, first_stage: RunFolder | None) -> Source:
     if first_stage is not None:
         return _second_stage(plan, first_stage)
     if plan.dataset is None:
-        from l2d.tables.source import table_source
-
         return table_source(plan.config)
-    data, fingerprint = _load(plan, plan.dataset)
-    return Source(data, make_splits(data, plan.config), fingerprint)
+    loaded = _load(plan, plan.dataset)
+    cases, features = loaded.cases, loaded.cases.inputs
+    assert features is not None
+    splits = make_splits(cases, loaded.feedback.labels, loaded.splits, plan.config)
+    return Source(loaded, splits, ArrayEncoder(features.shape[1:]), Inputs(features), features)
 
 
-def _load(plan: Plan, dataset: Dataset) -> tuple[Data, str]:
-    """A data set that a spec names stays loaded for the next run. An instance may have changed."""
-    key = (type(dataset), factory.describe(dataset), data_folder())
-    if isinstance(plan.config.dataset, Dataset) or key not in _loaded:
-        _loaded.clear()
-        data = dataset.load()
-        check_data(data, key[1])
-        _loaded[key] = data, digest(data.inputs, data.labels)
-    return _loaded[key]
+def _load(plan: Plan, dataset: Dataset) -> Loaded:
+    # A caller's own instance may have changed since the last run.
+    return load_dataset(dataset, again=isinstance(plan.config.dataset, Dataset))
 
 
-def _second_stage(plan: Plan, first: Run) -> Source:
-    """The cases that the first stage did not train on, seen through its frozen network."""
-    recipe = first._header["recipe"]
-    if "given" in recipe:
+def _second_stage(plan: Plan, first: RunFolder) -> Source:
+    """The cases that the first stage did not train on, seen through its frozen model."""
+    if first.model().scaling is not None:
         raise InputError(
             f"The classifier of {first.path} was itself given. Freeze the run that trained it, "
             "or pass the same --model-probs."
         )
-    if plan.dataset is None:
-        from l2d.tables.source import encoded_table
-
-        data, fingerprint = encoded_table(plan.config, recipe.get("table"))
-    else:
-        data, fingerprint = _load(plan, plan.dataset)
-    if fingerprint != first._header["hashes"]["data"]:
+    encoder = FrozenEncoder.load(first, plan.config, layer=None)
+    reader, loaded = encoder.scorer.reader, None
+    if plan.dataset is not None:
+        loaded = _load(plan, plan.dataset)
+    elif isinstance(reader, TableEncoder):
+        loaded = load_table(plan.config, reader.schema)
+    if loaded is None or loaded.fingerprint != first.header.hashes.data:
         raise InputError(
             f"{first.path} was trained on other data ({first.config['dataset']}). "
             "Leave out --dataset, or give the same one."
         )
-    fixed = {name: cases.rows for name, cases in heldout.evidence_of(first).splits.items()}
-    if plan.config.calibration and "calibration" not in fixed:
+    evidence, cases = first.evidence(), loaded.cases
+    fixed = {"test": first.test().cases.rows}
+    if evidence.calibration is not None:
+        fixed["calibration"] = evidence.calibration.cases.rows
+    elif plan.config.calibration:
         raise InputError(
             f"{first.path} set no calibration cases aside, and its other cases have all chosen "
             "something. Train it again with --set calibration=0.1."
         )
-    unseen = np.concatenate(list(fixed.values()))
-    pool = fixed.pop("validation")
-    splits = divide(data, pool, {"validation": _SECOND_VALIDATION}, plan.config, fixed)
-    scorer = Scorer.of(first)
-    scorer.network.to(find_device(plan.config.device))
-    features, probs, labels = (
-        _spread(each, unseen, len(data.labels))
-        for each in scorer.as_classifier(data.inputs[unseen])
-    )
-    seen = np.setdiff1d(np.arange(len(data.labels)), unseen)
-    recipe = recipe | {"first_stage": first._digests[layout.WEIGHTS][:16]}
-    source = Source(replace(data, inputs=features), splits, fingerprint, recipe, seen=seen)
-    return replace(with_classifier(source, probs, labels), asked_about=data)
+    pool, shares = evidence.validation.cases.rows, {"validation": _SECOND_VALIDATION}
+    splits = divide(cases, loaded.feedback.labels, pool, shares, plan.config, fixed)
+    unseen = np.concatenate([pool, *fixed.values()])
+    encoder = encoder.with_scoring_layer(cases.take(unseen[:2]))
+    inputs = _spread(encoder.encode(cases.take(unseen)), unseen, len(cases))
+    seen = np.setdiff1d(np.arange(len(cases)), unseen)
+    expert_view = reader.encode(cases).features
+    return Source(loaded, splits, encoder, inputs, expert_view, first.header.doubts, seen)
 
 
-def _spread(values: np.ndarray, rows: np.ndarray, n: int) -> np.ndarray:
-    whole = np.zeros((n, *values.shape[1:]), values.dtype)
-    whole[rows] = values
-    return whole
+def _spread(inputs: Inputs, rows: np.ndarray, n: int) -> Inputs:
+    """The inputs of some rows in their places among `n`, with zeros for the others."""
+    arrays = {}
+    for name, values in vars(inputs).items():
+        arrays[name] = np.zeros((n, *values.shape[1:]), values.dtype)
+        arrays[name][rows] = values
+    return Inputs(**arrays)

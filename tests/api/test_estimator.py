@@ -76,3 +76,10 @@ def test_rows_out_of_order_and_columns_out_of_place_are_refused():
 def test_cross_validation_passes_the_answers():
     estimator = l2d.DeferralClassifier(**QUICK)
     assert cross_val_score(estimator, X, Y, cv=2, params={"answers": ANSWERS}).min() > 0.7
+
+
+def test_predict_proba_follows_the_calibration_that_decide_uses():
+    estimator = l2d.DeferralClassifier(settings={"epochs": 1, "calibrate": True})
+    estimator.fit(X, Y, answers=ANSWERS)
+    confidence = estimator.decide(X)["model_confidence"]
+    np.testing.assert_allclose(estimator.predict_proba(X).max(1), confidence, atol=1e-6)

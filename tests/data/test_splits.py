@@ -1,16 +1,16 @@
 import numpy as np
 
-import l2d
+from l2d.data.cases import Cases, Column
 from l2d.data.splits import make_splits
 from l2d.settings.config import Config
 
 N = 1000
 
 
-def splits(config=None, **columns):
+def splits(config=None, splits=None, ids=None, times=None):
     labels = (np.arange(N) % 50 == 0) * 1
-    data = l2d.Data(inputs=np.zeros((N, 1)), labels=labels, classes="ab", **columns)
-    return make_splits(data, config or Config()), labels
+    cases = Cases(np.arange(N), ids=None if ids is None else Column.of(ids), times=times)
+    return make_splits(cases, labels, splits or {}, config or Config()), labels
 
 
 def test_splits_part_the_cases_and_keep_a_rare_class_in_each():

@@ -7,12 +7,15 @@ import pytest
 from scipy import stats
 
 import l2d
-from l2d.data.answers import Answers
+from l2d.data.cases import Cases, Column
+from l2d.data.estimates import Estimates
+from l2d.data.feedback import Answers, Feedback
+from l2d.data.heldout import Evidence, HeldOut
+from l2d.data.terms import Terms
 from l2d.evaluation.baselines import paired_interval
-from l2d.evaluation.calibration import ClassScaling
-from l2d.evaluation.cases import Cases, Column, Estimates, Evidence
 from l2d.evaluation.summary import summarise
 from l2d.routing.policy import Policy
+from l2d.routing.scaling import ClassScaling
 
 
 def summary(
@@ -20,15 +23,13 @@ def summary(
 ):
     eta, q, labels, answers = map(np.array, (eta, q, labels, answers))
     (n, k), j = eta.shape, q.shape[1]
-    cases = Cases(
-        Estimates(*[np.hstack([eta, q])] * 2, eta, q), np.arange(n), labels, answers, **more
-    )
+    feedback = Feedback(labels, Answers.from_dense(answers))
+    estimates = Estimates(*[np.hstack([eta, q])] * 2, eta, q)
+    held = HeldOut(Cases(np.arange(n), **more), estimates, feedback)
     task = l2d.Task(classes=list(map(str, range(k))), experts=[f"e{i}" for i in range(j)])
-    case, expert = np.nonzero(answers >= 0)
-    confusion = Answers(case, expert, answers[case, expert], n, j).confusion(labels, k, None)
-    evidence = Evidence(task, confusion, {"validation": cases})
-    policy = Policy(evidence, l2d.create("rule", rule), source=source, costs=costs)
-    return json.loads(json.dumps(summarise(policy, cases, group=group), allow_nan=False))
+    evidence = Evidence(task, feedback.answers.confusion(labels, k, None), held)
+    policy = Policy(evidence, l2d.create("rule", rule), Terms(costs), source=source)
+    return json.loads(json.dumps(summarise(policy, held, group=group), allow_nan=False))
 
 
 FOUR = {
@@ -40,7 +41,7 @@ FOUR = {
 
 
 def test_figures_match_a_count_by_hand():
-    test = summary(**FOUR, group="g", groups={"g": Column.of(np.array(list("aabb")))})
+    test = summary(**FOUR, group=Column.of(np.array(list("aabb"))))
     assert (test["system_accuracy"], test["classifier_accuracy"], test["coverage"]) == (0.5,) * 3
     assert test["mean_margin"] == pytest.approx((0.8 + 0.2 + 0.4 + 0.1) / 4)
     expert = {

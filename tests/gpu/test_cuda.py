@@ -7,7 +7,6 @@ from torch._dynamo.utils import counters
 
 import l2d
 from l2d.training.job import Job
-from l2d.training.loop import Trainer
 from l2d.training.plan import make_plan
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -15,7 +14,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 def trainer(**settings):
     job = Job(make_plan({"device": "cuda", "augment": "crop-flip", **settings}))
-    return Trainer(job.network, job.problem, job.plan.config, job.hardware)
+    return job.fitter.trainer()
 
 
 @pytest.mark.parametrize("name", [entry.name for entry in l2d.list_parts("surrogate")])

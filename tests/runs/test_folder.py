@@ -16,7 +16,9 @@ def run(simulated_run):
     return Path(shutil.copytree(simulated_run.path, "run"))
 
 
-@pytest.mark.parametrize("name", [*layout.FINISHED_FILES, layout.MANIFEST])
+@pytest.mark.parametrize(
+    "name", [*layout.IN_EVERY_RUN, layout.MODEL, layout.WEIGHTS, layout.MANIFEST]
+)
 @pytest.mark.parametrize("damage", ["cut", "changed", "deleted"])
 def test_damage_to_any_file_is_named(run, name, damage):
     content = (run / name).read_bytes()

@@ -8,8 +8,8 @@ import pytest
 
 import l2d
 from l2d.settings.config import checked
-from l2d.tables.source import table_source
 from l2d.training.problem import Problem
+from l2d.training.table_source import table_source
 
 LOG = logs.review_log(200)
 CASES = logs.without(LOG, "ann", "bob")
@@ -35,7 +35,7 @@ def test_three_layouts_of_answers_are_one_problem():
     ):
         assert other.task == wide.task
         np.testing.assert_array_equal(other.answers.dense(), wide.answers.dense())
-        np.testing.assert_array_equal(other.data.inputs, wide.data.inputs)
+        np.testing.assert_array_equal(other.inputs.features, wide.inputs.features)
 
 
 def test_whatever_is_left_out_is_counted(said):
@@ -68,9 +68,9 @@ def test_no_column_with_a_role_is_a_feature_and_suspects_are_named(said):
         "ref": [f"r{i}" for i in range(200)],
     }
     read = problem(LOG | more, time="day", weight="w", ignore=["note"])
-    features = [feature["name"] for feature in read.source.recipe["table"]["features"]]
+    features = [feature.name for feature in read.source.encoder.features]
     assert features == ["amount", "leak", "region", "score"]
-    (warning,) = read.source.recipe["table"]["warnings"]
+    (warning,) = read.source.doubts
     assert "leak all but gives away" in warning
     for words in ("n (unique per row)", "ref (unique per row"):
         assert words in said.text
@@ -83,7 +83,7 @@ def test_test_rows_shape_no_feature():
         "region": LOG["region"][:150] + ["x"] * 50,
     }
     first, second = (problem(table | {"s": split}, split="s") for table in (LOG, moved))
-    assert first.source.recipe == second.source.recipe
+    assert first.source.encoder == second.source.encoder
 
 
 @pytest.mark.parametrize(

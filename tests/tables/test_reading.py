@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 import l2d
 from l2d.settings.config import checked
 from l2d.tables.numbers import Numbers
-from l2d.tables.source import table_source
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
 from l2d.training.problem import Problem
+from l2d.training.table_source import table_source
 
 CLEAN = logs.review_log(60)
 
@@ -26,8 +26,7 @@ CLEAN = logs.review_log(60)
 def cases(source, **roles):
     config = checked(logs.ROLES | {"dataset": source} | roles)
     problem = Problem(table_source(config), [], config)
-    data = problem.data
-    return data.inputs, data.labels, problem.answers.dense(), problem.splits["test"]
+    return problem.inputs.features, problem.labels, problem.answers.dense(), problem.splits["test"]
 
 
 def changed(change, *names):
@@ -208,3 +207,22 @@ def test_a_broken_file_names_its_fault(edit, message):
 def test_a_file_that_is_not_what_its_name_says(name):
     with pytest.raises(l2d.InputError, match="does not open"):
         cases(logs.write(name, CLEAN))
+
+
+def test_typed_columns_are_never_text_on_the_way():
+    exact = np.array([0.1, 1.234, np.nan], np.float32)
+    frame = pd.DataFrame(
+        {"x": exact, "n": [1, 2, 2**60 + 1], "t": pd.to_datetime(["2024-02-01"] * 3)}
+    )
+    duckdb.from_df(frame).write_parquet("t.parquet")
+    for table in (Table(frame), Table("t.parquet")):
+        assert list(map(table.kind, "xnt")) == ["float", "whole", "time"]
+        np.testing.assert_array_equal(Numbers(table, "comma").read("x"), exact.astype(float))
+        assert table.text("n").names[-1] == str(2**60 + 1)
+        assert read_times(Numbers(table), "t", "mdy")[0] == np.datetime64("2024-02-01")
+
+
+def test_a_message_names_the_line_whatever_stands_above_it():
+    Path("t.csv").write_text('Title\na,b\n"x\ny",1\n\n,\na,b\nz,oops\n')
+    with pytest.raises(l2d.InputError, match="line 8: b is 'oops'"):
+        Numbers(Table("t.csv", ["a", "b"])).require("b", "a number")

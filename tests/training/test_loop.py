@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch._dynamo.testing import CompileCounter
 
 import l2d
 from l2d.runs import writing
+from l2d.runs.folder import RunFolder
 from l2d.training.checkpoint import Checkpoint
 from l2d.training.job import Job
 from l2d.training.loop import Trainer
@@ -23,9 +23,7 @@ IMAGES |= {"augment": "crop-flip", "epochs": 3, "validation": 0.02, "test": 0.02
 
 def trainer(hardware=None, **settings):
     job = Job(make_plan({"device": "cpu", **settings}))
-    return Trainer(
-        job.network, job.problem, job.plan.config, replace(job.hardware, **hardware or {})
-    )
+    return job.fitter.trainer(**hardware or {})
 
 
 def weights(run):
@@ -156,7 +154,7 @@ def test_sparse_answers_reach_a_batch_as_a_dense_table():
     job = Job(
         make_plan({"dataset": "gaussians:99", "experts": ["uniform"] * 9, "answers_per_case": 2})
     )
-    ours = Trainer(job.network, job.problem, job.plan.config, job.hardware)
+    ours = job.fitter.trainer()
     answers = next(ours.training.in_order(99)).answers.cpu().numpy()
     assert ((answers >= 0).sum(1) == 2).all()
     assert np.array_equal(answers[answers >= 0], job.problem.answers.dense()[:99][answers >= 0])
@@ -168,7 +166,7 @@ def test_a_second_stage_leaves_the_classifier_as_it_was(tmp_path):
     before, after = first.metrics["test"], second.metrics["test"]
     assert after["classifier_accuracy"] == before["classifier_accuracy"]
     assert after["system_accuracy"] > before["system_accuracy"]
-    assert second._header["splits"]["train"] < first._header["splits"]["validation"]
+    assert RunFolder(second).header.splits["train"] < first._header["splits"]["validation"]
     images = l2d.create("dataset", "digits").load().inputs[:300]
     labels = l2d.predict(first, images)["prediction"]
     first.path.rename(tmp_path / "elsewhere")

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from l2d.api.reuse import with_experts
 from l2d.base.errors import InputError
 from l2d.base.progress import log
-from l2d.evaluation.cases import Column, Evidence
+from l2d.data import names
+from l2d.data.heldout import Evidence
 from l2d.settings.config import Config
-from l2d.tables import names
 from l2d.tables.reviews import Reviews
 from l2d.tables.table import Table
 
@@ -38,9 +37,9 @@ def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
     labels = names.positions(table.text(found["label"][0]), classes)
     reviews.leave_out(labels[reviews.row] < 0, "no label, or one that the run does not know")
     if config.id and config.id in table:
-        ids = table.ids(config.id)
-        reviews.leave_out_repeats(Column.of(ids, sort=False).codes)
-    evidence, position = with_experts(evidence, reviews.experts)
+        reviews.leave_out_repeats(table.ids(config.id).codes)
+    evidence = evidence.joined_by(reviews.experts)
+    position = evidence.positions(reviews.experts)
     confusion = evidence.confusion.copy()
     np.add.at(confusion, (position[reviews.expert], labels[reviews.row], reviews.said), 1)
     right = reviews.said == labels[reviews.row]

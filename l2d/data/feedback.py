@@ -1,21 +1,15 @@
-"""Who said what about which case. Real logs are sparse, so only given answers are kept."""
+"""Feedback: what was learned of cases after they arrived. It is never an input to a decision."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from l2d.base import seeding
-from l2d.base.errors import InputError
-from l2d.parts.dataset import Data
-from l2d.parts.expert import Expert
-from l2d.parts.task import Task
-
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """Answer i is `said[i]`, given by `expert[i]` to `case[i]`."""
+    """Answer i is `said[i]`, given by `expert[i]` to `case[i]`. Real logs are sparse."""
 
     case: np.ndarray
     expert: np.ndarray
@@ -24,39 +18,39 @@ class Answers:
     n_experts: int
 
     @classmethod
-    def ask(
-        cls, experts: Sequence[Expert], data: Data, task: Task, seed: int, epoch: int = 0
-    ) -> Self:
-        """Put every case to every expert, each with a random stream of its own."""
-        columns = [np.empty((3, 0), np.int32)]
-        for j, expert in enumerate(experts):
-            rng = seeding.generator(seed, f"expert {j}", epoch)
-            said = np.asarray(expert.answer(data.inputs, data.labels, task, rng))
-            whole = said.shape == data.labels.shape and said.dtype.kind in "iu"
-            if not whole or said.min() < -1 or said.max() >= task.n_classes:
-                raise InputError(
-                    f"The expert {task.experts[j]} must return {len(data.labels):,} integers "
-                    f"from -1 to {task.n_classes - 1}, one for each case. Mend its answer method."
-                )
-            cases = np.flatnonzero(said >= 0)
-            columns.append(np.array([cases, np.full(len(cases), j), said[cases]], np.int32))
-        case, who, what = np.concatenate(columns, 1)
-        return cls(case, who, what, len(data.labels), len(experts))
+    def from_dense(cls, said: np.ndarray) -> Self:
+        """From cases × experts, with −1 for no answer."""
+        expert, case = np.nonzero(said.T != -1)
+        case, expert = case.astype(np.int32), expert.astype(np.int32)
+        return cls(case, expert, said[case, expert].astype(np.int32), *said.shape)
+
+    def __len__(self) -> int:
+        return len(self.case)
+
+    def where(self, keep: np.ndarray) -> "Answers":
+        """Some of the answers, by a mask or by position."""
+        return replace(self, case=self.case[keep], expert=self.expert[keep], said=self.said[keep])
 
     def of(self, rows: np.ndarray) -> "Answers":
         """The answers to the cases `rows`, which are renumbered in that order."""
         position = np.full(self.n_cases, -1, np.int32)
         position[rows] = np.arange(len(rows))
-        case = position[self.case]
-        keep = case >= 0
-        return Answers(case[keep], self.expert[keep], self.said[keep], len(rows), self.n_experts)
+        kept = self.where(position[self.case] >= 0)
+        return replace(kept, case=position[kept.case], n_cases=len(rows))
+
+    def beside(self, other: "Answers") -> "Answers":
+        """With the answers of more experts to the same cases."""
+        return Answers(
+            np.concatenate([self.case, other.case]),
+            np.concatenate([self.expert, other.expert + self.n_experts]),
+            np.concatenate([self.said, other.said]),
+            self.n_cases,
+            self.n_experts + other.n_experts,
+        )
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Answers":
         """A random `count` of each case's answers."""
-        keep = self.ranks(rng.random(len(self.case))) < count
-        return Answers(
-            self.case[keep], self.expert[keep], self.said[keep], self.n_cases, self.n_experts
-        )
+        return self.where(self.ranks(rng.random(len(self))) < count)
 
     def ranks(self, key: np.ndarray) -> np.ndarray:
         """Each answer's place among those of its case, ordered by `key`."""
@@ -83,3 +77,19 @@ class Answers:
         """c̄: the share of each case's answers that are right, and 0 where it has none."""
         right = np.bincount(self.case, self.said == labels[self.case], self.n_cases)
         return right / np.maximum(np.bincount(self.case, minlength=self.n_cases), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback:
+    """The labels of N cases, and the answers that they got."""
+
+    labels: np.ndarray
+    answers: Answers
+
+    @cached_property
+    def said(self) -> np.ndarray:
+        """The answers as cases × experts, with −1 for none."""
+        return self.answers.dense()
+
+    def take(self, rows: np.ndarray) -> "Feedback":
+        return Feedback(self.labels[rows].astype(np.int64), self.answers.of(rows))

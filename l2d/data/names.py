@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.evaluation.cases import Column
+from l2d.data.cases import Column
 
 _WHOLE = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
 

@@ -1,0 +1,34 @@
+"""What a model is given, and what it says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.data.cases import take
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """N encoded cases. Where a classifier is given, its N×K `probs` and `labels` come with them."""
+
+    features: np.ndarray
+    probs: np.ndarray | None = None
+    labels: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return Inputs(self.features[rows], take(self.probs, rows), take(self.labels, rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """What a model says of N cases. `Queue` describes the fields."""
+
+    scores: np.ndarray
+    values: np.ndarray
+    class_probs: np.ndarray | None = None
+    expert_probs: np.ndarray | None = None
+    own_labels: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Estimates":
+        taken = {name: values[rows] for name, values in vars(self).items() if values is not None}
+        return Estimates(**taken)

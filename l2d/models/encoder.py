@@ -1,0 +1,119 @@
+"""Encoders: from cases to the numbers that a model takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from l2d.base.errors import InputError
+from l2d.data.cases import Cases
+from l2d.data.estimates import Inputs
+from l2d.models import pretrained
+from l2d.models.features import Category, Feature, Number
+from l2d.settings.config import Config
+from l2d.tables.columns import Schema
+
+MAX_CELLS = 1_000_000_000
+
+
+class Encoder(Protocol):
+    def encode(self, cases: Cases) -> Inputs: ...
+
+
+@dataclass(frozen=True)
+class ArrayEncoder:
+    """A registered data set's inputs are numbers already, each of this shape."""
+
+    shape: tuple[int, ...]
+
+    def encode(self, cases: Cases) -> Inputs:
+        assert cases.inputs is not None
+        return Inputs(cases.inputs)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """The frozen encoders of a text and an image column, with their features standardised."""
+
+    text: str | None = None
+    image: str | None = None
+    text_encoder: str = ""
+    image_encoder: str = ""
+    mean: list[float] = field(default_factory=list)
+    spread: list[float] = field(default_factory=list)
+
+    def under(self, config: Config) -> "Embedding":
+        """With the columns and the encoders that the settings name."""
+        names = ("text", "image", "text_encoder", "image_encoder")
+        return replace(self, **{name: getattr(config, name) for name in names})
+
+    def fit(self, raw: np.ndarray) -> "Embedding":
+        spread = np.maximum(raw.std(0), 1e-6)
+        return replace(self, mean=raw.mean(0).tolist(), spread=spread.tolist())
+
+    def raw(self, cases: Cases) -> np.ndarray:
+        blocks = [np.empty((len(cases), 0), np.float32)]
+        if self.text:
+            texts = cases.texts[self.text].values().tolist()
+            blocks.append(pretrained.embed_texts(texts, self.text_encoder))
+        if self.image:
+            paths = list(map(Path, cases.texts[self.image].values()))
+            blocks.append(pretrained.embed_images(paths, self.image_encoder))
+        return np.hstack(blocks)
+
+    def standardised(self, raw: np.ndarray) -> np.ndarray:
+        if raw.shape[1] != len(self.mean):
+            raise InputError(
+                f"The encoder gives {raw.shape[1]} features where it gave {len(self.mean)} in "
+                "training. Use the encoder that the run was trained with."
+            )
+        return (raw - np.array(self.mean, np.float32)) / np.array(self.spread, np.float32)
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    """`probs` maps the columns of a user's own model to the classes that they score.
+
+    `commas` says that the training file had decimal commas.
+    """
+
+    features: list[Feature]
+    embedding: Embedding
+    classes: Sequence[str]
+    probs: dict[str, str]
+    commas: bool
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that a table of new cases must have."""
+        numbers = [each.name for each in self.features if isinstance(each, Number)]
+        texts = [each.name for each in self.features if isinstance(each, Category)]
+        texts += filter(None, [self.embedding.text])
+        return Schema(numbers, texts, self.embedding.image, list(self.probs))
+
+    def encode(self, cases: Cases, embedded: np.ndarray | None = None) -> Inputs:
+        """`embedded` is `embedding.raw(cases)`, for a caller who has it already."""
+        width = sum(feature.width for feature in self.features)
+        if len(cases) * width > MAX_CELLS:
+            raise InputError(
+                f"{len(cases):,} rows of {width:,} inputs exceed the limit of {MAX_CELLS:,} "
+                "cells. Use fewer rows, or --ignore columns with many categories."
+            )
+        features, start = np.zeros((len(cases), width + len(self.embedding.mean)), np.float32), 0
+        for feature in self.features:
+            feature.encode(cases, features[:, start : start + feature.width])
+            start += feature.width
+        embedded = self.embedding.raw(cases) if embedded is None else embedded
+        features[:, width:] = self.embedding.standardised(embedded)
+        if not self.probs:
+            return Inputs(features)
+        probs = self._class_probs(cases)
+        return Inputs(features, probs, probs.argmax(1))
+
+    def _class_probs(self, cases: Cases) -> np.ndarray:
+        """N×K. A lone column leaves the rest to the other of two classes."""
+        scored = {name: cases.numbers[column] for column, name in self.probs.items()}
+        rest = 1 - next(iter(scored.values()))
+        return np.column_stack([scored.get(name, rest) for name in self.classes])

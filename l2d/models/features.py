@@ -1,0 +1,100 @@
+"""How one typed column becomes numbers. All of it is fitted on the training rows alone."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from l2d.base.progress import log
+from l2d.data import names
+from l2d.data.cases import Cases, Column
+
+MAX_CATEGORIES = 200
+
+_FAR = 4  # About five standard deviations.
+_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b")
+
+
+class Unusable(Exception):
+    """A column that cannot be a feature. The message says why."""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A standardised number with damped outliers. With `gaps`, a second input marks a gap."""
+
+    name: str
+    mean: float
+    spread: float
+    gaps: bool
+    kind: Literal["number"] = "number"
+
+    @classmethod
+    def fit(cls, name: str, values: np.ndarray, n_rows: int) -> "Number":
+        """`n_rows` is the length of the whole table, which a row counter's values span."""
+        known = values[~np.isnan(values)]
+        gaps = len(known) < len(values)
+        if not len(known) or (np.ptp(known) == 0 and not gaps):
+            raise Unusable("one value")
+        if len(known) >= 50 and (known % 1 == 0).all() and len(np.unique(known)) == len(values):
+            if np.ptp(known) < 2 * n_rows:
+                raise Unusable("unique per row")
+            log.warning(f"The column {name} is unique per row. If it names cases, give it to --id.")
+        # One mistyped value must not squeeze all the others into a point.
+        usual = known.clip(*np.quantile(known, [0.005, 0.995], method="nearest"))
+        return cls(name, float(usual.mean()), float(usual.std() or known.std() or 1), gaps)
+
+    @property
+    def width(self) -> int:
+        return 1 + self.gaps
+
+    def encode(self, cases: Cases, out: np.ndarray) -> None:
+        values = cases.numbers[self.name]
+        # Near the mean this is the z-score; far from it, it grows as the logarithm does.
+        z = 3 * np.arcsinh((values - self.mean) / self.spread / 3)
+        if (abs(z) > _FAR).sum() > max(4, (~np.isnan(z)).sum() / 2):
+            log.warning(
+                f"Most values of {self.name} lie far from those of training, which were around "
+                f"{self.mean:.4g}. Check its units."
+            )
+        out[:, 0] = np.nan_to_num(z, posinf=100, neginf=-100)
+        if self.gaps:
+            out[:, 1] = np.isnan(values)
+
+
+@dataclass(frozen=True)
+class Category:
+    """An input for each common value. Any other value sets none of them."""
+
+    name: str
+    values: list[str]
+    kind: Literal["category"] = "category"
+
+    @classmethod
+    def fit(cls, name: str, column: Column) -> "Category":
+        values = [names.key(value) for value in names.distinct(column)]
+        position = names.positions(column, values)
+        counts = np.bincount(position[position >= 0], minlength=len(values))
+        if not len(values) or counts.max() == len(position):
+            raise Unusable("one value" if len(values) else "empty")
+        if len(values) > 12 and all(map(_DATE.match, values)):
+            raise Unusable("dates; give them to --time")
+        if (counts == 1).sum() > 0.9 * counts.sum():
+            raise Unusable("unique per row; if it is an id or free text, give it to --id or --text")
+        common = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, int((counts > 1).sum()))]
+        return cls(name, [values[i] for i in sorted(common)])
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def encode(self, cases: Cases, out: np.ndarray) -> None:
+        position = names.positions(cases.texts[self.name], self.values)
+        known = np.flatnonzero(position >= 0)
+        out[known, position[known]] = 1
+        if other := int((position == -2).sum()):
+            log.info(f"{other:,} of the cells of {self.name} hold a category that is rare or new.")
+
+
+Feature = Number | Category

@@ -1,0 +1,106 @@
+"""A trained network as a model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from l2d.base.errors import InputError
+from l2d.data.estimates import Estimates, Inputs
+from l2d.models.hardware import find_device
+from l2d.models.network import Network, as_tensor
+from l2d.parts import factory
+from l2d.runs.stored import StoredModel
+from l2d.settings.config import Config
+
+Tensors = dict[str, Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel:
+    network: Network
+
+    @classmethod
+    def load(cls, stored: StoredModel, config: Config) -> "NetworkModel":
+        """Rebuild a run's network from the installed parts."""
+        assert stored.task is not None and stored.weights is not None
+        with torch.random.fork_rng([]):
+            backbone = factory.recreate("backbone", config.backbone)
+            surrogate = factory.recreate("surrogate", config.surrogate)
+            network = Network(backbone, surrogate, stored.task, stored.scaling is not None)
+        try:
+            network.load_state_dict(safetensors.torch.load(stored.weights))
+        except RuntimeError as error:
+            raise InputError(
+                f"The run's weights do not fit {config.backbone} as it is installed now. "
+                "Install the version of its plugin that trained the run."
+            ) from error
+        return cls(network.to(find_device(config.device)))
+
+    def estimates(self, inputs: Inputs) -> Estimates:
+        return self.network.estimate(as_tensor(inputs.features), inputs.labels)
+
+    def stored(self) -> StoredModel:
+        return StoredModel(task=self.network.task, weights=serialised(self.network.state_dict()))
+
+    def scoring_layer(self, inputs: Inputs) -> str:
+        """The name of the last linear layer that the scores pass through, or "" if none."""
+        network, outputs = self.network.eval(), []
+
+        def note(layer: nn.Module, _: object, output: Tensor) -> Tensor:
+            outputs.append((layer, output.detach().requires_grad_()))
+            return outputs[-1][1].clone()
+
+        names = self._linear_layers()
+        hooks = [layer.register_forward_hook(note) for layer in names]
+        with torch.enable_grad():
+            total = network(as_tensor(inputs.features[:2]).to(network.mean.device)).sum()
+        for hook in hooks:
+            hook.remove()
+        if not (outputs and total.requires_grad):
+            return ""
+        # Each layer's output was cut from the graph, so only the last on a path gets a gradient.
+        gradients = torch.autograd.grad(total, [each for _, each in outputs], allow_unused=True)
+        used = [layer for (layer, _), g in zip(outputs, gradients, strict=True) if g is not None]
+        return names[used[-1]] if used else ""
+
+    def last_registered_layer(self) -> str:
+        return next(reversed(self._linear_layers().values()), "")
+
+    def with_hidden(self, inputs: Inputs, layer: str) -> tuple[Estimates, np.ndarray]:
+        """The estimates, and what goes into a layer. With no layer, the scores stand in for it."""
+        if not layer:
+            estimates = self.estimates(inputs)
+            return estimates, estimates.scores
+        calls: list[Tensor] = []
+        batches: list[Tensor] = []
+
+        def keep_last_call(*_: object) -> None:
+            batches.append(calls[-1].flatten(1).cpu())
+            calls.clear()
+
+        module = self.network.get_submodule(layer)
+        hooks = [
+            module.register_forward_pre_hook(lambda _, args: calls.append(args[0])),
+            self.network.register_forward_hook(keep_last_call),
+        ]
+        estimates = self.estimates(inputs)
+        for hook in hooks:
+            hook.remove()
+        return estimates, torch.cat(batches).numpy()
+
+    def _linear_layers(self) -> dict[nn.Module, str]:
+        layers = self.network.backbone.named_modules(prefix="backbone")
+        return {layer: name for name, layer in layers if isinstance(layer, nn.Linear)}
+
+
+def serialised(tensors: Tensors) -> bytes:
+    """The safetensors form, which takes neither channels-last tensors nor shared ones."""
+    return safetensors.torch.save(
+        {
+            name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
+            for name, tensor in tensors.items()
+        }
+    )

@@ -1,0 +1,54 @@
+"""What a rule must be given, and what it must give back."""
+
+import numpy as np
+
+from l2d.base.errors import InputError, unknown
+from l2d.parts import factory
+from l2d.parts.queue import Decisions, Queue
+from l2d.parts.rule import DeferralRule
+from l2d.settings import specs
+
+_SKILLS = ("auto", "learned", "estimated")
+
+
+def check_rule(
+    rule: DeferralRule, source: str, gives: tuple[bool, bool], calibration: bool
+) -> None:
+    """Refuse a rule that the run cannot feed. `gives` is whether it has η and whether it has q."""
+    name = specs.parse(factory.describe(rule)).name
+    if source not in _SKILLS:
+        raise unknown("source of skill", source, _SKILLS)
+    if not gives[0] and (rule.needs_probs or source == "estimated"):
+        wish = f"The rule {name} needs" if rule.needs_probs else "Skill estimates need"
+        raise InputError(
+            f"{wish} class probabilities, and this surrogate gives none. Use --rule argmax or "
+            "confidence, or a surrogate such as lova, ova or separate."
+        )
+    if not gives[1] and rule.needs_probs and source == "learned":
+        raise InputError("This surrogate learns no expert probabilities. Set skill to estimated.")
+    if rule.fit_on == "calibration" and not calibration:
+        raise InputError(
+            f"The rule {name} needs a calibration split: cases that chose nothing else. "
+            "Train with --set calibration=0.1 to set some aside."
+        )
+
+
+def check_decisions(decisions: Decisions, queue: Queue) -> None:
+    """Refuse decisions that break the rule's contract, rather than send anyone the wrong cases."""
+    ranges = ((decisions.expert, -1, queue.n_experts), (decisions.prediction, 0, queue.n_classes))
+    if not all(
+        np.shape(values) == (len(queue),)
+        and np.asarray(values).dtype.kind == "i"
+        and ((values >= low) & (values < high)).all()
+        for values, low, high in ranges
+    ):
+        raise InputError(
+            "The rule must return an expert (or -1) and a class for each case, as integer arrays."
+        )
+    cases = np.flatnonzero(decisions.expert >= 0)
+    load = np.bincount(decisions.expert[cases], minlength=queue.n_experts)
+    if not queue.available[cases, decisions.expert[cases]].all() or (load > queue.capacities).any():
+        raise InputError(
+            "The rule gave cases to an expert who is not available or is over capacity. "
+            "End its decide method with queue.assign, which honours both."
+        )

@@ -1,0 +1,39 @@
+"""Decisions as the columns of a queue."""
+
+import numpy as np
+
+from l2d.base.progress import log
+from l2d.routing.policy import Policy, Routed
+
+Columns = dict[str, np.ndarray]
+
+_THIN_RECORD = 30
+
+
+def queue_columns(policy: Policy, routed: Routed) -> Columns:
+    task, queue, decisions = policy.task, routed.queue, routed.decisions
+    rows, deferred = np.arange(len(queue)), decisions.expert >= 0
+    model, expert = np.full((2, len(rows)), np.nan)
+    if queue.class_probs is not None:
+        model = queue.class_probs[rows, decisions.prediction]
+    if queue.expert_probs is not None and queue.available.any():
+        q = np.where(queue.available, queue.expert_probs.clip(0, 1), 0)
+        expert = np.where(deferred, q[rows, decisions.expert], q.max(1))
+    return {
+        "deferred": deferred,
+        "expert": np.array([*task.experts, ""], object)[decisions.expert],
+        "prediction": np.array(task.classes, object)[decisions.prediction],
+        "model_confidence": model.astype(float).round(6),
+        "expert_confidence": expert.astype(float).round(6),
+    }
+
+
+def warn_of_thin_records(policy: Policy, routed: Routed) -> None:
+    chosen = routed.decisions.expert[routed.decisions.expert >= 0]
+    answers = policy.evidence.confusion.sum((1, 2))
+    load = np.bincount(chosen, minlength=len(answers))
+    for j in np.flatnonzero((answers < _THIN_RECORD) & (load > max(len(chosen) / 4, 5))).tolist():
+        log.warning(
+            f"{policy.task.experts[j]} gets {load[j]:,} cases on a record of only {answers[j]:.0f} "
+            "answers, which may be luck. A roster can limit that."
+        )

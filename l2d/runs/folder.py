@@ -1,0 +1,190 @@
+"""Opening a run folder. Nothing in it is ever executed or imported."""
+
+import hashlib
+import json
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import pydantic
+import safetensors.numpy
+
+from l2d.base.errors import InputError, listing
+from l2d.base.files import StrPath
+from l2d.data.heldout import Evidence, HeldOut
+from l2d.runs import format1, heldout, layout
+from l2d.runs.stored import Header, History, Json, StoredModel
+from l2d.settings.config import Config, checked
+
+_HEADER, _MODEL = pydantic.TypeAdapter(Header), pydantic.TypeAdapter(StoredModel)
+
+
+class RunFolder:
+    """A finished run of any format, seen as one of the newest."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        if not is_finished(self.path):
+            read_header(self.path)
+            raise InputError(
+                f"The run {self.path} is not finished. "
+                f"Continue it with: l2d train --resume {self.path}"
+            )
+        manifest = _versioned(self.path, layout.MANIFEST)
+        self._format = manifest["format"]
+        try:
+            self._digests = {name: file["sha256"] for name, file in manifest["files"].items()}
+            sizes = {name: file["bytes"] for name, file in manifest["files"].items()}
+        except (KeyError, TypeError, AttributeError) as error:
+            raise damaged(self.path, layout.MANIFEST) from error
+        if not set(layout.IN_EVERY_RUN) <= sizes.keys() or any(Path(n).name != n for n in sizes):
+            raise damaged(self.path, layout.MANIFEST)
+        for name, size in sizes.items():
+            if not (self.path / name).is_file() or (self.path / name).stat().st_size != size:
+                raise damaged(self.path, name)
+        self._read(layout.HEADER)
+        self.header = read_header(self.path)
+
+    @classmethod
+    def open(cls, path: StrPath) -> "RunFolder":
+        """The run at `path`, or the only run in that folder."""
+        return cls(only_run(Path(path)))
+
+    @property
+    def config(self) -> Json:
+        """Every setting, with each part as its full spec."""
+        return self.header.config
+
+    @cached_property
+    def settings(self) -> Config:
+        return checked(self.config)
+
+    @cached_property
+    def metrics(self) -> Json:
+        return json.loads(self._read(layout.METRICS))
+
+    @cached_property
+    def history(self) -> History:
+        return json.loads(self._read(layout.HISTORY))
+
+    @property
+    def model_digest(self) -> str:
+        return self._digests[layout.WEIGHTS][:16]
+
+    def model(self) -> StoredModel:
+        if self._format == 1:
+            described = format1.model(json.loads(self._read(layout.HEADER)))
+        else:
+            described = json.loads(self._read(layout.MODEL))
+        weights = self._read(layout.WEIGHTS) if layout.WEIGHTS in self._digests else None
+        return replace(_MODEL.validate_python(described), weights=weights)
+
+    def first_stage(self) -> "RunFolder | None":
+        return RunFolder(self.path / layout.FIRST_STAGE) if self.config["frozen"] else None
+
+    def evidence(self) -> Evidence:
+        calibration = self._held_out("calibration") if "calibration" in self.header.splits else None
+        confusion = self._arrays["confusion"]
+        return Evidence(self.header.task, confusion, self._held_out("validation"), calibration)
+
+    def test(self) -> HeldOut:
+        return self._held_out("test")
+
+    def training_ids(self) -> list[str]:
+        return self._names["training_ids"]
+
+    @cached_property
+    def _arrays(self) -> heldout.Arrays:
+        return safetensors.numpy.load(self._read(layout.HELDOUT))
+
+    @cached_property
+    def _names(self) -> Json:
+        return json.loads(self._read(layout.CASES))
+
+    def _held_out(self, split: str) -> HeldOut:
+        arrays, names = heldout.under(split, self._arrays), self._names["splits"][split]
+        if self._format == 1:
+            arrays, names = format1.held_out(arrays, names, self.config["label"])
+        return heldout.unpack(arrays, names, self.header.task.n_experts)
+
+    def _read(self, name: str) -> bytes:
+        if name not in self._digests:
+            raise damaged(self.path, layout.MANIFEST)
+        content = (self.path / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self._digests[name]:
+            raise damaged(self.path, name)
+        return content
+
+
+def is_finished(path: Path) -> bool:
+    return (path / layout.MANIFEST).exists()
+
+
+def read_header(path: Path) -> Header:
+    """The header of a run, finished or not."""
+    if not (path / layout.HEADER).is_file():
+        raise InputError(
+            f"{path} is not a run folder: it has no {layout.HEADER}. "
+            "Give the folder that `l2d train` printed."
+        )
+    stored = _versioned(path, layout.HEADER)
+    try:
+        return _HEADER.validate_python(format1.header(stored) if stored["format"] == 1 else stored)
+    except (pydantic.ValidationError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(path, layout.HEADER) from error
+
+
+def source_files(path: Path, header: Header) -> dict[str, str]:
+    """The files that a run was trained on, by setting, as paths that hold in any folder."""
+    config, origin = header.config, (path.resolve() / header.started_in).resolve()
+    names = ["reviews", "frozen", *["dataset"] * bool(config["label"])]
+    files = {name: config[name] for name in names if config[name]}
+    moved = {name: str(origin / file) for name, file in files.items() if (origin / file).exists()}
+    return files if origin == Path.cwd() else files | moved
+
+
+def working_folder(run: Path) -> str:
+    """The working folder as a path from a run's, so that the two can move together."""
+    here, run = Path.cwd(), run.resolve()
+    return os.path.relpath(here, run) if here.drive == run.drive else str(here)
+
+
+def only_run(path: Path) -> Path:
+    """`path`, or the one run that lies directly in it."""
+    inside = [header.parent for header in path.glob(f"[!.]*/{layout.HEADER}")]
+    if not inside or find_runs(path) == [path]:
+        return path
+    if len(inside) > 1:
+        inside.sort(key=lambda run: -(run / layout.HEADER).stat().st_mtime)
+        raise InputError(f"{path} holds several runs. Name one; newest first: {listing(inside, 5)}")
+    return inside[0]
+
+
+def find_runs(path: Path) -> list[Path]:
+    """The run folders at or below `path`, whole or not."""
+    if any((path / name).exists() for name in (layout.HEADER, layout.MANIFEST)):
+        return [path]
+    folders = sorted(p for p in path.iterdir() if not p.name.startswith(".") and p.is_dir())
+    return [run for folder in folders for run in find_runs(folder)]
+
+
+def damaged(path: Path, name: str) -> InputError:
+    return InputError(
+        f"The run {path} is damaged: {name} is missing, cut short or changed. "
+        "Restore it from a copy, or train again."
+    )
+
+
+def _versioned(path: Path, name: str) -> Json:
+    try:
+        content = json.loads((path / name).read_bytes())
+        newer = content["format"] > layout.FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, name) from error
+    if newer:
+        raise InputError(
+            f"The run {path} has format {content['format']}, and this l2d reads formats up to "
+            f"{layout.FORMAT}. Upgrade l2d to open it."
+        )
+    return content

@@ -1,0 +1,72 @@
+"""What a run folder holds, apart from its held-out cases."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from l2d.data.heldout import Evidence, HeldOut
+from l2d.parts.task import Task
+
+Json = dict[str, Any]
+History = list[Json]
+
+
+@dataclass(frozen=True)
+class Hashes:
+    """Digests of what a run was made from. `source` has one for each kind of part."""
+
+    data: str
+    answers: str
+    test_cases: str
+    test_answers: str
+    first_stage: str | None
+    source: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a run records of itself before it trains.
+
+    started_in: the working folder of the time, as a path from the run's.
+    doubts: what reading the data found that casts doubt on any figure from it.
+    """
+
+    key: str
+    config: Json
+    started_in: str
+    description: str
+    splits: dict[str, int]
+    task: Task
+    hashes: Hashes
+    hardware: Json
+    versions: dict[str, str]
+    doubts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """An encoder and a model, as JSON and bytes.
+
+    task: what the model was built for.
+    table: the encoder of a table's columns.
+    frozen_layer: the layer of a first stage whose inputs are the features.
+    scaling: the calibration of a given classifier.
+    weights: a network's, as safetensors.
+    """
+
+    task: Task | None = None
+    table: Json | None = None
+    frozen_layer: str | None = None
+    scaling: Json | None = None
+    weights: bytes | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """All that finishing a run adds to its header."""
+
+    model: StoredModel
+    evidence: Evidence
+    test: HeldOut
+    training_ids: list[str]
+    history: History
+    metrics: Json

@@ -1,0 +1,99 @@
+"""A file or a data frame as the DuckDB table `t`, with the columns c0, c1, …
+
+Numbers and times keep their types. Text is stripped, and an empty cell is NULL.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from l2d.base.errors import InputError
+from l2d.base.files import cannot_write
+from l2d.tables.database import quoted
+from l2d.tables.frames import typed
+from l2d.tables.text_file import TextFile
+
+Database = duckdb.DuckDBPyConnection
+
+SPACE = " \t\n\r\u00a0\u202f\u200b\ufeff"
+
+_LINE_BYTES = 2_000_000
+
+
+def load_text(database: Database, file: TextFile) -> None:
+    """DuckDB reads the file as it is. One whose rows or quotes are irregular is mended first."""
+    with tempfile.TemporaryDirectory() as folder:
+        body = Path(folder, "body.csv")
+        try:
+            if not (file.copy_body(body) and _reads_as_it_is(database, file, body)):
+                _read_csv(database, file, body, longest=file.mend(body))
+        except OSError as error:
+            raise cannot_write(body, error) from error
+
+
+def load_columns(database: Database, columns: Sequence[np.ndarray]) -> None:
+    database.register("source", {f"c{i}": typed(values) for i, values in enumerate(columns)})
+    _create(database, "source")
+    database.unregister("source")
+
+
+def load_parquet(database: Database, path: Path) -> list[str]:
+    """Returns the header."""
+    # DuckDB reads a path as a pattern, in which brackets make a character literal.
+    literal = "".join(f"[{c}]" if c in "*?[" else c for c in str(path.resolve()))
+    source = f"read_parquet({quoted(literal)}, hive_partitioning=false)"
+    try:
+        header = database.sql(f"FROM {source}").columns
+        _create(database, f"{source} AS source({', '.join(f'c{i}' for i in range(len(header)))})")
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} does not open as Parquet ({cause}). Save it again.") from error
+    return header
+
+
+def kind_of(sql_type: object) -> str:
+    """Whether a DuckDB type is a "float", a "whole" or exact number, a "time" or "text"."""
+    name = str(sql_type).partition("(")[0]
+    if name in ("FLOAT", "DOUBLE"):
+        return "float"
+    if name.endswith(("INT", "INTEGER", "DECIMAL")):
+        return "whole"
+    return "time" if name.startswith(("DATE", "TIMESTAMP")) and "ZONE" not in name else "text"
+
+
+def _reads_as_it_is(database: Database, file: TextFile, body: Path) -> bool:
+    try:
+        _read_csv(database, file, body)
+    except duckdb.InvalidInputException:
+        return False
+    return True
+
+
+def _read_csv(database: Database, file: TextFile, body: Path, longest: int = 0) -> None:
+    columns = {f"c{position}": "VARCHAR" for position in range(len(file.header))}
+    dialect = f"delim={quoted(file.delimiter)}, quote='\"', escape='\"', new_line='\\n'"
+    options = f"header=false, auto_detect=false, max_line_size={_LINE_BYTES + longest}"
+    _create(database, f"read_csv({quoted(body)}, columns={columns}, {dialect}, {options})")
+
+
+def _create(database: Database, source: str) -> None:
+    relation = database.sql(f"FROM {source}")
+    cells = [
+        f"{_clean(name, kind_of(sql_type))} AS {name}"
+        for name, sql_type in zip(relation.columns, relation.types, strict=True)
+    ]
+    database.execute(f"CREATE TABLE t AS SELECT {', '.join(cells)} FROM {source}")
+
+
+def _clean(column: str, kind: str) -> str:
+    if kind == "float":
+        return f"CASE WHEN NOT isnan({column}) THEN {column} END"
+    if kind != "text":
+        return column
+    text = f"{column}::VARCHAR"
+    # Trimming a set of characters is slow, and most cells start and end in plain ASCII.
+    plain = f"{text} >= '!' AND {text} < '~' AND right({text}, 1) BETWEEN '!' AND '~'"
+    return f"CASE WHEN {plain} THEN {text} ELSE nullif(trim({text}, {quoted(SPACE)}), '') END"

@@ -1,0 +1,71 @@
+"""What tells one run from another, and the name of its folder."""
+
+import json
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from l2d.base.digests import digest
+from l2d.base.errors import InputError, listing
+from l2d.parts.provenance import format1_hash, source_hash
+from l2d.runs.folder import RunFolder
+from l2d.runs.stored import Hashes, Header
+from l2d.settings import specs
+from l2d.settings.config import HARDWARE, Config
+from l2d.training.plan import Plan, recorded, source_hashes
+from l2d.training.problem import Problem
+
+
+class Identity:
+    """A run's settings and the digests of its data and parts."""
+
+    def __init__(self, plan: Plan, problem: Problem, first_stage: RunFolder | None) -> None:
+        self.config, self._from_table = recorded(plan), plan.dataset is None
+        data, test, answers = (
+            problem.source.loaded.fingerprint,
+            problem.splits["test"],
+            problem.answers,
+        )
+        self.hashes = Hashes(
+            data=data,
+            answers=digest(answers.case, answers.expert, answers.said),
+            test_cases=digest(data, test),
+            test_answers=digest(answers.of(test).dense()),
+            first_stage=first_stage.model_digest if first_stage else None,
+            source=source_hashes(plan, source_hash),
+        )
+        self._format1_hashes = replace(self.hashes, source=source_hashes(plan, format1_hash))
+        self.key = self._key(self.hashes)
+
+    def folder(self, runs: Path, number: int) -> Path:
+        """The folder of this run, or of its `number`th repeat. Format 1 may have made it."""
+        dataset, method = self.config["dataset"], specs.parse(self.config["surrogate"]).name
+        dataset = Path(dataset).stem if self._from_table else specs.parse(dataset).name
+        words = [re.sub(r"\W+", "_", word.split(":")[-1]) for word in (dataset, method)]
+        stem = "-".join([*(word.strip("_")[:40] for word in words), f"s{self.config['seed']}"])
+        repeat = "" if number == 1 else f"-{number}"
+        older = runs / f"{stem}-{self._key(self._format1_hashes)[:8]}{repeat}"
+        return older if older.exists() else runs / f"{stem}-{self.key[:8]}{repeat}"
+
+    def check_unchanged(self, path: Path, header: Header) -> None:
+        """Refuse to go on with a stopped run that began as another."""
+        older = header.hashes.source == self._format1_hashes.source
+        now = self.config | asdict(self._format1_hashes if older else self.hashes)
+        then = header.config | asdict(header.hashes)
+        # Files may have moved: their hashes speak for them.
+        free = {"dataset", "reviews", "frozen", "preset", *HARDWARE}
+        if changed := [key for key in then if key not in free and now.get(key) != then[key]]:
+            raise InputError(
+                f"{path} cannot resume, because this has changed since it began: "
+                f"{listing(changed)}. Put that back, or start a new run without --resume."
+            )
+
+    def _key(self, hashes: Hashes) -> str:
+        """Settings at their default are left out, so that a new one outdates no finished run."""
+        defaults = Config().model_dump(mode="json")
+        settings = {
+            name: value
+            for name, value in self.config.items()
+            if value != defaults[name] and name not in (*HARDWARE, "preset")
+        }
+        return digest(json.dumps([settings, asdict(hashes)], sort_keys=True))

@@ -1,0 +1,58 @@
+"""The learner that trains a backbone with a surrogate."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from l2d.base import seeding
+from l2d.base.errors import InputError
+from l2d.models.hardware import Hardware
+from l2d.models.network import Network, as_tensor
+from l2d.models.network_model import NetworkModel
+from l2d.parts import factory
+from l2d.training.fitter import Fit
+from l2d.training.loop import Trainer, best_epoch
+from l2d.training.plan import Plan
+from l2d.training.problem import Problem
+
+
+class NetworkFitter:
+    """Where the problem has a given classifier, the network learns only the experts' scores."""
+
+    def __init__(self, plan: Plan, problem: Problem) -> None:
+        self.problem, self._config = problem, plan.config
+        task, surrogate = problem.task, plan.surrogate
+        self.title = f"{factory.describe(plan.backbone)} with {factory.describe(surrogate)}"
+        given, images = problem.inputs.probs is not None, len(task.input_shape) == 3
+        self.gives = (given or surrogate.gives_class_probs, surrogate.gives_expert_probs)
+        surrogate.validate(task)
+        plan.backbone.validate(task)
+        if task.missing_answers and not surrogate.takes_missing_answers:
+            raise InputError(
+                f"Not every expert answered every case, and the surrogate "
+                f"{factory.describe(surrogate)} takes no missing answers. "
+                "Use one that does, such as lova or separate."
+            )
+        if plan.config.augment != "none" and not images:
+            raise InputError("Only images can be augmented. Add --set augment=none.")
+        self._machine = Hardware.choose(plan.config, images)
+        self.hardware = self._machine.summary()
+        with self._machine.in_use():
+            self._machine.seed(seeding.torch_seed(plan.config.seed, "weights"))
+            # A loss may have parameters, which the seed must draw and this run alone must train.
+            loss = factory.afresh(surrogate, surrogate is plan.config.surrogate)
+            self._network = Network(plan.backbone, loss, task, given)
+            some = problem.inputs.features[problem.splits["train"][:2]]
+            self._network.cpu().check(as_tensor(some))
+
+    def trainer(self, **hardware: Any) -> Trainer:
+        """`hardware` changes what was chosen for the run."""
+        return Trainer(
+            self._network, self.problem, self._config, replace(self._machine, **hardware)
+        )
+
+    def fit(self, checkpoint: Path) -> Fit:
+        with self._machine.in_use():
+            history = self.trainer().fit(checkpoint)
+        kept = best_epoch(history) if self._config.keep == "best" else history[-1]
+        return Fit(NetworkModel(self._network), history, kept)

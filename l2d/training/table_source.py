@@ -1,0 +1,143 @@
+"""A review log as a source of cases, with an encoder fitted on its training rows."""
+
+from pathlib import Path
+
+import numpy as np
+
+from l2d.base.digests import digest
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
+from l2d.data import names
+from l2d.data.cases import Cases
+from l2d.data.splits import make_splits
+from l2d.models.encoder import Embedding, TableEncoder
+from l2d.models.features import Category, Feature, Number, Unusable
+from l2d.settings.config import Config
+from l2d.tables import model_probs, suspects
+from l2d.tables.columns import Schema, infer_types
+from l2d.tables.log import Log
+from l2d.training.source import Loaded, Source
+
+
+def table_source(config: Config) -> Source:
+    if not config.answer and config.experts is None:
+        raise InputError(
+            "A table needs its experts' answers: --label COL for the true class, and --answer COL "
+            "for each expert or --reviewer COL with --answer COL."
+        )
+    read = Log(config)
+    named = [name for name in read.free_columns if name not in read.table.unnamed]
+    numbers, texts = infer_types(read.numbers, named)
+    texts += filter(None, [config.text])
+    loaded = _loaded(read, Schema(numbers, texts, config.image, list(read.probs)))
+    cases, labels = loaded.cases, loaded.feedback.labels
+    splits = make_splits(cases, labels, loaded.splits, config)
+    train = splits["train"]
+    _announce_classes(read)
+    features = _fit_features(read, cases, train)
+    probs = dict(read.probs)
+    if len(probs) == 1:
+        ((column, name),) = probs.items()
+        scores = cases.numbers[column][train]
+        probs[column] = model_probs.scored_class(column, name, scores, labels[train], read.classes)
+    embedding = Embedding().under(config)
+    embedded = embedding.raw(cases)
+    commas = read.numbers.saw_commas([each.name for each in features if isinstance(each, Number)])
+    encoder = TableEncoder(features, embedding.fit(embedded[train]), read.classes, probs, commas)
+    _announce_columns(encoder)
+    inputs = encoder.encode(cases, embedded)
+    doubts = [*read.warnings, *_leaks(features, cases, labels, train)]
+    return Source(loaded, splits, encoder, inputs, inputs.features, doubts)
+
+
+def load_table(config: Config, schema: Schema) -> Loaded:
+    """A log's cases with the columns that an earlier run's encoder reads."""
+    return _loaded(Log(config), schema)
+
+
+def _loaded(read: Log, schema: Schema) -> Loaded:
+    cases = read.cases(schema)
+    return Loaded(
+        cases=cases,
+        feedback=read.feedback,
+        classes=tuple(read.classes),
+        description=read.table.name,
+        fingerprint=_fingerprint(read, cases),
+        splits=read.splits,
+        recorded=read.experts,
+    )
+
+
+def _fit_features(read: Log, cases: Cases, train: np.ndarray) -> list[Feature]:
+    features: list[Feature] = []
+    left_out = {}
+    for name in read.free_columns:
+        try:
+            if name in cases.numbers:
+                features.append(Number.fit(name, cases.numbers[name][train], len(read.table)))
+            elif name in cases.texts:
+                features.append(Category.fit(name, cases.texts[name].take(train)))
+            elif not read.numbers.empty(name).all():
+                left_out[name] = "no name"
+        except Unusable as reason:
+            left_out[name] = str(reason)
+    if left_out:
+        reasons = listing(f"{name} ({reason})" for name, reason in left_out.items())
+        log.warning(f"Left out of the features: {reasons}.")
+    return features
+
+
+def _leaks(
+    features: list[Feature], cases: Cases, labels: np.ndarray, train: np.ndarray
+) -> list[str]:
+    doubts = []
+    for feature in features:
+        if isinstance(feature, Number):
+            values = cases.numbers[feature.name]
+        else:
+            column = cases.texts[feature.name]
+            values = names.positions(column, names.distinct(column, train))
+        if suspects.gives_away(values[train], labels[train]):
+            doubts.append(
+                f"The column {feature.name} all but gives away the label. If it is not known when "
+                f"a case arrives, train again with --ignore {feature.name!r}."
+            )
+    return doubts
+
+
+def _announce_classes(read: Log) -> None:
+    counts = np.bincount(read.feedback.labels, minlength=len(read.classes))
+    classes = listing(f"{name} {count:,}" for name, count in zip(read.classes, counts, strict=True))
+    log.info(f"{counts.sum():,} cases in {len(counts):,} classes: {classes}.")
+    suspects.warn_of_typos("classes", read.classes, counts)
+    suspects.warn_of_rare_classes(read.classes, counts)
+
+
+def _announce_columns(encoder: TableEncoder) -> None:
+    embedded = [encoder.embedding.text, encoder.embedding.image]
+    kinds = {
+        "Numeric features": encoder.schema.numbers,
+        "Categorical features": [f.name for f in encoder.features if isinstance(f, Category)],
+        "Columns of the model's probabilities": list(encoder.probs),
+        "Columns for a pretrained encoder": list(filter(None, embedded)),
+    }
+    if not any(kinds.values()):
+        raise InputError(
+            "No column is left to learn from. Add feature columns, or name a column with --text, "
+            "--image or --model-probs."
+        )
+    for title, columns in kinds.items():
+        if columns:
+            log.info(f"{title} ({len(columns):,}): {listing(columns, 8)}.")
+
+
+def _fingerprint(read: Log, cases: Cases) -> str:
+    """A digest, the same for any seed, of labels, weights and the cells that make inputs."""
+    config = read.config
+    roles = [config.text, config.image, config.time, config.split]
+    columns = [config.label, *read.free_columns, *read.probs, *roles]
+    cells = read.table.digest([name for name in columns if name and name not in read.table.unnamed])
+    if config.image:
+        cells += str([Path(path).stat().st_size for path in cases.texts[config.image].values()])
+    weights = "" if cases.weights is None else cases.weights
+    return digest(cells, read.rows, read.feedback.labels, weights)

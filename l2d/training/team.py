@@ -1,0 +1,53 @@
+"""Experts who are parts: their names, and their answers to a source's cases."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from l2d.base import seeding
+from l2d.base.errors import InputError
+from l2d.data.feedback import Answers, Feedback
+from l2d.parts import factory
+from l2d.parts.expert import Expert
+from l2d.parts.task import Task
+from l2d.settings import specs
+
+
+def ask(
+    experts: Sequence[Expert],
+    inputs: np.ndarray,
+    feedback: Feedback,
+    task: Task,
+    seed: int,
+    epoch: int = 0,
+) -> Answers:
+    """The feedback's answers, and then those of `experts`, each with a random stream of its own."""
+    answers, labels = feedback.answers, feedback.labels
+    for expert in experts:
+        rng = seeding.generator(seed, f"expert {answers.n_experts}", epoch)
+        said = np.asarray(expert.answer(inputs, labels, task, rng))
+        whole = said.shape == labels.shape and said.dtype.kind in "iu"
+        if not whole or said.min() < -1 or said.max() >= task.n_classes:
+            raise InputError(
+                f"The expert {task.experts[answers.n_experts]} must return {len(labels):,} "
+                f"integers from -1 to {task.n_classes - 1}, one for each case. "
+                "Mend its answer method."
+            )
+        answers = answers.beside(Answers.from_dense(said[:, None]))
+    return answers
+
+
+def team_names(recorded: Sequence[str], experts: Sequence[Expert]) -> tuple[str, ...]:
+    """Each expert's name, numbered where several share one."""
+    wanted = list(recorded)
+    wanted += [e.name or specs.parse(factory.describe(e)).name.split(":")[-1] for e in experts]
+    taken = set(wanted)
+    if len(taken) == len(wanted):
+        return tuple(wanted)
+    names = []
+    for name in wanted:
+        if wanted.count(name) > 1:
+            name = next(new for n in range(1, 10**9) if (new := f"{name}-{n}") not in taken)
+            taken.add(name)
+        names.append(name)
+    return tuple(names)
