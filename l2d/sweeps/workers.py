@@ -1,30 +1,82 @@
 """Long-lived worker processes on this machine, each with its own device or share of the cores."""
 
-import contextlib
-import json
+import multiprocessing
 import os
-import queue
-import subprocess
-import sys
-import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import joblib
+from joblib.externals import loky
+
 from l2d.base.progress import log
+from l2d.sweeps import worker as inside
 from l2d.sweeps.grid import Cell, Result, result
 
+Place = dict[str, Any]
 
-def _placements(workers: int | None, device: str, cells: int) -> list[dict[str, Any]]:
-    """Each worker's settings. By default there is one for each GPU, or else for each core."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    devices = _devices(device)
-    workers = workers or (cores if devices == ["cpu"] else len(devices))
-    threads, count = max(1, cores // workers), min(workers, cells)
+
+def run_locally(
+    cells: Sequence[Cell], runs: Path, count: int | None
+) -> Generator[tuple[int, Result], None, None]:
+    """Yield each cell's position and result as it ends. Closing this stops the workers."""
+    waiting = deque((position, False) for position in range(len(cells)))
+    running: dict[futures.Future[Result], tuple[int, _Worker, Place]] = {}
+    workers = [_Worker()]
+    try:
+        # The first worker imports torch while this process does so to count the devices.
+        workers[0].submit(os.getpid)
+        places = _placements(count, str(cells[0].shared.get("device", "auto")), len(cells))
+        devices = ", ".join(dict.fromkeys(place["device"] for place in places))
+        log.info(f"Cells: {len(cells):,}. Workers: {len(places)}, on {devices}.")
+        workers += [_Worker() for _ in places[1:]]
+        idle = deque(zip(workers, places, strict=True))
+        while waiting or running:
+            while waiting and idle:
+                (position, wait), (worker, place) = waiting.popleft(), idle.popleft()
+                future = worker.submit(inside.run, cells[position], runs, place, wait)
+                running[future] = position, worker, place
+            # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
+            for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
+                position, worker, place = running.pop(future)
+                outcome = _outcome(future, cells[position])
+                if outcome["state"] == "failed" and place["device"] != "cpu":
+                    worker.stop()  # A fault on the device would fail every later cell too.
+                idle.append((worker, place))
+                if outcome["state"] == "busy":
+                    waiting.append((position, True))  # Another sweep has it: come back last.
+                else:
+                    yield position, outcome
+    finally:
+        for worker in workers:
+            worker.stop()
+
+
+def _outcome(future: futures.Future[Result], cell: Cell) -> Result:
+    error = future.exception()
+    if error is None:
+        return future.result()
+    if isinstance(error, futures.BrokenExecutor):
+        return result(cell, "failed", error="Its worker died, perhaps for lack of memory.")
+    return result(cell, "failed", error=f"{type(error).__name__}: {error}")
+
+
+def _placements(workers: int | None, device: str, cells: int) -> list[Place]:
+    """Each worker's settings. By default there is one for each GPU, or enough to fill the cores."""
+    cores, devices, threads = joblib.cpu_count(), _devices(device), _asked_threads()
+    if workers is None:
+        workers = max(1, cores // (threads or 1)) if devices == ["cpu"] else len(devices)
+    threads, count = threads or max(1, cores // workers), min(workers, cells)
     return [{"device": devices[i % len(devices)], "threads": threads} for i in range(count)]
+
+
+def _asked_threads() -> int:
+    """`OMP_NUM_THREADS`, or 0. Of a list, the first number is that of the outermost level."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else 0
 
 
 def _devices(device: str) -> list[str]:
@@ -40,69 +92,47 @@ def _devices(device: str) -> list[str]:
     return [str(found)]
 
 
-def run_locally(
-    cells: Sequence[Cell], runs: Path, count: int | None
-) -> Iterator[tuple[int, Result]]:
-    """Yield each cell's position and result as it ends."""
-    waiting = deque((position, False) for position in range(len(cells)))
-    ended: queue.SimpleQueue[tuple[int, Result]] = queue.SimpleQueue()
-
-    def feed(worker: _Worker, place: dict[str, Any]) -> None:
-        with contextlib.suppress(IndexError):
-            while True:
-                position, wait = waiting.popleft()
-                outcome = worker.run(cells[position], runs, place, wait)
-                if outcome["state"] == "failed" and place["device"] != "cpu":
-                    worker.stop()  # A fault on the device would fail every later cell too.
-                if outcome["state"] == "busy":
-                    waiting.append((position, True))  # Another sweep has it: come back last.
-                else:
-                    ended.put((position, outcome))
-
-    # The first worker imports torch while this process does so to count the devices.
-    workers = [_Worker()]
-    try:
-        places = _placements(count, str(cells[0].shared.get("device", "auto")), len(cells))
-        devices = ", ".join(dict.fromkeys(place["device"] for place in places))
-        log.info(f"Cells: {len(cells):,}. Workers: {len(places)}, on {devices}.")
-        workers += [_Worker() for _ in places[1:]]
-        for pair in zip(workers, places, strict=True):
-            threading.Thread(target=feed, args=pair, daemon=True).start()
-        for _ in cells:
-            yield ended.get()
-    finally:
-        waiting.clear()
-        for worker in workers:
-            worker.stop()
-
-
 class _Worker:
-    """A process that takes cells as lines of JSON. One that dies fails its cell and is replaced."""
+    """A pool of one process, since a process that dies fails all that its pool was running.
+
+    The pool is loky's, which unlike the standard library's does not run the user's script again.
+    """
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[str] | None = self._start()
+        self._pool: loky.ProcessPoolExecutor | None = None
 
-    def run(self, cell: Cell, runs: Path, place: dict[str, Any], wait: bool) -> Result:
-        order = [cell.shared, cell.own, str(runs), place, wait]
-        with contextlib.suppress(OSError, ValueError):
-            process = self._process = self._process or self._start()
-            assert process.stdin and process.stdout
-            print(json.dumps(order, default=str), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
-        self.stop()
-        return result(cell, "failed", error="Its worker died, perhaps for lack of memory.")
+    def submit(self, function: Callable[..., Any], *args: Any) -> futures.Future[Any]:
+        """Call a function in the process, which is started anew if it died or was stopped."""
+        if self._pool is not None:
+            try:
+                return self._pool.submit(function, *args)
+            except futures.BrokenExecutor:
+                self.stop()
+        self._lifeline = theirs, _ = multiprocessing.Pipe(duplex=False)
+        threads = {"OMP_NUM_THREADS": str(_asked_threads() or 1)}  # A cell sets torch's own.
+        with _safe_path():
+            self._pool = loky.ProcessPoolExecutor(
+                1, initializer=inside.prepare, initargs=(theirs,), env=threads
+            )
+            return self._pool.submit(function, *args)
 
     def stop(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            process.kill()
-            process.wait()
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.shutdown(kill_workers=True)
+            for end in self._lifeline:
+                end.close()
 
-    def _start(self) -> "subprocess.Popen[str]":
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "l2d.sweeps.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env={"OMP_NUM_THREADS": "1", **os.environ},  # A cell sets torch's own threads.
-        )
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep processes that start here from importing a user's `random.py` in place of Python's."""
+    before = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["PYTHONSAFEPATH"]
+        else:
+            os.environ["PYTHONSAFEPATH"] = before
