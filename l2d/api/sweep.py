@@ -1,6 +1,7 @@
 """`l2d.sweep`: every cell of a grid, each once."""
 
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from l2d.base import progress
@@ -45,7 +46,7 @@ def sweep(
     ended: dict[int, Result] = {}
     states: Counter[str] = Counter()
     warned: set[str] = set()
-    with progress.meter("Sweep", len(cells)) as meter:
+    with closing(ending), progress.meter("Sweep", len(cells)) as meter:
         for position, outcome in ending:
             ended[position] = outcome
             states[outcome["state"]] += 1
