@@ -28,7 +28,7 @@ GPU_PYTHON = $(if $(HAS_L2D),$(PYTHON),$(BIN)/python)
 gpu-check:
 	$(if $(HAS_L2D),,$(MAKE) $(READY))
 	@$(GPU_PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA device.')"
-	$(GPU_PYTHON) -m pytest tests/gpu
+	L2D_TEST_GPU=1 $(GPU_PYTHON) -m pytest tests/gpu
 	$(GPU_PYTHON) experiments/benchmark --device cuda wrn grid
 
 .venv/.installed: pyproject.toml

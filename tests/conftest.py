@@ -11,6 +11,10 @@ import pytest
 
 # Tests run side by side, and results repeat exactly only with one number of threads.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Only `make gpu-check` sees a GPU. Apple's cannot be hidden, so `auto` is settled too.
+if not os.environ.get("L2D_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    os.environ["L2D_DEVICE"] = "cpu"
 
 import logs
 

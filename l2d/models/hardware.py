@@ -1,8 +1,10 @@
 """Where a run computes, and in which precision."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -59,7 +61,9 @@ class Hardware:
 
 
 def find_device(name: str) -> torch.device:
-    """The device of this name, once it is known to be there."""
+    """The device of this name, once it is known to be there. `L2D_DEVICE` settles `auto`."""
+    if name == "auto":
+        name = os.environ.get("L2D_DEVICE") or name
     counts = {
         "cuda": torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0,
         "mps": int(torch.backends.mps.is_available()),
@@ -76,6 +80,29 @@ def find_device(name: str) -> torch.device:
             "Use --device cpu, or leave the flag out."
         )
     return torch.device(name)
+
+
+@contextmanager
+def true_fp32(device: torch.device) -> Iterator[None]:
+    """Compute fp32 in full, whatever the caller has set. By default cuDNN rounds it to TF32."""
+    backends: Any = torch.backends
+    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    settings = [(operation, operation.fp32_precision) for operation in operations]
+    reduced = [(operation, was) for operation, was in settings if was in ("tf32", "bf16")]
+    try:
+        for operation, _ in reduced:
+            operation.fp32_precision = "ieee"
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for operation, was in reduced:
+            operation.fp32_precision = was
+
+
+def takes_channels_last(device: torch.device) -> bool:
+    """On MPS that layout gives BatchNorm and average pooling wrong gradients, or crashes them."""
+    return device.type != "mps"
 
 
 def has_bf16(device: torch.device) -> bool:

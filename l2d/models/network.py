@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from l2d.base.errors import InputError
 from l2d.data.estimates import Estimates
+from l2d.models.hardware import takes_channels_last, true_fp32
 from l2d.parts.backbone import Backbone
 from l2d.parts.surrogate import Surrogate
 from l2d.parts.task import Task
@@ -30,8 +31,16 @@ class Network(nn.Module):
         if self.images:
             self.to(memory_format=torch.channels_last)
 
+    def place(self, device: torch.device) -> "Network":
+        """Move to a device, with the weights in a layout that it computes correctly."""
+        if not takes_channels_last(device):
+            self.to(memory_format=torch.contiguous_format)
+        return self.to(device)
+
     def standardise(self, inputs: Tensor, overwrite: bool = False) -> Tensor:
         inputs = inputs.to(self.mean.dtype, copy=not overwrite).sub_(self.mean).mul_(self.scale)
+        if self.images and not takes_channels_last(inputs.device):
+            return inputs.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)
         return inputs.permute(0, 3, 1, 2) if self.images else inputs
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -73,22 +82,25 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def score(self, inputs: Tensor) -> Tensor:
-        """The scores of any number of cases, in evaluation mode."""
+        """The scores of any number of cases, in evaluation mode and true fp32."""
         self.eval()
         batches = inputs.split(self.rows_at_once)
-        return torch.cat([self(batch.to(self.mean.device)) for batch in batches])
+        with true_fp32(self.mean.device):
+            return torch.cat([self(batch.to(self.mean.device)) for batch in batches])
 
     @torch.no_grad()
     def estimate(self, inputs: Tensor, own_labels: np.ndarray | None) -> Estimates:
         """All that a rule may know of these cases."""
         scores, loss, task = self.score(inputs), self.surrogate, self.task
-        class_probs = loss.class_probs(scores, task) if loss.gives_class_probs else None
+        with true_fp32(scores.device):
+            values = loss.decision_values(scores, task)
+            class_probs = loss.class_probs(scores, task) if loss.gives_class_probs else None
+            expert_probs = loss.expert_probs(scores, task) if loss.gives_expert_probs else None
         if self.given:
             class_probs = inputs[:, -task.n_classes :]
-        expert_probs = loss.expert_probs(scores, task) if loss.gives_expert_probs else None
         return Estimates(
             scores=scores.cpu().numpy(),
-            values=loss.decision_values(scores, task).cpu().numpy(),
+            values=values.cpu().numpy(),
             class_probs=None if class_probs is None else class_probs.cpu().numpy(),
             expert_probs=None if expert_probs is None else expert_probs.cpu().numpy(),
             own_labels=own_labels,

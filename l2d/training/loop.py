@@ -39,7 +39,7 @@ class Trainer:
         assert config.epochs and config.batch_size, "the config must be filled in"
         self.config, self.hardware = config, hardware
         self.epochs, self.batch_size = config.epochs, config.batch_size
-        self.network = network.to(hardware.device)
+        self.network = network.place(hardware.device)
         self.training = Batches(problem, "train", config, hardware.device)
         self.validation = Batches(problem, "validation", config, hardware.device)
         if not isinstance(problem.source.encoder, TableEncoder):  # That one standardises.
@@ -135,8 +135,10 @@ class Trainer:
         # A short last batch runs eagerly, so one shape is all that is ever compiled.
         if self._compiled is not None and len(inputs) == self.batch_size:
             try:
-                return self._compiled(inputs)
-            except torch._dynamo.exc.TorchDynamoException as error:  # noqa: SLF001
+                # Left to itself, torch compiles the backward pass later, where no fallback helps.
+                with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+                    return self._compiled(inputs)
+            except torch._dynamo.exc.TorchDynamoException as error:
                 cause, self._compiled = str(error).strip().partition("\n")[0], None
                 progress.log.warning(f"The backbone did not compile, and runs without: {cause}")
         return self.network.backbone(inputs)

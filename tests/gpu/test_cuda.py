@@ -9,7 +9,9 @@ import l2d
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+pytestmark = pytest.mark.skipif(
+    not torch.cuda.is_available(), reason="needs a CUDA device, and `make gpu-check` to show it"
+)
 
 
 def trainer(**settings):
@@ -42,6 +44,14 @@ def test_neither_alpha_nor_a_short_batch_recompiles():
     graphs = counters["stats"]["unique_graphs"]
     trainer(alpha=2, compile=True).epoch(0)
     assert counters["stats"]["unique_graphs"] == graphs > 0
+
+
+def test_scores_match_the_cpus_more_closely_than_tf32_would():
+    ours = trainer(dataset="digits:8", backbone="wrn")
+    inputs = ours.training.inputs[:256]
+    on_cuda = ours.network.score(inputs).cpu()
+    on_cpu = ours.network.cpu().score(inputs.cpu())
+    assert (on_cuda - on_cpu).abs().max() < 2e-5 * on_cpu.abs().max()
 
 
 def test_a_cuda_run_learns_and_predicts_the_same_on_the_cpu():

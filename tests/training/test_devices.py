@@ -1,0 +1,83 @@
+"""What other devices need, as far as a CPU can show it."""
+
+import os
+
+import numpy as np
+import pytest
+import torch
+from torch._dynamo.backends.common import aot_autograd
+
+import l2d
+from l2d.models import hardware, network
+from l2d.training.job import Job
+from l2d.training.loop import Trainer
+from l2d.training.plan import make_plan
+
+IMAGES = {"dataset": "digits:8", "backbone": "wrn:10,width=1", "train_cases": 64, "epochs": 1}
+
+
+def trainer(**settings):
+    job = Job(make_plan(IMAGES | settings))
+    return Trainer(job.network, job.problem, job.plan.config, job.hardware)
+
+
+@pytest.mark.skipif("L2D_TEST_GPU" in os.environ, reason="the GPU was asked for")
+def test_tests_see_no_gpu(monkeypatch):
+    assert not torch.cuda.is_available()
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert hardware.find_device("auto").type == "cpu"
+    assert hardware.find_device("mps").type == "mps"
+    monkeypatch.delenv("L2D_DEVICE")
+    assert hardware.find_device("auto").type == "mps"
+
+
+def test_on_mps_no_layer_sees_channels_last(monkeypatch):
+    def layouts_and_loss():
+        ours, seen = trainer(), set()
+        for layer in ours.network.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.register_forward_pre_hook(lambda _, args: seen.add(args[0].is_contiguous()))
+        return seen, ours.epoch(0).item()
+
+    usual, loss = layouts_and_loss()
+    as_mps = hardware.takes_channels_last(torch.device("mps"))
+    monkeypatch.setattr(network, "takes_channels_last", lambda device: as_mps)
+    assert usual == {False}
+    assert layouts_and_loss() == ({True}, pytest.approx(loss, rel=0.02))
+
+
+def test_a_backward_pass_that_does_not_compile_trains_all_the_same(monkeypatch, said):
+    def broken(graph, inputs):
+        raise RuntimeError("no kernel for the gradient")
+
+    backend = aot_autograd(fw_compiler=lambda graph, inputs: graph, bw_compiler=broken)
+    compile, settings = torch.compile, {"backbone": "cnn:2", "batch_size": 31}
+    monkeypatch.setattr(torch, "compile", lambda net, **kw: compile(net, backend=backend, **kw))
+    failed, eager = trainer(**settings, compile=True), trainer(**settings)
+    assert failed.epoch(0) == eager.epoch(0)
+    torch.testing.assert_close(failed.network.state_dict(), eager.network.state_dict())
+    assert said.text.count("did not compile") == 1
+
+
+def test_estimates_are_true_fp32_and_the_callers_settings_return():
+    ours, seen, backends = trainer(), set(), torch.backends
+    inputs = ours.training.inputs[:50]
+    exact = ours.network.estimate(inputs, None)
+    operations = backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul
+    ours.network.register_forward_hook(lambda *_: seen.update(o.fp32_precision for o in operations))
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cpu", torch.bfloat16):
+            estimates = ours.network.estimate(inputs, None)
+        assert torch.get_float32_matmul_precision() == "medium"
+        assert backends.cudnn.allow_tf32
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen == {"ieee"}
+    assert np.array_equal(estimates.scores, exact.scores)
+
+
+def test_a_wrong_default_device_is_named(monkeypatch):
+    monkeypatch.setenv("L2D_DEVICE", "tpu")
+    with pytest.raises(l2d.InputError, match="Unknown device 'tpu'"):
+        hardware.find_device("auto")
