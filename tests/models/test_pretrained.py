@@ -1,16 +1,18 @@
 """Text and image columns, through tiny encoders that the tests save as folders."""
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
+import torch
 from PIL import Image
 
 import l2d
-from l2d.models import pretrained
+from l2d.models import images, pretrained
 
 Y = np.arange(80) % 2
 LOG = {"truth": Y, "ann": np.where(np.arange(80) % 5, Y, 1 - Y)}
@@ -33,13 +35,38 @@ def test_text_is_encoded_once_and_learned_from(monkeypatch):
     assert l2d.embed_texts(table["note"], "encoder").shape == (80, 3)
 
 
-def test_images_are_read_from_paths_beside_the_table():
+def test_texts_that_are_cut_are_counted_from_the_cache_too(monkeypatch, said):
+    library = pytest.importorskip("sentence_transformers", reason="needs the extra 'pretrained'")
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    vocabulary = {word: i for i, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a"])}
+    BertTokenizer(vocabulary, model_max_length=8).save_pretrained("encoder")
+    sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1}
+    BertModel(BertConfig(vocab_size=9, intermediate_size=4, **sizes)).save_pretrained("encoder")
+    l2d.embed_texts(["a " * 6], "encoder")
+    assert "cut" not in said.text
+    texts = ["a " * 7, "a", "a " * 7, "a " * 6, "a " * 50]
+    features = l2d.embed_texts(texts, "encoder", device="cpu")
+    direct = library.SentenceTransformer("encoder").encode(texts)
+    np.testing.assert_allclose(features, direct, atol=1e-5)
+    monkeypatch.setattr(pretrained, "_text_encoder", None)
+    assert np.array_equal(l2d.embed_texts(texts, "encoder"), features)
+    assert said.text.count("3 of 5 texts are cut to the 8 tokens") == 2
+
+
+@pytest.fixture
+def image_model():
+    """Also saved in the folder `encoder`."""
     timm = pytest.importorskip("timm", reason="needs the extra 'pretrained'")
     model = timm.create_model("test_resnet")
     Path("encoder").mkdir()
     safetensors.torch.save_model(model, "encoder/model.safetensors")
     config = {"architecture": "test_resnet", "pretrained_cfg": {"input_size": [3, 32, 32]}}
     Path("encoder/config.json").write_text(json.dumps(config))
+    return timm.create_model("local-dir:encoder", pretrained=True).eval()
+
+
+def test_images_are_read_from_paths_beside_the_table(image_model):
     for i, y in enumerate(Y):
         Image.new("L" if y else "RGB", (20 + i, 30), 255 if y else (i, 0, 0)).save(f"{i}.png")
     table = LOG | {"photo": [f"{i}.png" for i in range(80)]}
@@ -49,6 +76,102 @@ def test_images_are_read_from_paths_beside_the_table():
     for name, message in (("3.png", "does not open as an image"), ("x.png", "there is no image")):
         with pytest.raises(l2d.InputError, match=message):
             l2d.predict(run, {"photo": [name]})
+
+
+def test_the_edges_count_unless_the_centre_crop_is_asked_for(image_model):
+    import timm
+
+    pixels = np.zeros((40, 120, 3), np.uint8)
+    Image.fromarray(pixels).save("plain.png")
+    pixels[:, :15] = 255
+    Image.fromarray(pixels).save("marked.png")
+    paths = [Path("plain.png"), Path("marked.png")]
+    cropped = pretrained.embed_images(paths, "encoder", whole=False)
+    whole = pretrained.embed_images(paths, "encoder")
+    assert not np.allclose(*whole)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(image_model))
+    image_model.reset_classifier(0)
+    with torch.no_grad():
+        timms = image_model(torch.stack([transform(Image.open(paths[0]))] * 2))
+    assert np.array_equal(cropped, timms)
+    with pytest.raises(l2d.InputError, match="There is no device cuda:99"):
+        pretrained.embed_images(paths[:1], "encoder", device="cuda:99")
+
+
+SHAPE = np.zeros((32, 32), bool)
+SHAPE[4:20, 8:14] = True
+
+
+def seen(image, name="image.png", **options):
+    image.save(name, **options)
+    return np.asarray(images.read_whole(Path(name), (32, 32), (1, 2, 3))).astype(int)
+
+
+def contrast(pixels):
+    """How much lighter the shape is than the rest."""
+    return np.median(pixels[SHAPE]) - np.median(pixels[~SHAPE])
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+@pytest.mark.parametrize(("ink", "lighter_by"), [(0, -255), (128, -127), (255, 255)])
+def test_a_shape_drawn_in_transparency_shows(mode, ink, lighter_by):
+    if mode == "P":
+        image = Image.fromarray(SHAPE.astype(np.uint8))
+        image.putpalette([ink] * 6)
+        image.info["transparency"] = 0
+    else:
+        image = Image.new(mode, (32, 32), (ink,) * len(mode))
+        image.putalpha(Image.fromarray(SHAPE))
+    assert contrast(seen(image)) == lighter_by
+
+
+def test_dark_and_light_shapes_show_side_by_side():
+    pixels = np.zeros((32, 32, 4), np.uint8)
+    pixels[:8], pixels[-8:] = (0, 0, 0, 255), 255
+    assert seen(Image.fromarray(pixels))[[0, 16, 31], 0, 0].tolist() == [0, 128, 255]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "ground", "shape", "stray"),
+    [
+        ("<u2", 1000, 26_500, 1000),
+        ("<u2", 30_000, 30_010, 65_535),
+        (">u2", 1000, 1100, 0),
+        ("i4", -1000, 40, -1000),
+        ("f4", 0.5, 0.501, np.nan),
+        ("f4", -3e-9, 1e-9, np.inf),
+        ("f4", 10, 200, 1e30),
+    ],
+)
+def test_a_scan_shows_whatever_its_range_and_stray_pixels(dtype, ground, shape, stray):
+    values = np.where(SHAPE, shape, ground).astype(dtype)
+    values[0, 0] = stray
+    assert contrast(seen(Image.fromarray(values), "scan.tiff")) >= 85
+
+
+@pytest.mark.parametrize("levels", [np.arange(1024).reshape(32, 32) // 8, np.full((32, 32), 200)])
+def test_a_picture_looks_the_same_in_8_bits_16_bits_and_floats(levels):
+    for values in (levels.astype("u1"), (257 * levels).astype("u2"), (levels / 255).astype("f4")):
+        assert np.array_equal(seen(Image.fromarray(values), "scan.tiff")[..., 0], levels)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_an_image_is_upright_and_keeps_its_proportions(dtype):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # To be shown turned clockwise.
+    upright = (SHAPE[:, 8:24] * np.iinfo(dtype).max).astype(dtype)
+    pixels = seen(Image.fromarray(np.rot90(upright)), exif=exif)
+    assert np.array_equal(pixels[:, 8:24, 0], 255 * SHAPE[:, 8:24])
+    assert (pixels[:, :8] == (1, 2, 3)).all()
+
+
+def test_a_thin_strip_is_not_lost():
+    assert seen(Image.new("1", (5000, 2), 1))[15].min() == 255
+
+
+def test_the_module_loads_no_torch():
+    code = "import sys, l2d.models.pretrained; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):
