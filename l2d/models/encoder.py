@@ -35,18 +35,23 @@ class ArrayEncoder:
 
 @dataclass(frozen=True)
 class Embedding:
-    """The frozen encoders of a text and an image column, with their features standardised."""
+    """The frozen encoders of a text and an image column, with their features standardised.
+
+    `whole_images` is False for a format-1 run, which was trained on a crop of each image's centre.
+    """
 
     text: str | None = None
     image: str | None = None
     text_encoder: str = ""
     image_encoder: str = ""
+    device: str = "auto"
+    whole_images: bool = True
     mean: list[float] = field(default_factory=list)
     spread: list[float] = field(default_factory=list)
 
     def under(self, config: Config) -> "Embedding":
         """With the columns and the encoders that the settings name."""
-        names = ("text", "image", "text_encoder", "image_encoder")
+        names = ("text", "image", "text_encoder", "image_encoder", "device")
         return replace(self, **{name: getattr(config, name) for name in names})
 
     def fit(self, raw: np.ndarray) -> "Embedding":
@@ -57,10 +62,14 @@ class Embedding:
         blocks = [np.empty((len(cases), 0), np.float32)]
         if self.text:
             texts = cases.texts[self.text].values().tolist()
-            blocks.append(pretrained.embed_texts(texts, self.text_encoder))
+            blocks.append(pretrained.embed_texts(texts, self.text_encoder, device=self.device))
         if self.image:
             paths = list(map(Path, cases.texts[self.image].values()))
-            blocks.append(pretrained.embed_images(paths, self.image_encoder))
+            blocks.append(
+                pretrained.embed_images(
+                    paths, self.image_encoder, whole=self.whole_images, device=self.device
+                )
+            )
         return np.hstack(blocks)
 
     def standardised(self, raw: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ class NetworkModel:
                 f"The run's weights do not fit {config.backbone} as it is installed now. "
                 "Install the version of its plugin that trained the run."
             ) from error
-        return cls(network.to(find_device(config.device)))
+        return cls(network.place(find_device(config.device)))
 
     def estimates(self, inputs: Inputs) -> Estimates:
         return self.network.estimate(as_tensor(inputs.features), inputs.labels)

@@ -18,11 +18,10 @@ def model(stored_header: Json) -> Json:
     """Format 1 described its model in the header, as a recipe."""
     recipe, task = stored_header["recipe"], stored_header["task"]
     table = recipe.get("table")
-    return {
-        "task": task,
-        "table": table and table | {"classes": task["classes"]},
-        "scaling": recipe.get("given"),
-    }
+    if table is not None:
+        embedding = table["embedding"] | {"whole_images": False}
+        table |= {"classes": task["classes"], "embedding": embedding}
+    return {"task": task, "table": table, "scaling": recipe.get("given")}
 
 
 def held_out(arrays: Arrays, names: Names, label: str | None) -> tuple[Arrays, Names]:

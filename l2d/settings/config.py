@@ -112,12 +112,12 @@ class Config(pydantic.BaseModel):
     keep: Literal["best", "last"] = "best"
     """The epoch to keep: that of the lowest validation loss, or the last."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """`auto` is bf16 for images where the hardware has it. The loss is always fp32."""
+    """`auto` is bf16 for images where the hardware has it. CUDA trains fp32 as TF32."""
 
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:1` or `mps`. `auto` takes the fastest there is."""
     threads: Count | None = None
-    """CPU threads. Results repeat exactly only with the same number."""
+    """CPU threads. Results repeat exactly only on a CPU, with the same number."""
     compile: bool | None = None
     """Compile the backbone. Unset: for images on CUDA."""
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 10.0

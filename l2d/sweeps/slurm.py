@@ -15,7 +15,7 @@ from typing import Any
 from l2d.base.errors import InputError, import_extra
 from l2d.base.files import write_whole
 from l2d.base.progress import log
-from l2d.runs import layout
+from l2d.runs.folder import is_finished
 from l2d.sweeps.grid import Cell, Result, result
 
 _SECONDS_BETWEEN_LOOKS = 2
@@ -161,7 +161,7 @@ def _read(report: Path) -> Result | None:
 
 def _is_visible(outcome: Result) -> bool:
     """Whether the run that a node finished can be opened from here."""
-    return outcome["run"] is None or Path(outcome["run"], layout.MANIFEST).exists()
+    return outcome["run"] is None or is_finished(Path(outcome["run"]))
 
 
 def _largest_array() -> int:

@@ -166,7 +166,7 @@ def test_a_second_stage_leaves_the_classifier_as_it_was(tmp_path):
     before, after = first.metrics["test"], second.metrics["test"]
     assert after["classifier_accuracy"] == before["classifier_accuracy"]
     assert after["system_accuracy"] > before["system_accuracy"]
-    assert RunFolder(second).header.splits["train"] < first._header["splits"]["validation"]
+    assert RunFolder(second).header.splits["train"] < RunFolder(first).header.splits["validation"]
     images = l2d.create("dataset", "digits").load().inputs[:300]
     labels = l2d.predict(first, images)["prediction"]
     first.path.rename(tmp_path / "elsewhere")
