@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from l2d.parts.registry import hookimpl as hookimpl
     from l2d.parts.registry import list_parts as list_parts
     from l2d.parts.rule import DeferralRule as DeferralRule
+    from l2d.parts.rule import Promise as Promise
     from l2d.parts.surrogate import Surrogate as Surrogate
     from l2d.parts.task import Task as Task
     from l2d.reporting.page import report as report
@@ -56,7 +57,7 @@ _EXPORTS = {
     "parts.dataset": ("Data", "Dataset"),
     "parts.expert": ("CrowdExpert", "Expert", "RecordedExpert"),
     "parts.queue": ("Decisions", "Queue"),
-    "parts.rule": ("DeferralRule",),
+    "parts.rule": ("DeferralRule", "Promise"),
     "parts.surrogate": ("Surrogate",),
     "parts.task": ("Task",),
     "api.predict": ("predict",),

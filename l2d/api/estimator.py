@@ -16,6 +16,7 @@ from l2d.api.trained import Trained
 from l2d.base.errors import InputError
 from l2d.base.files import StrPath
 from l2d.data.names import key
+from l2d.data.terms import Terms
 from l2d.parts.backbone import Backbone
 from l2d.parts.task import Task
 from l2d.runs.folder import RunFolder
@@ -102,7 +103,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         trained = self._trained.with_reviews(reviews)
         policy = trained.policy(rule or self._rule, roster)
-        queue = trained.decide(policy, trained.read(self._columns(X)))
+        queue = trained.decide(policy, trained.read(self._columns(X), policy.terms))
         queue.pop("row", None)
         position = {key(cell_text(label)): i for i, label in enumerate(self.classes_.tolist())}
         queue["prediction"] = self.classes_[[position[key(name)] for name in queue["prediction"]]]
@@ -116,7 +117,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         """The model's class probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         trained = self._trained
-        estimates = trained.scorer.estimates(trained.read(self._columns(X)))
+        estimates = trained.scorer.estimates(trained.read(self._columns(X), Terms()))
         probs = trained.policy(self._rule).class_probs(estimates)
         if probs is None:
             raise InputError("This surrogate gives no class probabilities. Use separate or lova.")

@@ -12,10 +12,14 @@ from l2d.base.progress import log
 from l2d.data.cases import Column
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.names import key
+from l2d.data.splits import too_recent
+from l2d.data.terms import Terms
+from l2d.evaluation.chances import settle_chances, traits_of
 from l2d.evaluation.summary import summarise
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
 from l2d.parts import factory
+from l2d.routing.checks import announce_terms
 from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.settings.config import Config
@@ -41,21 +45,21 @@ def evaluate(
     """
     folder = RunFolder.open(run)
     config = changed_config(folder, settings)
+    terms = read_terms(config, folder.header.task.classes, roster=roster, costs=costs)
+    announce_terms(terms, folder.header.task)
     if dataset is not None:
-        evidence, test = _new_log(folder, config, dataset, reviews)
+        evidence, test = _new_log(folder, config, terms, dataset, reviews)
     elif reviews is not None:
         raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
     else:
         evidence, test = folder.evidence(), folder.test()
-    terms = read_terms(config, evidence.task, roster=roster, costs=costs)
     policy = Policy.of(config, evidence, terms, rule)
     groups = None if group is None else _group(group, test, config, evidence)
     used = config.model_dump(mode="json", include=set(CHANGEABLE))
     used["rule"] = factory.describe(policy.rule)
-    used["costs"] = None if terms.costs is None else terms.costs.tolist()
     return {
         "run": str(folder.path),
-        "config": folder.config | used,
+        "config": folder.config | used | terms.spelled(),
         "test": summarise(policy, test, folder.header.doubts, groups),
     }
 
@@ -64,7 +68,9 @@ def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Colu
     """A column to give figures by. The label is one, though it is no column of the cases."""
     columns = dict(test.cases.groups)
     if config.label:
-        columns[config.label] = Column.of(np.array(evidence.task.classes)[test.feedback.labels])
+        columns[config.label] = Column.of(
+            np.array([*evidence.task.classes, ""])[test.feedback.labels]
+        )
     for known, column in columns.items():
         if key(known) == key(name):
             return column
@@ -72,7 +78,7 @@ def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Colu
 
 
 def _new_log(
-    run: RunFolder, config: Config, dataset: Any, reviews: Any
+    run: RunFolder, config: Config, terms: Terms, dataset: Any, reviews: Any
 ) -> tuple[Evidence, HeldOut]:
     if not config.answer:
         raise InputError(
@@ -85,7 +91,10 @@ def _new_log(
     assert isinstance(reader, TableEncoder)
     changes = {"dataset": dataset, "reviews": reviews, "split": None}
     read = Log(config.model_copy(update=changes), task.classes, reader.commas)
-    cases, evidence = read.cases(reader.schema), run.evidence().joined_by(read.experts)
+    cases, evidence = (
+        read.cases(replace(reader.schema, terms=terms)),
+        run.evidence().joined_by(read.experts),
+    )
     if new := evidence.task.experts[task.n_experts :]:
         log.warning(f"The run does not know {listing(new)}, and takes them for average reviewers.")
     theirs = read.feedback.answers
@@ -96,8 +105,14 @@ def _new_log(
     )
     if cases.ids is not None:
         _warn_of_known_ids(cases.ids, run, evidence)
-    feedback = replace(read.feedback, answers=answers)
-    return evidence, HeldOut.of(cases, scorer.estimates(cases), feedback)
+    rows = np.setdiff1d(np.arange(len(cases)), too_recent(cases, read.feedback.labels))
+    cases, feedback = cases.take(rows), replace(read.feedback, answers=answers).take(rows)
+    if not (feedback.labels >= 0).any():
+        raise InputError(f"No case of {read.table.name} has a label. Fill in {config.label}.")
+    inputs = scorer.encoder.encode(cases)
+    estimates = scorer.model.estimates(inputs)
+    chances = settle_chances(traits_of(cases, inputs.features, estimates), feedback, cases.units)
+    return evidence, HeldOut.of(cases, estimates, replace(feedback, chances=chances), terms)
 
 
 def _warn_of_known_ids(ids: Column, run: RunFolder, evidence: Evidence) -> None:

@@ -6,7 +6,11 @@ from typing import Any
 from l2d.api.trained import Trained, changed_config
 from l2d.base.files import StrPath
 from l2d.base.progress import log
+from l2d.evaluation.promise import check_promise
+from l2d.evaluation.summary import stored_policy
 from l2d.routing.columns import Columns
+from l2d.routing.exploring import check_share
+from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder, source_files
 from l2d.tables import spreadsheet
 
@@ -20,13 +24,20 @@ def predict(
     roster: Any = None,
     costs: Any = None,
     reviews: Any = None,
+    explore: float | None = None,
+    audit: float | None = None,
+    with_inputs: bool = False,
     **settings: Any,
 ) -> Columns:
     """Decide new cases: a table's path, a data frame, or an array for a run that is not a table's.
 
     Returns the queue as NumPy columns with a row for each case, and writes it to `out` if given.
     `reviews` holds labelled answers from which new reviewers join. `settings` are as in `evaluate`.
+    The share `explore` goes to random experts, and the share `audit` is marked for an audit.
+    `with_inputs` copies the table's own columns into the queue, which makes it next week's log.
     """
+    check_share("explore", explore)
+    check_share("audit", audit)
     folder = RunFolder.open(run)
     if out is not None:
         own = source_files(folder.path, folder.header).values()
@@ -35,7 +46,19 @@ def predict(
     for warning in folder.metrics["test"]["warnings"]:
         log.warning(f"From training: {warning}")
     trained = Trained.load(folder, config).with_reviews(reviews)
-    queue = trained.decide(trained.policy(rule, roster, costs), trained.read(cases))
+    policy = trained.policy(rule, roster, costs)
+    if rule is not None and policy.rule.promise is not None:
+        _warn_if_refuted(policy, folder)
+    queue = trained.decide(policy, trained.read(cases, policy.terms), explore, audit)
+    if with_inputs:
+        queue = trained.beside_inputs(queue, cases)
     if out is not None:
         spreadsheet.write_columns(Path(out), queue)
     return queue
+
+
+def _warn_if_refuted(policy: Policy, run: RunFolder) -> None:
+    """Training tested only the promise of the run's own rule."""
+    promise = check_promise(stored_policy(run, policy.rule), run.test())
+    if promise is not None and promise.refuted:
+        log.warning(promise.sentence)

@@ -10,13 +10,17 @@ from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
 from l2d.data.cases import Cases
 from l2d.data.heldout import Evidence
+from l2d.data.names import key
+from l2d.data.terms import Terms
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
+from l2d.routing import exploring
+from l2d.routing.checks import announce_terms
 from l2d.routing.columns import Columns, queue_columns, warn_of_thin_records
 from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.settings.config import Config, checked, setting_name
-from l2d.tables.arrivals import read_array, read_new_cases
+from l2d.tables.arrivals import copied_columns, read_array, read_new_cases
 from l2d.tables.newcomers import with_reviews
 from l2d.tables.terms import read_terms
 
@@ -26,7 +30,7 @@ CHANGEABLE = ("skill", "calibrate", "decimal", "dates", "text_encoder", "image_e
 def changed_config(run: RunFolder, settings: Mapping[str, Any]) -> Config:
     """A run's config with some of the settings that need no retraining changed."""
     named = {setting_name(name): value for name, value in settings.items()}
-    for name in named.keys() - {*CHANGEABLE, "device"}:
+    for name in named.keys() - {*CHANGEABLE, "device", "seed"}:
         raise InputError(
             f"{name} cannot change after training. These settings can: {listing(CHANGEABLE)}."
         )
@@ -54,23 +58,51 @@ class Trained:
 
     def policy(self, rule: Any = None, roster: Any = None, costs: Any = None) -> Policy:
         """The run's own policy, but for what the caller gives."""
-        terms = read_terms(self.config, self.evidence.task, roster=roster, costs=costs)
+        terms = read_terms(self.config, self.evidence.task.classes, roster=roster, costs=costs)
+        announce_terms(terms, self.evidence.task)
         return Policy.of(self.config, self.evidence, terms, rule)
 
-    def read(self, source: Any) -> Cases:
+    def read(self, source: Any, terms: Terms) -> Cases:
         """New cases: a table's path or a data frame, or an array for a run that is no table's."""
         reader = self.scorer.reader
         if isinstance(reader, TableEncoder):
-            return read_new_cases(source, reader.schema, self.config, reader.commas)
+            schema = replace(reader.schema, terms=terms)
+            return read_new_cases(source, schema, self.config, reader.commas)
         return read_array(source, reader.shape)
 
-    def decide(self, policy: Policy, cases: Cases) -> Columns:
+    def decide(
+        self, policy: Policy, cases: Cases, explore: float | None = None, audit: float | None = None
+    ) -> Columns:
         """The queue, with the cases' ids or row numbers in front."""
-        routed = policy.route(cases, self.scorer.estimates(cases))
+        estimates, seed, chances = self.scorer.estimates(cases), self.config.seed, {}
+        if explore is None:
+            routed = policy.route(cases, estimates)
+        else:
+            explored = exploring.explore(policy, cases, estimates, explore, seed)
+            routed, chances["asked_prob"] = explored.routed, explored.asked_prob
+        if audit is not None:
+            chances["audit"] = exploring.draws(cases, seed, "audit") < audit
+            chances["audit_prob"] = np.full(len(cases), float(audit))
         for note in policy.rule.notes():
             log.info(f"Note: {note}")
         warn_of_thin_records(policy, routed)
-        columns = queue_columns(policy, routed)
+        columns = queue_columns(policy, routed) | chances
         name = self.config.id if cases.ids and self.config.id else "row"
         ids = cases.ids.values() if cases.ids else np.arange(1, len(cases) + 1)
         return {f"case {name}" if name in columns else name: ids, **columns}
+
+    def beside_inputs(self, queue: Columns, source: Any) -> Columns:
+        """The queue, followed by the other columns of the table that it was made from."""
+        reader = self.scorer.reader
+        if not isinstance(reader, TableEncoder):
+            raise InputError(
+                "This run takes arrays, which have no columns. Leave out --with-inputs."
+            )
+        columns = copied_columns(source, reader.schema.names, self.config)
+        taken = set(map(key, queue))
+        if clash := [n for n in columns if key(n) in taken and key(n) != key(self.config.id)]:
+            raise InputError(
+                f"The queue and the cases both have a column {clash[0]!r}. Rename the cases' "
+                "column, or leave out --with-inputs."
+            )
+        return queue | {name: values for name, values in columns.items() if key(name) not in taken}

@@ -17,10 +17,11 @@ RunFolders = Annotated[
 Runs = Annotated[str | None, option("DIR", "Where run folders go. Default: ./runs.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Rule = Annotated[str | None, option("SPEC", "How cases are decided. Default: the run's own rule.")]
-Roster = Annotated[str | None, option("FILE", "A table of expert, capacity and optionally price.")]
+Roster = Annotated[str | None, option("FILE", "A table of expert, capacity, price and limits.")]
 Costs = Annotated[
     str | None, option("FILE", "Error costs: a row per true class, a column per answer.")
 ]
+Device = Annotated[str | None, option("D", "cpu, cuda, cuda:1 or mps. Default: the fastest.")]
 Set = Annotated[
     list[str] | None, option("KEY=VALUE", "Any setting, such as patience=5. Repeatable.", "--set")
 ]

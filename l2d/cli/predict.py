@@ -20,6 +20,16 @@ def predict(
     reviews: Annotated[
         str | None, option("FILE", "Answers with labels, from which new reviewers join.")
     ] = None,
+    explore: Annotated[
+        float | None, option("SHARE", "Send this share to random experts. Adds asked_prob.")
+    ] = None,
+    audit: Annotated[
+        float | None, option("SHARE", "Mark this share for an audit. Adds audit and audit_prob.")
+    ] = None,
+    with_inputs: Annotated[
+        bool, typer.Option("--with-inputs", help="Copy the cases' own columns into the queue.")
+    ] = False,
+    device: options.Device = None,
     assignments: Annotated[
         list[str] | None, option("KEY=VALUE", "Change skill, calibrate or decimal.", "--set")
     ] = None,
@@ -28,7 +38,16 @@ def predict(
     import l2d
 
     files = {"out": out, "roster": roster, "costs": costs, "reviews": reviews}
-    queue = l2d.predict(run, cases, rule=rule, **(options.assignments(assignments) | files))
+    settings = options.assignments(assignments) | ({"device": device} if device else {})
+    queue = l2d.predict(
+        run,
+        cases,
+        rule=rule,
+        explore=explore,
+        audit=audit,
+        with_inputs=with_inputs,
+        **(settings | files),
+    )
     total, deferred = len(queue["deferred"]), int(queue["deferred"].sum())
     if loads := Counter(queue["expert"][queue["deferred"]]).most_common():
         print_table(["Expert", "Cases"], [[name, f"{load:,}"] for name, load in loads])

@@ -3,9 +3,8 @@
 from typing import Any
 
 from l2d.cli.console import print_json, print_table, say, tell
-from l2d.evaluation.wording import cost, coverage_sentence, percent, rival_rows, short_rule
-
-_MOST_ROWS = 12
+from l2d.evaluation import wording
+from l2d.evaluation.wording import cost, percent
 
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
@@ -17,65 +16,35 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
 
 def _print_summary(result: dict[str, Any]) -> None:
     test = result["test"]
-    by_cost = test["criterion"] == "cost"
-    say(f"\n{test['cases']:,} test cases, rule {short_rule(result['config']['rule'])}", "bold")
-    header, *rows = rival_rows(test)
-    print_table(header, rows)
-    say(f"\n{coverage_sentence(test)}\nMean margin: {test['mean_margin']:.2f}.")
-    if test["experts"]:
-        _print_experts(test["experts"])
-        _print_budgets(test["budget_curve"], by_cost)
-    if by_cost:
-        _print_classes(test["classes"])
-    for title, groups in (("Period", test["periods"]), ("Group", test["groups"])):
-        if groups:
-            _print_groups(title, groups, by_cost)
+    forecast, by_cost = test["forecast"], test["criterion"] == "cost"
     say(f"\n{test['verdict']}", "bold")
-    for note in test["notes"]:
+    rule = wording.short_rule(result["config"]["rule"])
+    say(f"\n{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases.")
+    tables = [wording.load_rows(test), wording.rival_rows(test)] if test["experts"] else []
+    for header, *rows in filter(None, [*tables, wording.class_rows(test)]):
+        say()
+        print_table(header, rows)
+    if not wording.is_replay_the_forecast(test):
+        say(f"\n{wording.replay_sentence(test)}")
+    elif test["experts"]:
+        _print_budgets(test["budget_curve"], by_cost)
+    if test["groups"]:
+        _print_groups("Group", test["groups"], by_cost)
+    if test["periods"]:
+        _print_groups("Period", test["periods"], by_cost)
+    say()
+    for note in forecast["notes"]:
         say(f"Note: {note}")
     say(f"Run: {result['run']}")
 
 
-def _print_experts(experts: dict[str, Any]) -> None:
-    busiest = list(experts)
-    if len(busiest) > _MOST_ROWS:
-        busiest.sort(key=lambda name: -experts[name]["load"])
-    rows = [
-        [
-            name,
-            f"{experts[name]['answered']:,}",
-            percent(experts[name]["accuracy"]),
-            f"{experts[name]['load']:,}",
-            percent(experts[name]["accuracy_on_deferred"]),
-        ]
-        for name in busiest[:_MOST_ROWS]
-    ]
-    say()
-    print_table(["Expert", "Answered", "Accuracy alone", "Load", "Accuracy on load"], rows)
-    if rest := busiest[_MOST_ROWS:]:
-        load = sum(experts[name]["load"] for name in rest)
-        say(f"{len(rest):,} more experts have a load of {load:,} together; --json lists them all.")
-
-
 def _print_budgets(curve: list[dict[str, Any]], by_cost: bool) -> None:
-    points = [point for point in curve if point["budget"] in (0, 0.05, 0.1, 0.2, 0.3, 0.5, 1)]
+    points = [point for point in curve if point["budget"] in (0.05, 0.1, 0.2, 0.3, 0.5, 1)]
     row = [cost(p["system_cost"]) if by_cost else percent(p["system_accuracy"]) for p in points]
     say()
     print_table(
         ["Defer at most", *(f"{point['budget']:.0%}" for point in points)],
         [["Cost" if by_cost else "Accuracy", *row]],
-    )
-
-
-def _print_classes(classes: dict[str, Any]) -> None:
-    keys = ("recall", "precision", "classifier_recall", "classifier_precision")
-    rows = [
-        [name, f"{row['cases']:,}", *(percent(row[key]) for key in keys)]
-        for name, row in classes.items()
-    ]
-    say()
-    print_table(
-        ["Class", "Cases", "Recall", "Precision", "Model's recall", "Model's precision"], rows
     )
 
 
@@ -92,4 +61,4 @@ def _print_groups(title: str, groups: dict[str, Any], by_cost: bool) -> None:
         for value, row in groups.items()
     ]
     say()
-    print_table([title, "Cases", f"System {name}", "Model alone", "Coverage"], rows)
+    print_table([title, "Cases", f"Replay's {name}", "Model alone", "Kept"], rows)

@@ -23,15 +23,14 @@ def train(
     batch_size: Annotated[int | None, option("N", "Cases in a step.")] = None,
     lr: Annotated[float | None, option("X", "The peak learning rate.")] = None,
     seed: Annotated[int | None, option("N", "Chooses the split, answers and weights.")] = None,
-    device: Annotated[
-        str | None, option("D", "cpu, cuda, cuda:1 or mps. Default: the fastest.")
-    ] = None,
+    device: options.Device = None,
     runs: options.Runs = None,
     resume: Annotated[str | None, option("RUN", "Continue a run that was stopped.")] = None,
     frozen: Annotated[
         str | None, option("RUN", "Keep this run's classifier; learn to defer.")
     ] = None,
     costs: options.Costs = None,
+    roster: options.Roster = None,
     label: Annotated[str | None, option("COL", "Table: the true class.")] = None,
     id: Annotated[str | None, option("COL", "Table: the name of a case.")] = None,
     split: Annotated[str | None, option("COL", "Table: train, validation or test.")] = None,
@@ -42,6 +41,10 @@ def train(
     ] = None,
     reviewer: Annotated[str | None, option("COL", "Table: who gave the answer.")] = None,
     reviews: Annotated[str | None, option("FILE", "Table: a separate file of answers.")] = None,
+    asked_prob: Annotated[str | None, option("COL", "Table: the chance of this review.")] = None,
+    audit_prob: Annotated[
+        str | None, option("COL", "Table: the chance of finding the truth.")
+    ] = None,
     ignore: Annotated[list[str] | None, option("COL", "Table: not a feature. Repeatable.")] = None,
     text: Annotated[str | None, option("COL", "Table: free text.")] = None,
     image: Annotated[str | None, option("COL", "Table: paths of images.")] = None,
@@ -56,6 +59,9 @@ def train(
     settings = options.assignments(flags.pop("assignments", None)) | flags
 
     import l2d
+    from l2d.evaluation.summary import stored_summary
+    from l2d.runs.folder import RunFolder
 
     run = l2d.train(**settings)
-    print_result({"run": str(run.path), "config": run.config, "test": run.metrics["test"]}, json)
+    test = stored_summary(RunFolder(run))
+    print_result({"run": str(run.path), "config": run.config, "test": test}, json)

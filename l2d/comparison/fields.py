@@ -27,6 +27,10 @@ def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
     else:
         fields["dataset"] = PurePath(config["dataset"]).name
         fields["reviews"] = (config["reviews"] and PurePath(config["reviews"]).name) or "none"
+    if config["roster"] is not None:
+        fields["roster"] = "; ".join(
+            " ".join(map(_text, seat.values())) for seat in config["roster"]
+        )
     fields["data"] = hashes.data[:8]
     # Each seed has a first stage of its own, so its path would part every seed from the others.
     fields["frozen"] = _text(config["frozen"] is not None)

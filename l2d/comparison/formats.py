@@ -10,6 +10,7 @@ from l2d.base.errors import unknown
 from l2d.comparison.records import Record, records_csv
 from l2d.tables.spreadsheet import csv_text
 
+_SHARES = ("coverage", "expert_probs_above_one", "forecast_deferred", "forecast_supported")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -56,7 +57,7 @@ class Comparison:
 
 def is_rate(metric: str) -> bool:
     """Whether a metric is shown in per cent."""
-    return "accuracy" in metric or metric in ("coverage", "expert_probs_above_one")
+    return "accuracy" in metric or metric in _SHARES
 
 
 def cells(comparison: Comparison) -> tuple[list[str], list[list[str]]]:

@@ -11,22 +11,22 @@ from l2d.base.errors import InputError, listing
 from l2d.base.files import StrPath, open_text
 from l2d.comparison.fields import differing, fields_of
 from l2d.evaluation.outcome import replay
-from l2d.evaluation.summary import summarise
+from l2d.evaluation.summary import stored_policy, summarise
 from l2d.evaluation.wording import short_rule
 from l2d.parts import factory
-from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder, find_runs
 from l2d.runs.stored import Hashes
 from l2d.tables.spreadsheet import csv_text
-from l2d.tables.terms import read_terms
 
 # The figures that are stored for several rules, and those that only a full summary has.
 HEADLINE = (
     *("system_accuracy", "classifier_accuracy", "coverage", "accuracy_on_kept"),
     *("accuracy_on_deferred", "system_cost", "classifier_cost", "mean_margin"),
 )
+FORECAST = ("forecast_accuracy", "forecast_cost", "forecast_deferred", "forecast_supported")
 METRICS = (
     *HEADLINE,
+    *FORECAST,
     *("people_accuracy", "people_cost", "confidence_accuracy", "confidence_cost"),
     *("class_ece", "class_brier", "expert_ece", "expert_brier", "expert_probs_above_one"),
 )
@@ -103,16 +103,17 @@ def records_csv(records: Sequence[Record], metrics: Sequence[str]) -> str:
 def _from_run(run: RunFolder, spec: str, rule: Any, metrics: Sequence[str]) -> Record:
     own = spec == run.config["rule"]
     stored = run.metrics if own else run.metrics["rules"].get(spec)
-    if stored is None or not (own or set(metrics) <= set(HEADLINE)):
-        evidence = run.evidence()
-        policy = Policy.of(run.settings, evidence, read_terms(run.settings, evidence.task), rule)
+    lacks_forecast = "forecast" not in run.metrics["test"] and set(metrics) & set(FORECAST)
+    if stored is None or lacks_forecast or not (own or set(metrics) <= {*HEADLINE, *FORECAST}):
+        policy = stored_policy(run, rule)
         stored = {
             "test": summarise(policy, run.test()),
-            "validation": replay(policy, evidence.validation).figures(),
+            "validation": replay(policy, policy.evidence.validation).figures(),
         }
     test = stored["test"] | stored["test"].get("calibration", {})
     for name, rival in test.get("baselines", {}).items():
         test |= {f"{name}_{kind}": rival and rival[kind] for kind in ("accuracy", "cost")}
+    test |= {f"forecast_{name}": value for name, value in test.get("forecast", {}).items()}
     figures = {name: test.get(name) for name in METRICS}
     figures["validation_loss"] = run.metrics["validation_loss"]
     figures["validation_cost"] = stored["validation"]["system_cost"]

@@ -69,6 +69,9 @@ def tabulate(
     if chosen:
         groups = selected(everything, chosen, _CRITERIA[criterion or "system"], warnings)
     usual = ["system_cost"] * any(record.priced for record in records) + list(METRICS[:3])
+    if any(map(_differs_from_replay, records)):
+        usual += ["forecast_cost"] * (usual[0] == "system_cost")
+        usual += ["forecast_accuracy", "forecast_deferred"]
     metrics = list(metrics or usual)
     rows = [_row(group, metrics) for group in groups]
     if baseline:
@@ -80,6 +83,11 @@ def tabulate(
     return Comparison(
         names, metrics, rules, rows, baseline, select, list(dict.fromkeys(warnings)), records
     )
+
+
+def _differs_from_replay(record: Record) -> bool:
+    forecast, replay = record.figures.get("forecast_cost"), record.figures.get("system_cost")
+    return forecast is not None and replay is not None and abs(forecast - replay) > 1e-5
 
 
 def _row(group: Group, metrics: Sequence[str]) -> dict[str, Any]:
@@ -115,7 +123,7 @@ def _against(group: Group, other: Group | None, metrics: Sequence[str]) -> dict[
         return {"difference": difference, "verdict": "too few seeds"}
     low, high = difference[first]["interval"]
     above, below = ("better", "worse") if "accuracy" in first else ("worse", "better")
-    if first in ("coverage", "mean_margin"):
+    if first in ("coverage", "mean_margin", "forecast_deferred", "forecast_supported"):
         above, below = "higher", "lower"
     verdict = above if low > 0 else below if high < 0 else "no clear difference"
     return {"difference": difference, "verdict": verdict}

@@ -1,35 +1,54 @@
 """Feedback: what was learned of cases after they arrived. It is never an input to a decision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+
+from l2d.data.cases import take
+
+# In place of a class: the expert was not asked, or was asked and left the case with the model.
+NOT_ASKED, NO_DECISION = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """Answer i is `said[i]`, given by `expert[i]` to `case[i]`. Real logs are sparse."""
+    """Answer i is `said[i]`, given by `expert[i]` to `case[i]`. Real logs are sparse.
+
+    chance: the recorded chance that this expert was asked about this case, or NaN.
+    """
 
     case: np.ndarray
     expert: np.ndarray
     said: np.ndarray
     n_cases: int
     n_experts: int
+    chance: np.ndarray | None = None
 
     @classmethod
     def from_dense(cls, said: np.ndarray) -> Self:
         """From cases × experts, with −1 for no answer."""
-        expert, case = np.nonzero(said.T != -1)
+        expert, case = np.nonzero(said.T != NOT_ASKED)
         case, expert = case.astype(np.int32), expert.astype(np.int32)
-        return cls(case, expert, said[case, expert].astype(np.int32), *said.shape)
+        return cls(case, expert, said[case, expert].astype(np.int32), len(said), said.shape[1])
 
     def __len__(self) -> int:
         return len(self.case)
 
     def where(self, keep: np.ndarray) -> "Answers":
         """Some of the answers, by a mask or by position."""
-        return replace(self, case=self.case[keep], expert=self.expert[keep], said=self.said[keep])
+        kept: dict[str, Any] = {name: values[keep] for name, values in self.arrays().items()}
+        return replace(self, **kept)
+
+    def arrays(self) -> dict[str, Any]:
+        """The fields that have a value for each answer."""
+        return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+
+    def decided(self) -> "Answers":
+        """Those that name a class."""
+        return self.where(self.said >= 0)
 
     def of(self, rows: np.ndarray) -> "Answers":
         """The answers to the cases `rows`, which are renumbered in that order."""
@@ -40,13 +59,12 @@ class Answers:
 
     def beside(self, other: "Answers") -> "Answers":
         """With the answers of more experts to the same cases."""
-        return Answers(
-            np.concatenate([self.case, other.case]),
-            np.concatenate([self.expert, other.expert + self.n_experts]),
-            np.concatenate([self.said, other.said]),
-            self.n_cases,
-            self.n_experts + other.n_experts,
-        )
+        ours, theirs = self.arrays(), other.arrays() | {"expert": other.expert + self.n_experts}
+        unknown = np.full(len(other), np.nan)
+        both: dict[str, Any] = {
+            name: np.concatenate([ours[name], theirs.get(name, unknown)]) for name in ours
+        }
+        return replace(self, n_experts=self.n_experts + other.n_experts, **both)
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Answers":
         """A random `count` of each case's answers."""
@@ -65,13 +83,18 @@ class Answers:
         table[self.case, self.expert] = self.said
         return table
 
-    def confusion(self, labels: np.ndarray, k: int, weights: np.ndarray | None) -> np.ndarray:
-        """J×K×K counts by expert, true class and answer. Each expert's weights average 1."""
-        cell = (self.expert.astype(np.int64) * k + labels[self.case]) * k + self.said
-        weight = np.ones(len(cell)) if weights is None else weights[self.case]
-        counts = np.bincount(cell, weight, self.n_experts * k * k).reshape(-1, k, k)
-        asked = np.bincount(self.expert, minlength=self.n_experts)
-        return counts * (asked / np.maximum(counts.sum((1, 2)), 1e-300))[:, None, None]
+    def counts(self, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndarray:
+        """J×K×(K+1) counts by expert, true class and answer; the last is no decision.
+
+        `weights` has one for each answer. An expert's counts add up to their effective number.
+        """
+        said = np.where(self.said == NO_DECISION, k, self.said)
+        cell = (self.expert.astype(np.int64) * k + labels[self.case]) * (k + 1) + said
+        counts = np.bincount(cell, weights, self.n_experts * k * (k + 1)).reshape(-1, k, k + 1)
+        total, squares = (
+            np.bincount(self.expert, w, self.n_experts) for w in (weights, weights**2)
+        )
+        return counts * (total / np.maximum(squares, 1e-300))[:, None, None]
 
     def share_right(self, labels: np.ndarray) -> np.ndarray:
         """c̄: the share of each case's answers that are right, and 0 where it has none."""
@@ -80,16 +103,62 @@ class Answers:
 
 
 @dataclass(frozen=True, eq=False)
+class Chances:
+    """How likely N cases were to be seen as they were. 0 stands for too unlikely to test.
+
+    asked: N×J, that each expert was asked. None where everyone always was.
+    audited: N, that the truth was found. None where it always was.
+    notes: where they came from, in words.
+    recorded: the log's own chances of being asked could be used.
+    """
+
+    asked: np.ndarray | None = None
+    audited: np.ndarray | None = None
+    notes: Sequence[str] = ()
+    recorded: bool = False
+
+    def take(self, rows: np.ndarray) -> "Chances":
+        return replace(self, asked=take(self.asked, rows), audited=take(self.audited, rows))
+
+
+@dataclass(frozen=True, eq=False)
 class Feedback:
-    """The labels of N cases, and the answers that they got."""
+    """The labels of N cases, with −1 where the truth is not known, and their answers.
+
+    audit_probs: the recorded chance that each case's truth was found, or NaN.
+    chances: those that figures use, once they are settled.
+    """
 
     labels: np.ndarray
     answers: Answers
+    audit_probs: np.ndarray | None = None
+    chances: Chances | None = None
 
     @cached_property
     def said(self) -> np.ndarray:
-        """The answers as cases × experts, with −1 for none."""
+        """The answers as cases × experts."""
         return self.answers.dense()
 
+    @property
+    def asked(self) -> np.ndarray:
+        return self.said != NOT_ASKED
+
+    @property
+    def reviewed(self) -> np.ndarray:
+        """Whether anyone was asked about each case."""
+        return np.bincount(self.answers.case, minlength=len(self.labels)) > 0
+
     def take(self, rows: np.ndarray) -> "Feedback":
-        return Feedback(self.labels[rows].astype(np.int64), self.answers.of(rows))
+        return Feedback(
+            self.labels[rows].astype(np.int64),
+            self.answers.of(rows),
+            take(self.audit_probs, rows),
+            self.chances and self.chances.take(rows),
+        )
+
+    def weights(self, own: np.ndarray | None) -> np.ndarray | None:
+        """How many cases each one stands for, given its `own` weight: 0 if it has no truth."""
+        if self.chances is None or (audited := self.chances.audited) is None:
+            return own
+        weights = (self.labels >= 0) / np.where(audited > 0, audited, 1)
+        return weights if own is None else weights * own

@@ -10,6 +10,7 @@ from l2d.data.cases import Cases, periods_of
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Feedback
 from l2d.data.names import key
+from l2d.data.terms import Terms
 from l2d.parts.task import Task
 
 
@@ -22,27 +23,47 @@ class HeldOut:
     feedback: Feedback
 
     @classmethod
-    def of(cls, cases: Cases, estimates: Estimates, feedback: Feedback) -> Self:
-        """Keeps of the cases what figures need, which is not what only the model reads."""
+    def of(cls, cases: Cases, estimates: Estimates, feedback: Feedback, terms: Terms) -> Self:
+        """Keeps of the cases what figures and terms need, which is not free text or images."""
         periods = None if cases.times is None else periods_of(cases.times)
-        kept = replace(cases, inputs=None, numbers={}, texts={}, times=None, periods=periods)
+        limited = {key(limit.column) for limit in terms.limits}
+        texts = {name: column for name, column in cases.texts.items() if key(name) in limited}
+        kept = replace(cases, inputs=None, texts=texts, times=None, periods=periods)
         return cls(kept, estimates, feedback)
 
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        return HeldOut(self.cases.take(rows), self.estimates.take(rows), self.feedback.take(rows))
+
+    def labelled(self) -> "HeldOut":
+        """The cases with a truth, weighted to stand for all."""
+        known = self.feedback.labels >= 0
+        cases = replace(self.cases, weights=self.feedback.weights(self.cases.weights))
+        chances = self.feedback.chances and replace(self.feedback.chances, audited=None)
+        held = HeldOut(cases, self.estimates, replace(self.feedback, chances=chances))
+        return held if known.all() else held.take(np.flatnonzero(known))
+
     def with_team(self, n_experts: int) -> "HeldOut":
-        """The same for a team that has grown to this size."""
-        answers = replace(self.feedback.answers, n_experts=n_experts)
-        return replace(self, feedback=replace(self.feedback, answers=answers))
+        """The same for a team that has grown to this size. The newcomers were never asked."""
+        feedback, chances = self.feedback, self.feedback.chances
+        if not (newcomers := n_experts - feedback.answers.n_experts):
+            return self
+        if chances is not None:
+            asked = np.ones(feedback.said.shape) if chances.asked is None else chances.asked
+            chances = replace(chances, asked=np.pad(asked, ((0, 0), (0, newcomers))))
+        answers = replace(feedback.answers, n_experts=n_experts)
+        return replace(self, feedback=replace(feedback, answers=answers, chances=chances))
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """All that a policy may be fitted on. The test cases are no part of it.
 
-    confusion: J×K×K, the experts' training answers counted by true and said class.
+    counts: J×K×(K+1), the experts' training answers by true class and by answer, of which the
+        last is no decision.
     """
 
     task: Task
-    confusion: np.ndarray
+    counts: np.ndarray
     validation: HeldOut
     calibration: HeldOut | None = None
 
@@ -53,7 +74,7 @@ class Evidence:
         newcomers = (0, len(team) - self.task.n_experts)
         return Evidence(
             replace(self.task, experts=team),
-            np.pad(self.confusion, (newcomers, (0, 0), (0, 0))),
+            np.pad(self.counts, (newcomers, (0, 0), (0, 0))),
             self.validation.with_team(len(team)),
             self.calibration and self.calibration.with_team(len(team)),
         )

@@ -8,6 +8,9 @@ import numpy as np
 
 from l2d.data.cases import Column
 
+# The positions of an empty cell, and of a name that is not among the known ones.
+EMPTY, OTHER = -1, -2
+
 _WHOLE = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
 
 
@@ -39,8 +42,7 @@ def distinct(column: Column, rows: np.ndarray | slice = slice(None)) -> list[str
 
 
 def positions(column: Column, names: Sequence[str]) -> np.ndarray:
-    """Each cell's position in `names`: −1 for an empty cell, and −2 for any other name."""
-    known = {_value_key(name): position for position, name in enumerate(names)} | {"": -1}
-    return np.array([known.get(_value_key(name), -2) for name in column.names], np.int64)[
-        column.codes
-    ]
+    """Each cell's position in `names`, or `EMPTY` or `OTHER`."""
+    known = {_value_key(name): position for position, name in enumerate(names)} | {"": EMPTY}
+    found = [known.get(_value_key(name), OTHER) for name in column.names]
+    return np.array(found, np.int64)[column.codes]

@@ -6,6 +6,7 @@ import numpy as np
 
 from l2d.base import seeding
 from l2d.base.errors import InputError, unknown
+from l2d.base.progress import log
 from l2d.data.cases import Cases, first_seen
 from l2d.settings.config import Config
 
@@ -35,23 +36,58 @@ def divide(
     config: Config,
     fixed: Splits,
 ) -> Splits:
-    """Cut `shares` off `pool`, latest first where there are times. What remains trains."""
+    """Cut `shares` off `pool`, latest first where there are times. What remains trains.
+
+    The shares are of the cases with a label. The others follow them.
+    """
     if sum(shares.values()) >= 1:
         raise InputError(f"The shares {dict(shares)} leave nothing to train on. Lower them.")
     rng = seeding.generator(config.seed, "split")
-    rank = _ranks(cases, labels, pool, rng)
-    ends = np.cumsum([max(round(s * len(pool)), 1) if s else 0 for s in shares.values()])
-    which = np.searchsorted(ends, rank, side="right")
-    splits = fixed | {name: pool[which == i] for i, name in enumerate([*shares, "train"])}
+    known, unlabelled = pool[labels[pool] >= 0], pool[labels[pool] < 0]
+    ends = np.cumsum([max(round(s * len(known)), 1) if s else 0 for s in shares.values()])
+    which = np.searchsorted(ends, _ranks(cases, labels, known, rng), side="right")
+    splits = fixed | {name: known[which == i] for i, name in enumerate([*shares, "train"])}
     if config.train_cases is not None:
         splits["train"] = np.sort(rng.permutation(splits["train"])[: config.train_cases])
     for name, least in (("train", 2), ("validation", 1), ("test", 1)):
-        if len(splits[name]) < least:
+        if (labels[splits[name]] >= 0).sum() < least:
             raise InputError(
-                f"Of {len(cases):,} cases, too few are left for the {name} split. "
-                "Add cases; those that share an id count as one."
+                f"Of {(labels >= 0).sum():,} cases with a label, too few are left for the {name} "
+                "split. Add cases; those that share an id count as one."
             )
+    if len(unlabelled):
+        unlabelled = np.setdiff1d(unlabelled, too_recent(cases, labels))
+        follows = which[_companions(cases, known, unlabelled, rng)]
+        for i, name in enumerate([*shares, "train"]):
+            splits[name] = np.append(splits[name], unlabelled[follows == i])
     return {name: splits[name] for name in SPLITS if len(splits.get(name, ()))}
+
+
+def too_recent(cases: Cases, labels: np.ndarray) -> np.ndarray:
+    """The cases that came after the last one with a truth, and so are still waiting for theirs."""
+    if cases.times is None or not (labels >= 0).any():
+        return np.empty(0, np.int64)
+    recent = np.flatnonzero(cases.times > cases.times[labels >= 0].max())
+    if len(recent):
+        log.info(f"Left out the latest {len(recent):,} cases, of which none has a truth yet.")
+    return recent
+
+
+def _companions(
+    cases: Cases, known: np.ndarray, unlabelled: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """For each unlabelled row, the place in `known` of the row whose split it takes.
+
+    That is one of its own id, or else the next in time, or else any.
+    """
+    units = cases.units
+    companion = rng.integers(len(known), size=units.max() + 1)
+    if cases.times is not None:
+        by_time = np.argsort(cases.times[known], kind="stable")
+        after = np.searchsorted(cases.times[known][by_time], cases.times[unlabelled])
+        companion[units[unlabelled]] = by_time[after.clip(max=len(known) - 1)]
+    companion[units[known]] = np.arange(len(known))
+    return companion[units[unlabelled]]
 
 
 def _ranks(

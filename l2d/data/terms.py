@@ -1,21 +1,196 @@
 """Terms: what holds on the day and is no part of the model."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from l2d.base.errors import InputError, listing, suggestion
+from l2d.data import names
+from l2d.data.cases import Cases, Column
+
+
+@dataclass(frozen=True)
+class Amount:
+    """`slope` × a column + `base`, or `base` alone. `where` says where it was written."""
+
+    base: float
+    slope: float = 0.0
+    column: str | None = None
+    where: str = ""
+
+    def spelled(self) -> float | str:
+        """As a user would write it."""
+        if self.column is None:
+            return self.base
+        factor = "" if self.slope == 1 else f"{self.slope:.15g}*"
+        return factor + self.column + (f"{self.base:+.15g}" if self.base else "")
+
+    def of(self, cases: Cases) -> np.ndarray | float:
+        if self.column is None:
+            return self.base
+        amounts = self.slope * _numbers(cases, self.column, self.where) + self.base
+        for row in np.flatnonzero(~(amounts >= 0))[:1]:
+            case = cases.ids.values()[row] if cases.ids else f"number {cases.rows[row] + 1}"
+            raise InputError(
+                f"{self.where}: {self.spelled()} is empty or below 0 for the case {case}. "
+                f"Fill in {self.column} for every case, or give a fixed amount."
+            )
+        return amounts
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Cases whose column holds one of `only`, or else a number from `low` to `high`."""
+
+    column: str
+    where: str
+    only: Sequence[str] = ()
+    low: float = -math.inf
+    high: float = math.inf
+
+    def admits(self, cases: Cases) -> np.ndarray:
+        """A case with an empty cell is not admitted."""
+        if self.only:
+            return names.positions(_texts(cases, self.column, self.where), self.only) >= 0
+        values = _numbers(cases, self.column, self.where)
+        return (self.low <= values) & (values <= self.high)
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One expert's row of a roster."""
+
+    name: str
+    capacity: float = math.inf
+    price: Amount = Amount(0.0)
+    limits: Sequence[Limit] = ()
+
 
 @dataclass(frozen=True, eq=False)
-class Roster:
-    """Each expert's capacity, which is 0 for an absence and infinite for no limit, and price."""
+class Costs:
+    """`fixed[true, said]` is the cost of an error, except for the pairs in `by_case`."""
 
-    capacities: np.ndarray
-    prices: np.ndarray
+    fixed: np.ndarray
+    by_case: Mapping[tuple[int, int], Amount] = field(default_factory=dict)
+
+    def of(self, cases: Cases) -> np.ndarray:
+        """K×K, or N×K×K where a cost depends on the case."""
+        if not self.by_case:
+            return self.fixed
+        costs = np.repeat(self.fixed[None], len(cases), 0)
+        for (true, said), amount in self.by_case.items():
+            costs[:, true, said] = amount.of(cases)
+        return costs
+
+    def spelled(self) -> list[list[float | str]]:
+        matrix = self.fixed.tolist()
+        for (true, said), amount in self.by_case.items():
+            matrix[true][said] = amount.spelled()
+        return matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """`costs[true, said]` is the cost of an error. With no roster everyone is in, for free."""
+    """With no costs every error costs 1. With no roster everyone is in, for free."""
 
-    costs: np.ndarray | None = None
-    roster: Roster | None = None
+    costs: Costs | None = None
+    roster: Sequence[Seat] | None = None
+
+    @property
+    def amounts(self) -> list[Amount]:
+        """The costs and prices that depend on a column."""
+        costs = self.costs.by_case.values() if self.costs else ()
+        return [*costs, *(seat.price for seat in self.roster or () if seat.price.column)]
+
+    @property
+    def limits(self) -> list[Limit]:
+        return [limit for seat in self.roster or () for limit in seat.limits]
+
+    def capacities(self, team: Sequence[str]) -> np.ndarray:
+        """J. Whoever is not on the roster has 0."""
+        capacities = np.full(len(team), 0.0 if self.roster is not None else math.inf)
+        for j, seat in self._seats(team):
+            capacities[j] = seat.capacity
+        return capacities
+
+    def prices(self, cases: Cases, team: Sequence[str]) -> np.ndarray:
+        """J, or N×J where a price depends on the case."""
+        by_case = any(seat.price.column for seat in self.roster or ())
+        prices = np.zeros((len(cases), len(team)) if by_case else len(team))
+        for j, seat in self._seats(team):
+            prices[..., j] = seat.price.of(cases)
+        return prices
+
+    def eligible(self, cases: Cases, team: Sequence[str]) -> np.ndarray:
+        """N×J, who is in and may take each case."""
+        eligible = np.repeat([self.capacities(team) > 0], len(cases), 0)
+        for j, seat in self._seats(team):
+            for limit in seat.limits:
+                eligible[:, j] &= limit.admits(cases)
+        return eligible
+
+    def as_far_as_known(self, cases: Cases) -> "Terms":
+        """Without the limits on columns that these cases lack, as a run's stored cases may."""
+        if self.roster is None:
+            return self
+
+        def known(limit: Limit) -> bool:
+            columns = [*cases.groups, *cases.texts] if limit.only else cases.numbers
+            return names.key(limit.column) in map(names.key, columns)
+
+        seats = [replace(seat, limits=tuple(filter(known, seat.limits))) for seat in self.roster]
+        return replace(self, roster=seats)
+
+    def can_price(self, cases: Cases) -> bool:
+        try:
+            for amount in self.amounts:
+                amount.of(cases)
+        except InputError:
+            return False
+        return True
+
+    def spelled(self) -> dict[str, Any]:
+        """The settings `costs` and `roster` as JSON, which reads back as these terms."""
+        roster = None if self.roster is None else list(map(_spelled_seat, self.roster))
+        return {"costs": self.costs and self.costs.spelled(), "roster": roster}
+
+    def _seats(self, team: Sequence[str]) -> list[tuple[int, Seat]]:
+        position = {names.key(name): j for j, name in enumerate(team)}
+        return [(position[names.key(seat.name)], seat) for seat in self.roster or ()]
+
+
+def _spelled_seat(seat: Seat) -> dict[str, Any]:
+    capacity = None if math.isinf(seat.capacity) else int(seat.capacity)
+    row = {"expert": seat.name, "capacity": capacity, "price": seat.price.spelled()}
+    for limit in seat.limits:
+        if limit.only:
+            row[f"only_{limit.column}"] = "|".join(limit.only)
+        bounds = {f"min_{limit.column}": limit.low, f"max_{limit.column}": limit.high}
+        row |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
+    return row
+
+
+def _numbers(cases: Cases, column: str, where: str) -> np.ndarray:
+    for name, values in cases.numbers.items():
+        if names.key(name) == names.key(column):
+            return values
+    raise _no_column("column of numbers", column, list(cases.numbers), where)
+
+
+def _texts(cases: Cases, column: str, where: str) -> Column:
+    known = {**cases.groups, **cases.texts}
+    for name, values in known.items():
+        if names.key(name) == names.key(column):
+            return values
+    raise _no_column("column", column, list(known), where)
+
+
+def _no_column(what: str, column: str, known: Sequence[str], where: str) -> InputError:
+    advice = suggestion(column, known) or f"They have {listing(known) or 'none'}."
+    return InputError(
+        f"{where}: the cases have no {what} {column!r}. {advice} Mend the name. A run keeps its "
+        "test cases' numbers and columns of few values; for another, give these terms to train."
+    )

@@ -1,20 +1,22 @@
 """The system beside the simpler things that one could do instead."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from l2d.evaluation.outcome import Outcome, ratio
+from l2d.evaluation.intervals import interval
+from l2d.evaluation.outcome import Outcome, ratio, stakes
 from l2d.parts.queue import Decisions
-from l2d.routing.pricing import error_costs
 
-_RESAMPLES = 2_000
-_MOST_BLOCKS = 1_000
 _BUDGETS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
 
-def baselines(system: Outcome) -> dict[str, dict[str, Any] | None]:
-    """The model alone, the people alone, and the confidence rule at the system's coverage.
+def baselines(
+    system: Outcome, team: Sequence[str], best: int | None
+) -> dict[str, dict[str, Any] | None]:
+    """The model alone, the people alone, the expert `best`, and the confidence rule at the
+    system's coverage, all as a replay.
 
     The people alone are one of each case's available answers, taken at random, on the cases that
     have any. Each gain is the system's over the baseline, so more is better for costs too.
@@ -23,16 +25,22 @@ def baselines(system: Outcome) -> dict[str, dict[str, Any] | None]:
     case, expert = np.nonzero(queue.available)
     labels, said = system.labels[case], system.answers[case, expert]
     count = np.bincount(case, minlength=len(queue))
-    costs = error_costs(queue, labels, said) + queue.prices[expert] + system.price
+    costs = queue.case_costs[case, labels, said] + queue.case_prices[case, expert] + system.price
     people = [
         np.bincount(case, v, len(queue)) / np.maximum(count, 1) for v in (said == labels, costs)
     ]
     everywhere = np.ones(len(queue), bool)
     unsure = _least_confident(system, queue.weights[system.deferred].sum())
+    best_expert = None
+    if best is not None and (theirs := queue.available[:, best]).any():
+        decisions = Decisions(np.where(theirs, best, -1), system.decisions.prediction)
+        alone = Outcome(queue, decisions, system.held, system.price)
+        best_expert = {"name": team[best], **_beside(system, alone.right, alone.cost, theirs)}
     return {
         "model": _beside(system, system.model_right, system.model_cost, everywhere),
         "people": _beside(system, people[0], people[1], count > 0) if len(case) else None,
         "confidence": _beside(system, unsure.right, unsure.cost, everywhere),
+        "best_expert": best_expert,
     }
 
 
@@ -71,51 +79,34 @@ def budget_curve(system: Outcome) -> list[dict[str, float | None]]:
     ]
 
 
-def paired_interval(gain: np.ndarray, weights: np.ndarray, units: np.ndarray) -> list[float] | None:
-    """A 95% bootstrap interval for the weighted mean of `gain`, resampling whole units."""
-    units = np.unique(units, return_inverse=True)[1]
-    n, rng = int(units.max()) + 1, np.random.default_rng(0)
-    if n < 2:
-        return None
-    # Units with the same totals are interchangeable, so it is enough to resample their counts.
-    totals = np.bincount(units, gain * weights) + 1j * np.bincount(units, weights)
-    kinds, counts = np.unique(totals, return_counts=True)
-    if len(kinds) > _MOST_BLOCKS:
-        blocks = np.array_split(rng.permutation(totals), _MOST_BLOCKS)
-        kinds, counts, n = (
-            np.array([b.sum() for b in blocks]),
-            np.ones(len(blocks), int),
-            len(blocks),
-        )
-    drawn = rng.multinomial(n, counts / n, _RESAMPLES)
-    return np.quantile(drawn @ kinds.real / (drawn @ kinds.imag), [0.025, 0.975]).tolist()
-
-
 def _beside(
     system: Outcome, right: np.ndarray, cost: np.ndarray, among: np.ndarray
 ) -> dict[str, Any]:
     weights, units = system.queue.weights[among], system.held.cases.units[among]
     result: dict[str, Any] = {"cases": int(among.sum())}
-    for name, theirs, gain in (
-        ("accuracy", right, system.right - right.astype(float)),
-        ("cost", cost, cost - system.cost),
+    # Against the model alone, a kept case can be neither won nor lost.
+    open_cases = system.deferred if right is system.model_right else among
+    for name, theirs, gain, stake in (
+        ("accuracy", right, system.right - right.astype(float), 1),
+        ("cost", cost, cost - system.cost, stakes(system.queue)),
     ):
+        jumps = (stake * open_cases)[among]
         result[name] = system.mean(theirs, among)
         result[f"{name}_gain"] = ratio((weights * gain[among]).sum(), weights.sum())
-        result[f"{name}_interval"] = paired_interval(gain[among], weights, units)
+        result[f"{name}_interval"] = interval(gain[among], weights, units, jumps, jumps)
     return result
 
 
 def _least_confident(system: Outcome, mass: float) -> Outcome:
     """Defer the least confident cases of this total weight, each to the best record available."""
     queue = system.queue
-    expert = _best(np.where(queue.available, queue.records, -np.inf))[1]
+    expert = _best(np.where(queue.available, queue.case_records, -np.inf))[1]
     order = np.flatnonzero(expert >= 0)
     order = order[np.argsort(queue.confidence[order], kind="stable")]
     count = np.searchsorted(queue.weights[order].cumsum(), mass * (1 + 1e-9), side="right")
     expert[order[count:]] = -1
     if np.isfinite(queue.capacities).any():
-        merit = queue.records - queue.records.min(initial=0)
+        merit = queue.case_records - queue.case_records.min(initial=0)
         expert = queue.assign(np.where(expert[:, None] >= 0, merit, -np.inf))
     return Outcome(queue, Decisions(expert, queue.prediction), system.held, system.price)
 

@@ -17,18 +17,18 @@ def routing_notes(answers: np.ndarray) -> list[str]:
     notes = []
     if n_experts > 1 and count.max() == 1:
         notes.append(
-            "No test case has more than one answer, so whether to defer is tested, "
-            "and to whom is not."
+            "No test case has more than one answer, so the replay tests whether to defer, "
+            "and to whom is not tested."
         )
     elif n_experts > 1 and count.max() > 1 and (count[count > 0] < n_experts).any():
         notes.append(
-            f"Each test case could go only to those who answered it: on average {count.mean():.1f} "
-            f"of the {n_experts:,} experts. Routing among the whole team is not tested."
+            "In the replay each test case could go only to those who answered it: on average "
+            f"{count.mean():.1f} of the {n_experts:,} experts."
         )
     if n_experts and (unanswered := int((count == 0).sum())):
         notes.append(
             f"{unanswered:,} of the {len(count):,} test cases have no answer, "
-            "so the model had to keep them."
+            "so in the replay the model had to keep them."
         )
     return notes
 
@@ -39,7 +39,7 @@ def selection_warning(queue: Queue, held: HeldOut) -> str | None:
     Each expert, and the team as a whole, is compared with each value of each of those by a
     z-test of proportions, Bonferroni-corrected to one false alarm in a thousand runs.
     """
-    asked = held.feedback.said >= 0
+    asked = held.feedback.asked
     if asked.all():
         return None
     asked = np.column_stack([asked, asked.any(1)])
@@ -67,7 +67,7 @@ def selection_warning(queue: Queue, held: HeldOut) -> str | None:
     if not tests or largest[trait] < -NormalDist().inv_cdf(_FALSE_ALARMS / tests / 2):
         return None
     return (
-        f"Who was asked depends on {trait}, as in a log of escalations. The experts' skill on "
-        "other cases is a guess, and these figures may not hold for the whole queue. "
-        "Answers to a random sample of cases would settle it."
+        f"Who was asked depends on {trait}, as in a log of escalations. The forecast corrects for "
+        "what the columns show of that, and cannot for what they do not. Random reviews would "
+        "settle it: l2d predict --explore 0.1."
     )

@@ -9,7 +9,7 @@ from l2d.data.heldout import HeldOut
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.task import Task
 from l2d.routing.policy import Policy
-from l2d.routing.pricing import error_costs, final_answers, prices_paid
+from l2d.routing.pricing import as_classes, final_answers, prices_paid
 
 
 def ratio(total: float, count: float) -> float | None:
@@ -22,14 +22,15 @@ class Outcome:
 
     def __init__(self, queue: Queue, decisions: Decisions, held: HeldOut, price: float = 0) -> None:
         self.queue, self.decisions, self.held, self.price = queue, decisions, held, price
-        self.labels, self.answers = held.feedback.labels, held.feedback.said
+        self.labels = held.feedback.labels
+        self.answers = as_classes(held.feedback.said, decisions.prediction)
         self.deferred = decisions.expert >= 0
         self.said = final_answers(decisions, self.answers)
         self.right = self.said == self.labels
-        self.cost = error_costs(queue, self.labels, self.said)
+        self.cost = queue.error_costs(self.labels, self.said)
         self.cost += prices_paid(queue, decisions.expert, price)
         self.model_right = decisions.prediction == self.labels
-        self.model_cost = error_costs(queue, self.labels, decisions.prediction)
+        self.model_cost = queue.error_costs(self.labels, decisions.prediction)
 
     def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float | None:
         weights = self.queue.weights[among]
@@ -66,7 +67,10 @@ class Outcome:
             return np.bincount(expert, values, task.n_experts)
 
         answered, load, mass = total(None), total(given), total(weights)
-        right, cost = weights * (said == labels), weights * error_costs(self.queue, labels, said)
+        right, cost = (
+            weights * (said == labels),
+            weights * self.queue.case_costs[case, labels, said],
+        )
         sums = total(right), total(cost), total(right * given), total(weights * given)
         return {
             name: {
@@ -113,6 +117,17 @@ class Outcome:
 
 
 def replay(policy: Policy, held: HeldOut) -> Outcome:
-    """The policy on a log's own answers: each case may go only to an expert who answered it."""
-    routed = policy.route(held.cases, held.estimates, among=held.feedback.said >= 0)
+    """The policy on a log's labelled cases, each of which may go only to those who answered it."""
+    held = held.with_team(policy.task.n_experts).labelled()
+    routed = policy.route(held.cases, held.estimates, among=held.feedback.asked)
     return Outcome(routed.queue, routed.decisions, held, policy.rule.price)
+
+
+def stakes(queue: Queue) -> np.ndarray:
+    """N, the typical cost of an error on each case, where dear errors count for more."""
+    if queue.costs is None:
+        return np.ones(len(queue))
+    same = queue.case_costs.strides[0] == 0  # One matrix for all, which need not be repeated.
+    worst = queue.case_costs[: 1 if same else None].max(2)
+    eta = np.ones((len(queue), 1)) if queue.class_probs is None else queue.class_probs + 1e-3
+    return (eta * worst**2).sum(1) / np.maximum((eta * worst).sum(1), 1e-300)

@@ -1,76 +1,97 @@
-"""The whole account of a policy on test cases, with a verdict in plain words."""
+"""The whole account of a policy on test cases: the forecast, the replay and the verdict."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from l2d.base.errors import listing
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.baselines import baselines, budget_curve
 from l2d.evaluation.calibration import calibration_figures
 from l2d.evaluation.caveats import routing_notes, selection_warning
-from l2d.evaluation.outcome import Outcome, replay
+from l2d.evaluation.chances import with_chances
+from l2d.evaluation.forecast import Forecast
+from l2d.evaluation.outcome import replay
+from l2d.evaluation.promise import check_promise
+from l2d.evaluation.verdict import verdict_of
 from l2d.routing.policy import Policy
-
-_RIVALS = {
-    "model": "the model alone",
-    "people": "the people alone",
-    "confidence": "deferring the least confident cases at the same coverage",
-}
+from l2d.runs.folder import RunFolder
+from l2d.tables.terms import read_terms
 
 
 def summarise(
     policy: Policy, test: HeldOut, warnings: Sequence[str] = (), group: Column | None = None
 ) -> dict[str, Any]:
     """The `test` object of the JSON output. `warnings` are passed on among its own."""
-    system, cases = replay(policy, test), test.cases
+    test = with_chances(test).with_team(policy.task.n_experts)
+    chances, task = test.feedback.chances, policy.task
+    assert chances is not None
+    forecast, system = Forecast(policy, test), replay(policy, test)
     priced = policy.terms.costs is not None or system.price > 0 or bool(system.queue.prices.any())
-    criterion = "cost" if priced else "accuracy"
-    rivals = baselines(system)
-    warning = selection_warning(system.queue, test)
-    notes = [*policy.rule.notes(), *routing_notes(system.answers)]
-    if policy.terms.costs is not None and system.queue.class_probs is None:
-        notes.append("This surrogate gives no probabilities, so costs changed none of its labels.")
-    if rivals["people"] and rivals["people"]["cases"] < len(cases):
-        notes.append("The system is compared with the people alone on their cases only.")
+    verdict, promise = verdict_of(forecast, priced), check_promise(policy, test)
+    best = forecast.rivals.get("best_expert")
+    rivals = baselines(system, task.experts, task.experts.index(best.name) if best else None)
+    notes, warnings = [*_notes(forecast, policy, verdict.text), *chances.notes], list(warnings)
+    if promise is not None and promise.refuted:
+        notes = [note for note in notes if note not in forecast.rule_notes]
+        warnings.append(promise.sentence)
+    elif promise is not None:
+        notes.append(promise.sentence)
+    if not chances.recorded and (warning := selection_warning(system.queue, system.held)):
+        warnings.append(warning)
+    replay_notes = routing_notes(system.answers)
+    if rivals["people"] and rivals["people"]["cases"] < len(system.labels):
+        replay_notes.append("The replay is compared with the people alone on their cases only.")
+    periods = system.held.cases.periods
     return {
+        "forecast": forecast.as_json() | {"notes": notes},
+        "criterion": "cost" if priced else "accuracy",
+        "helped": verdict.helped,
+        "verdict": verdict.text,
+        "guarantee": promise and asdict(promise),
         **system.figures(),
-        "experts": system.by_expert(policy.task),
-        "classes": system.by_class(policy.task),
+        "experts": system.by_expert(task),
+        "classes": system.by_class(task),
         "baselines": rivals,
-        "criterion": criterion,
-        **_verdict(system, rivals, criterion),
         "skill": policy.skill,
-        "calibration": calibration_figures(system.queue, test),
+        "calibration": calibration_figures(system.queue, system.held),
         "budget_curve": budget_curve(system),
-        "groups": group and system.by_group(group),
-        "periods": cases.periods and system.by_group(cases.periods),
-        "notes": notes,
-        "warnings": [*warnings, *filter(None, [warning])],
+        "groups": group and system.by_group(group.take(np.flatnonzero(test.feedback.labels >= 0))),
+        "periods": periods and system.by_group(periods),
+        "notes": [*replay_notes, *notes],
+        "warnings": warnings,
     }
 
 
-def _verdict(system: Outcome, rivals: dict[str, Any], criterion: str) -> dict[str, Any]:
-    """`helped` is True or False only where the interval against the model alone excludes 0."""
-    if not np.any(system.deferred):
-        return {"helped": False, "verdict": "Nothing was deferred: the system is the model alone."}
-    signs = {}
-    for name, rival in rivals.items():
-        low, high = rival[f"{criterion}_interval"] or (0, 0)
-        signs[name] = (low > 1e-12) - (high < -1e-12)
-    opening = {1: "Deferring helped", 0: "Deferring made no clear difference", -1: "Deferring hurt"}
-    if signs["people"] < 0:
-        opening[1] = "Deferring beat the model alone, but not the people"
-    words = {1: "is more accurate than", -1: "is less accurate than"}
-    if criterion == "cost":
-        words = {1: "costs less than", -1: "costs more than"}
-    words[0] = "cannot be told apart from"
-    clauses = []
-    for sign in dict.fromkeys(signs.values()):
-        *others, last = (_RIVALS[name] for name in signs if signs[name] == sign)
-        clauses.append(f"{words[sign]} {', '.join(others)}{' and ' * bool(others)}{last}")
-    return {
-        "helped": {1: True, 0: None, -1: False}[signs["model"]],
-        "verdict": f"{opening[signs['model']]}. The system {'; it '.join(clauses)}.",
-    }
+def stored_policy(run: RunFolder, rule: Any = None) -> Policy:
+    """A run's own policy, with `rule` in place of its own if given."""
+    terms = read_terms(run.settings, run.header.task.classes)
+    return Policy.of(run.settings, run.evidence(), terms, rule)
+
+
+def stored_summary(run: RunFolder) -> dict[str, Any]:
+    """A run's own summary. One that was stored without a forecast is made again."""
+    test = run.metrics["test"]
+    return (
+        test if "forecast" in test else summarise(stored_policy(run), run.test(), run.header.doubts)
+    )
+
+
+def _notes(forecast: Forecast, policy: Policy, verdict: str) -> list[str]:
+    notes, queue, support = list(forecast.rule_notes), forecast.queue, forecast.support
+    if policy.terms.costs is not None and queue.class_probs is None:
+        notes.append("This surrogate gives no probabilities, so costs changed none of its labels.")
+    if support.gaps and support.gaps[0] not in verdict:
+        notes.append(
+            f"The log does not speak for every case: {'; '.join(support.gaps)}. "
+            f"The intervals allow for the worst there. {' '.join(support.advice)}"
+        )
+    if full := forecast.at_capacity():
+        notes.append(
+            f"Capacities count against all {len(queue):,} test cases, and limit "
+            f"{listing(full, 5)}. For a day's forecast, scale them to that many cases."
+        )
+    return notes

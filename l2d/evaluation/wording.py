@@ -1,14 +1,22 @@
 """A summary's figures as text, the same in the terminal and in the report."""
 
+from collections.abc import Callable
 from typing import Any
 
 from l2d.settings import specs
 
+Json = dict[str, Any]
+Rows = list[list[str]]
+
 _RIVALS = {
     "model": "Model alone",
     "people": "People alone",
-    "confidence": "Confidence rule, same coverage",
+    "best_expert": "Best expert ({name})",
+    "threshold": "Tuned threshold",
+    "constant": "Always {name}",
 }
+_RARE = 0.15
+_MOST_EXPERTS = 12
 
 
 def percent(value: float | None) -> str:
@@ -26,30 +34,108 @@ def short_rule(spec: str) -> str:
     return str(specs.Spec(parsed.name, parsed.first, params))
 
 
-def coverage_sentence(test: dict[str, Any]) -> str:
+def headline(test: Json) -> str:
+    """The forecast in a sentence or two. With costs, the cost comes first."""
+    forecast = test["forecast"]
+    figures = (
+        f"{percent(forecast['accuracy'])} right{_within(forecast['accuracy_interval'], percent)}"
+    )
+    if test["criterion"] == "cost":
+        figures = (
+            f"a cost of {cost(forecast['cost'])} a case{_within(forecast['cost_interval'], cost)} "
+            f"and {percent(forecast['accuracy'])} right"
+        )
+    text = f"Forecast: {figures}, with {percent(forecast['deferred'])} of the cases deferred."
+    if forecast["supported"] < 0.995:
+        text += f" The log can test {forecast['supported']:.0%} of those."
+    if forecast["audited"] < 0.995:
+        text += f" It speaks for the truth of {forecast['audited']:.0%} of all cases."
+    return text
+
+
+def load_rows(test: Json) -> Rows:
+    """A header, and who gets how many of the test cases."""
+    forecast = test["forecast"]
+    experts, loads = forecast["experts"], forecast["loads"]
+    busiest = sorted(experts, key=lambda name: -loads[name])
+    named = busiest[:_MOST_EXPERTS]
+    rows = [["Goes to", "Share", "Right", "Model on these"]]
+    rows.append(
+        ["the model", percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"]), ""]
+    )
+    for name in named:
+        rates = [experts[name]["accuracy"], experts[name]["model_accuracy"]]
+        rows.append([name, percent(loads[name]), *("" if r is None else percent(r) for r in rates)])
+    if rest := busiest[_MOST_EXPERTS:]:
+        rows.append([f"{len(rest):,} more experts", percent(sum(loads[n] for n in rest)), "", ""])
+    return rows
+
+
+def rival_rows(test: Json) -> Rows:
+    """A header, and a row for the system and for each rival, all on the same cases."""
+    forecast, criterion = test["forecast"], test["criterion"]
+    by_cost = criterion == "cost"
+    scale, digits = (1, 4) if by_cost else (100, 1)
+
+    def figures(of: Json) -> list[str]:
+        return [cost(of["cost"])] * by_cost + [percent(of["accuracy"]), percent(of["deferred"])]
+
+    header = ["", *["Cost"] * by_cost, "Accuracy", "Deferred"]
+    rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
+    rows.append(["System", *figures(forecast), "", ""])
+    for key, title in _RIVALS.items():
+        rival = forecast["baselines"].get(key)
+        if rival is not None and _worth_showing(key, test):
+            numbers = [rival[f"{criterion}_gain"], *(rival[f"{criterion}_interval"] or ())]
+            gain, *ends = (f"{scale * number:+z.{digits}f}" for number in numbers)
+            rows.append(
+                [title.format_map(rival), *figures(rival), gain, " to ".join(ends) or "n/a"]
+            )
+    return rows
+
+
+def class_rows(test: Json) -> Rows:
+    """A header and a row for each rare class, or nothing. With costs and few classes, all."""
+    classes = test["forecast"]["classes"]
+    few = test["criterion"] == "cost" and len(classes) <= 5
+    rare = min(_RARE, 0.5 / len(classes))
+    keys = ("share", "recall", "precision", "model_recall", "model_precision")
+    rows = [
+        [name, *(percent(row[key]) for key in keys)]
+        for name, row in classes.items()
+        if few or 0 < row["share"] < rare
+    ]
+    header = ["Class", "Share", "Recall", "Precision", "Model's recall", "Model's precision"]
+    return [header, *rows[:_MOST_EXPERTS]] if rows else []
+
+
+def is_replay_the_forecast(test: Json) -> bool:
+    """As it is where everyone answered every case, and every truth is known."""
+    forecast = test["forecast"]
+    same = abs(forecast["cost"] - test["system_cost"]) < 1e-9
+    return same and abs(forecast["deferred"] + test["coverage"] - 1) < 1e-9
+
+
+def replay_sentence(test: Json) -> str:
+    figure = f"{percent(test['system_accuracy'])} right"
+    if test["criterion"] == "cost":
+        figure = f"a cost of {cost(test['system_cost'])}"
     return (
-        f"The model keeps {percent(test['coverage'])} of the cases (coverage). Accuracy on kept "
-        f"cases: {percent(test['accuracy_on_kept'])}; on deferred: "
-        f"{percent(test['accuracy_on_deferred'])}."
+        f"Replay, in which a case can go only to those who answered it in the log: {figure}, "
+        f"with {percent(1 - test['coverage'])} deferred."
     )
 
 
-def rival_rows(test: dict[str, Any]) -> list[list[str]]:
-    """A header, and a row for the system and for each baseline."""
-    name = test["criterion"]
-    scale, digits = (1, 4) if name == "cost" else (100, 1)
-    lead = "System saves" if name == "cost" else "System's lead"
-    rows = [
-        ["", "Accuracy", "Cost", lead, "95% interval"],
-        ["System", percent(test["system_accuracy"]), cost(test["system_cost"]), "", ""],
-    ]
-    for key, title in _RIVALS.items():
-        if (rival := test["baselines"][key]) and test["experts"]:
-            gain, *ends = (
-                "n/a" if value is None else f"{scale * value:+z.{digits}f}"
-                for value in (rival[f"{name}_gain"], *(rival[f"{name}_interval"] or [None]))
-            )
-            title += f" ({rival['cases']:,} cases)" * (rival["cases"] < test["cases"])
-            figures = [percent(rival["accuracy"]), cost(rival["cost"])]
-            rows.append([title, *figures, gain, " to ".join(ends)])
-    return [row if name == "cost" else row[:2] + row[3:] for row in rows]
+def _worth_showing(rival: str, test: Json) -> bool:
+    forecast = test["forecast"]
+    if rival == "best_expert":
+        return len(forecast["loads"]) > 1
+    if rival == "constant":
+        commonest = max(row["share"] for row in forecast["classes"].values())
+        beats_system = forecast["baselines"][rival][f"{test['criterion']}_gain"] < 0
+        return test["criterion"] == "cost" or commonest > 1 - _RARE or beats_system
+    return True
+
+
+def _within(interval: list[float] | None, shown: Callable[[float], str]) -> str:
+    return f" (95% interval {' to '.join(map(shown, interval))})" if interval else ""

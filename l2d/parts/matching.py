@@ -39,7 +39,7 @@ def _min_cost_flow(
     source, sink = n + j, n + j + 1
     case, expert = (index.astype(np.int32) for index in np.nonzero(wanted))
     worth = gains[wanted].astype(np.float64)
-    worth *= _RESOLUTION / max(worth.max(), 1e-300)
+    worth = worth / (worth.max(initial=0) or 1) * _RESOLUTION
     flow = SimpleMinCostFlow()
 
     def connect(*arcs: np.ndarray | int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from l2d.base.errors import InputError
 from l2d.parts import skill
+from l2d.parts.behaviour import Behaviour, logit
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +25,18 @@ class Queue:
     values: N×(K+J), what `argmax` compares. Needs `n_classes` or `class_probs` beside it.
     class_probs, expert_probs: N×K and N×J estimates, or None where the surrogate gives none.
     available: N×J, who may be asked. By default everyone.
-    prices: J, the cost of asking, where an error costs 1 unless `costs` says otherwise.
+    prices: J or N×J, the cost of asking, where an error costs 1 unless `costs` says otherwise.
     capacities: J, the most cases that each expert takes. By default no limit.
-    costs: K×K, the cost of saying the column's class when the row's is true.
+    costs: K×K or N×K×K, the cost of saying the column's class when the row's is true.
     confusion: J×K×K, the experts' training answers counted by true and said class.
     own_labels: N, a given model's labels, which stand unless `costs` is given.
     weights: N, how many cases each one stands for.
+    units: N, a number that the cases of one id share.
+    taken: the weight of the cases that are deferred already, which counts against a budget.
+    behaviour: the policy's model of the experts. By default it comes from `confusion`.
+
+    The attributes `prices` and `costs` are J and K×K, the means over the cases. `case_prices` and
+    `case_costs` are N×J and N×K×K.
     """
 
     def __init__(
@@ -46,6 +53,9 @@ class Queue:
         confusion: Any = None,
         own_labels: Any = None,
         weights: Any = None,
+        units: Any = None,
+        taken: float = 0.0,
+        behaviour: Behaviour | None = None,
     ) -> None:
         self.class_probs: Any = _array(class_probs)
         self.expert_probs: Any = _array(expert_probs)
@@ -62,11 +72,17 @@ class Queue:
         self.n_experts: int = self.values.shape[1] - self.n_classes
         n, k, j = len(self.values), self.n_classes, self.n_experts
         self.available: np.ndarray = _filled(available, True, (n, j), bool)
-        self.prices: np.ndarray = _filled(prices, 0, (j,), float)
+        self.case_prices: np.ndarray = _filled(prices, 0, (n, j), float)
+        self.prices: np.ndarray = _filled(_mean_case(prices, 1), 0, (j,), float)
         self.capacities: np.ndarray = _filled(capacities, np.inf, (j,), float)
         self.confusion: np.ndarray = _filled(confusion, 0, (j, k, k), float)
         self.weights: np.ndarray = _filled(weights, 1, (n,), float)
-        self.costs: Any = _array(costs)
+        self.units: np.ndarray = np.arange(n) if units is None else _filled(units, 0, (n,), int)
+        self.taken = taken
+        self.costs: Any = _mean_case(costs, 2)
+        self._costs: Any = 1 - np.eye(k) if costs is None else _array(costs)
+        self.case_costs: np.ndarray = _filled(self._costs, 0, (n, k, k), float)
+        self._behaviour = behaviour
         self._own_labels = _array(own_labels)
 
     def __len__(self) -> int:
@@ -83,7 +99,7 @@ class Queue:
     def prediction(self) -> np.ndarray:
         """The label that is expected to cost least."""
         if self._priced:
-            return (self._posterior @ self.costs).argmin(1)
+            return self.expected_costs(self._posterior).argmin(1)
         if self._own_labels is not None:
             return self._own_labels
         return self._class_evidence.argmax(1)
@@ -96,7 +112,7 @@ class Queue:
         """
         rows = np.arange(len(self))
         if self._priced:
-            return 1 - (self._posterior @ self.costs)[rows, self.prediction]
+            return 1 - self.expected_costs(self._posterior)[rows, self.prediction]
         return self._class_evidence[rows, self.prediction]
 
     @cached_property
@@ -104,13 +120,40 @@ class Queue:
         """N×J, the expected cost saved by asking each expert, the price included."""
         cost = 1 - np.clip(self.expert_probs, 0, 1)
         if self._priced:
-            cost = cost * skill.cost_per_error(self._posterior, self.confusion, self.costs)
-        return (1 - self.confidence)[:, None] - cost - self.prices
+            cost = cost * self._cost_per_error()
+        saved = (1 - self.confidence)[:, None] - cost
+        if self._behaviour is not None and self._behaviour.passes.any():
+            saved = saved * (1 - self._posterior @ self._behaviour.passes.T)
+        return saved - self.case_prices
 
     @cached_property
     def records(self) -> np.ndarray:
         """J, 1 − each expert's price and cost per training case, shrunk toward the team's."""
         return 1 - self.prices - skill.expected_cost(self.confusion, self.costs)
+
+    @cached_property
+    def case_records(self) -> np.ndarray:
+        """N×J, the records at each case's own prices and costs."""
+        return 1 - self.case_prices - skill.expected_cost(self.confusion, self._costs)
+
+    def expected_costs(self, belief: np.ndarray) -> np.ndarray:
+        """N×K, the cost of saying each class, for N×K chances of the true one."""
+        if self._costs.ndim == 2:
+            return belief @ self._costs
+        return np.einsum("nk,nkl->nl", belief, self._costs)
+
+    def error_costs(self, labels: np.ndarray, said: np.ndarray) -> np.ndarray:
+        """N, what it costs to say these classes where those are true."""
+        return self.case_costs[np.arange(len(self)), labels, said]
+
+    def answer_probs(self, expert: int, labels: np.ndarray) -> np.ndarray:
+        """N×(K+1), what an expert says if these classes are true. The last is no decision."""
+        rows, behaviour = np.arange(len(self)), self._experts
+        right = self._right(expert)[rows, labels]
+        probs = behaviour.spread[expert, labels] * (1 - right)[:, None]
+        probs[rows, labels] = right
+        passes = behaviour.passes[expert, labels][:, None]
+        return np.hstack([probs * (1 - passes), passes])
 
     def assign(self, gains: np.ndarray, limit: int | None = None) -> np.ndarray:
         """The expert for each case (−1: none) that gives the largest total of N×J `gains`.
@@ -122,6 +165,27 @@ class Queue:
 
         return best_assignment(np.where(self.available, gains, -np.inf), self.capacities, limit)
 
+    @cached_property
+    def _experts(self) -> Behaviour:
+        no_passes = np.pad(self.confusion, ((0, 0), (0, 0), (0, 1)))
+        return self._behaviour or Behaviour.from_counts(no_passes)
+
+    def _right(self, expert: int) -> np.ndarray:
+        """N×K, the chance of a right decision if each class is true, moved to agree with q."""
+        usual = self._experts.right(expert, self._posterior, 0)
+        if self.expert_probs is None or self.class_probs is None:
+            return usual
+        shift = logit(self.expert_probs[:, expert]) - logit((self._posterior * usual).sum(1))
+        return self._experts.right(expert, self._posterior, shift)
+
+    def _cost_per_error(self) -> np.ndarray:
+        """N×J, what an expert's answer is expected to cost given that it is wrong."""
+        costs = np.empty((len(self), self.n_experts))
+        for j, spread in enumerate(self._experts.spread):
+            wrong = self._posterior * (1 - self._experts.right(j, self._posterior, 0))
+            costs[:, j] = (wrong * (spread * self._costs).sum(-1)).sum(1) / wrong.sum(1)
+        return costs
+
     @property
     def _priced(self) -> bool:
         return self.costs is not None and self.class_probs is not None
@@ -132,7 +196,8 @@ class Queue:
 
     @cached_property
     def _posterior(self) -> np.ndarray:
-        return skill.normalised(self.class_probs)
+        uniform = np.ones((len(self), self.n_classes))
+        return skill.normalised(uniform if self.class_probs is None else self.class_probs)
 
 
 def _array(value: Any) -> Any:
@@ -140,6 +205,13 @@ def _array(value: Any) -> Any:
         value = value.detach().cpu()
         value = value.double() if value.is_floating_point() else value
     return None if value is None else np.asarray(value)
+
+
+def _mean_case(value: Any, dimensions: int) -> Any:
+    """An argument that may have a row for each case, as one for all."""
+    array = _array(value)
+    by_case = array is not None and array.ndim > dimensions
+    return array.sum(0) / max(len(array), 1) if by_case else array
 
 
 def _filled(value: Any, default: float, shape: tuple[int, ...], dtype: type) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The contract of a deferral rule."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,18 +9,30 @@ from l2d.parts.base import Part
 from l2d.parts.queue import Decisions, Queue
 
 
+@dataclass(frozen=True)
+class Promise:
+    """At most the share `error` of the kept cases is wrong, among those whose confidence reaches
+    `threshold` and, if `label` is set, that the model gives that class."""
+
+    error: float
+    threshold: float
+    label: int | None = None
+
+
 class DeferralRule(Part):
     """Decides a whole queue. End `decide` with `queue.assign`, which honours the roster.
 
     needs_probs: the rule reads `class_probs`, `expert_probs` or `gains`.
     fit_on: the held-out split that `fit` is called with before any decision.
     price: what the rule charges for each deferred case, on top of the roster's prices.
+    promise: what a fitted rule promises. The summary holds the test cases against it.
     """
 
     kind = "rule"
     needs_probs: bool = False
     fit_on: Literal["validation", "calibration"] | None = None
     price: float = 0.0
+    promise: Promise | None = None
 
     def fit(self, queue: Queue, labels: np.ndarray, answers: np.ndarray) -> None:
         """Learn from held-out cases with N labels and N×J answers. They are never decided later."""

@@ -25,30 +25,28 @@ def class_accuracy(confusion: np.ndarray) -> np.ndarray:
     return _shrunk(right, asked, odds / (1 + odds))
 
 
-def expert_probs(class_probs: np.ndarray, confusion: np.ndarray) -> np.ndarray:
-    """N×J skill estimates: q_j(x) = Σ_k η_k(x) μ_jk."""
-    return normalised(class_probs) @ class_accuracy(confusion).T
+def error_spread(confusion: np.ndarray) -> np.ndarray:
+    """J×K×K, how each expert's errors on a class spread over the others, shrunk to the team's."""
+    wrong = 1 - np.eye(confusion.shape[1])
+    team = normalised((confusion.sum(0) + 1) * wrong)
+    return normalised(confusion * wrong + PSEUDO_COUNTS * team) * wrong
 
 
-def cost_per_error(posterior: np.ndarray, confusion: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """N×J, what an expert's answer is expected to cost given that it is wrong."""
-    errors = _errors(confusion)
-    return (posterior @ (errors * costs).sum(2).T) / (posterior @ errors.sum(2).T)
+def pass_rates(confusion: np.ndarray, passes: np.ndarray) -> np.ndarray:
+    """J×K, how often each expert gives no decision, shrunk toward their own and the team's rate."""
+    asked = confusion.sum(2) + passes
+    own = _shrunk(passes.sum(1), asked.sum(1), passes.sum() / max(asked.sum(), 1))
+    return _shrunk(passes, asked, own[:, None])
 
 
 def expected_cost(confusion: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
-    """J, the cost of each expert's past answers per case, shrunk toward the team's."""
+    """J, the cost of each expert's past answers per case, shrunk toward the team's.
+
+    With N×K×K costs it is N×J.
+    """
     costs = 1 - np.eye(confusion.shape[1]) if costs is None else costs
-    spent, asked = (confusion * costs).sum((1, 2)), confusion.sum((1, 2))
-    return _shrunk(spent, asked, spent.sum() / max(asked.sum(), 1))
-
-
-def _errors(confusion: np.ndarray) -> np.ndarray:
-    """The smoothed confusion matrices, with zeros on the diagonal."""
-    wrong = 1 - np.eye(confusion.shape[1])
-    team = normalised((confusion.sum(0) + 1) * wrong)
-    spread = normalised(confusion * wrong + PSEUDO_COUNTS * team)
-    return (1 - class_accuracy(confusion))[:, :, None] * spread * wrong
+    spent, asked = np.einsum("jkl,...kl->...j", confusion, costs), confusion.sum((1, 2))
+    return _shrunk(spent, asked, spent.sum(-1, keepdims=True) / max(asked.sum(), 1))
 
 
 def _shrunk(total: np.ndarray, count: np.ndarray, prior: np.ndarray | float) -> np.ndarray:

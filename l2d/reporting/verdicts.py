@@ -2,31 +2,39 @@
 
 from dataclasses import dataclass
 
-from l2d.evaluation.wording import coverage_sentence, rival_rows, short_rule
+from l2d.base.errors import InputError
+from l2d.evaluation import wording
+from l2d.evaluation.summary import stored_summary
 from l2d.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Each of `tables` starts with its header."""
+
     name: str
     setting: str
     text: str
-    header: list[str]
-    rows: list[list[str]]
-    coverage: str
+    headline: str
+    tables: list[wording.Rows]
     notes: list[str]
 
 
 def verdict_of(run: RunFolder) -> Verdict:
-    test, config = run.metrics["test"], run.config
-    header, *rows = rival_rows(test)
+    config, name = run.config, run.path.resolve().name
+    setting = (
+        f"{config['dataset']}; surrogate {config['surrogate']}; "
+        f"rule {wording.short_rule(config['rule'])}; seed {config['seed']}"
+    )
+    try:
+        test = stored_summary(run)
+    except InputError as error:  # An older run's rule may be installed no longer.
+        return Verdict(name, f"{setting}.", run.metrics["test"]["verdict"], "", [], [str(error)])
+    tables = [wording.load_rows(test), wording.rival_rows(test), wording.class_rows(test)]
+    notes = list(test["forecast"]["notes"])
+    if not wording.is_replay_the_forecast(test):
+        notes.append(f"{wording.replay_sentence(test)} The figures below show the replay.")
+    setting += f"; {test['forecast']['cases']:,} test cases."
     return Verdict(
-        run.path.resolve().name,
-        f"{config['dataset']}; surrogate {config['surrogate']}; rule {short_rule(config['rule'])}; "
-        f"seed {config['seed']}; {test['cases']:,} test cases.",
-        test["verdict"],
-        header,
-        rows,
-        coverage_sentence(test),
-        test["notes"],
+        name, setting, test["verdict"], wording.headline(test), list(filter(None, tables)), notes
     )

@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from l2d.base.errors import InputError, unknown
+from l2d.base.errors import InputError, suggestion, unknown
+from l2d.base.progress import log
+from l2d.data.names import key
+from l2d.data.terms import Terms
 from l2d.parts import factory
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.rule import DeferralRule
+from l2d.parts.task import Task
 from l2d.settings import specs
+from l2d.tables.costs import announce_costs
 
 _SKILLS = ("auto", "learned", "estimated")
 
@@ -51,4 +56,23 @@ def check_decisions(decisions: Decisions, queue: Queue) -> None:
         raise InputError(
             "The rule gave cases to an expert who is not available or is over capacity. "
             "End its decide method with queue.assign, which honours both."
+        )
+
+
+def announce_terms(terms: Terms, task: Task) -> None:
+    """Say a cost back in words, and point out what is allowed but is more often a slip."""
+    if terms.costs is not None:
+        announce_costs(terms.costs, task.classes)
+    team = task.experts
+    known = set(map(key, team))
+    for seat in terms.roster or ():
+        if key(seat.name) not in known and seat.capacity:
+            log.warning(
+                f"{seat.name} is on the roster and has no record, so starts from the team's. "
+                f"{suggestion(seat.name, team) or 'If the name is misspelt, mend it.'}"
+            )
+    if terms.costs is None and any(seat.price.base >= 1 for seat in terms.roster or ()):
+        log.warning(
+            "An error costs 1, so asking at a price of 1 or more never pays. "
+            "Give --costs in the units of the prices."
         )

@@ -30,7 +30,7 @@ def queue_columns(policy: Policy, routed: Routed) -> Columns:
 
 def warn_of_thin_records(policy: Policy, routed: Routed) -> None:
     chosen = routed.decisions.expert[routed.decisions.expert >= 0]
-    answers = policy.evidence.confusion.sum((1, 2))
+    answers = policy.evidence.counts.sum((1, 2))
     load = np.bincount(chosen, minlength=len(answers))
     for j in np.flatnonzero((answers < _THIN_RECORD) & (load > max(len(chosen) / 4, 5))).tolist():
         log.warning(

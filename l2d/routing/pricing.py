@@ -1,21 +1,25 @@
-"""What decisions come to, once the labels and the answers are known."""
+"""What decisions come to, once the answers are known."""
 
 import numpy as np
 
+from l2d.data.feedback import NO_DECISION
 from l2d.parts.queue import Decisions, Queue
 
 
+def as_classes(said: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+    """N×J answers, with the model's label wherever an expert left the case with the model."""
+    return np.where(said == NO_DECISION, prediction[:, None].astype(said.dtype), said)
+
+
 def final_answers(decisions: Decisions, said: np.ndarray) -> np.ndarray:
-    """For each case, the answer of its expert in N×J `said`, or the model's label."""
+    """For each case, the answer of its expert in N×J `said`, or else the model's label."""
     deferred, final = np.flatnonzero(decisions.expert >= 0), decisions.prediction.copy()
     final[deferred] = said[deferred, decisions.expert[deferred]]
-    return final
-
-
-def error_costs(queue: Queue, labels: np.ndarray, said: np.ndarray) -> np.ndarray:
-    return (labels != said).astype(float) if queue.costs is None else queue.costs[labels, said]
+    return np.where(final == NO_DECISION, decisions.prediction, final)
 
 
 def prices_paid(queue: Queue, expert: np.ndarray, rule_price: float) -> np.ndarray:
     """For each case, the price of its expert and the rule's own, or 0 where it is kept."""
-    return np.append(queue.prices + rule_price, 0)[expert]
+    deferred, paid = np.flatnonzero(expert >= 0), np.zeros(len(expert))
+    paid[deferred] = queue.case_prices[deferred, expert[deferred]] + rule_price
+    return paid

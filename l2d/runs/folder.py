@@ -85,8 +85,8 @@ class RunFolder:
 
     def evidence(self) -> Evidence:
         calibration = self._held_out("calibration") if "calibration" in self.header.splits else None
-        confusion = self._arrays["confusion"]
-        return Evidence(self.header.task, confusion, self._held_out("validation"), calibration)
+        counts = format1.counts(self._arrays) if self._format == 1 else self._arrays["counts"]
+        return Evidence(self.header.task, counts, self._held_out("validation"), calibration)
 
     def test(self) -> HeldOut:
         return self._held_out("test")

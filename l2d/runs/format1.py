@@ -1,5 +1,7 @@
 """Format 1, migrated in memory. Its files are never rewritten."""
 
+import numpy as np
+
 from l2d.data.feedback import Answers
 from l2d.data.names import key
 from l2d.runs.heldout import Arrays, Names, prefixed
@@ -26,8 +28,12 @@ def model(stored_header: Json) -> Json:
 
 def held_out(arrays: Arrays, names: Names, label: str | None) -> tuple[Arrays, Names]:
     """Format 1 stored answers densely, and kept the label's column among a case's groups."""
-    answers = Answers.from_dense(arrays["answers"])
-    sparse = {"case": answers.case, "expert": answers.expert, "said": answers.said}
+    answers = Answers.from_dense(arrays["answers"]).arrays()
     labels = key(f"groups/{label}") if label else None
-    kept = {name: values for name, values in names.items() if key(name) != labels}
-    return arrays | prefixed("answers", sparse), kept
+    columns = {name: values for name, values in names.items() if key(name) != labels}
+    return arrays | prefixed("answers", answers), {"columns": columns, "chances": None}
+
+
+def counts(arrays: Arrays) -> np.ndarray:
+    """Format 1 knew no answer that is no decision."""
+    return np.pad(arrays["confusion"], ((0, 0), (0, 0), (0, 1)))

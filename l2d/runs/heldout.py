@@ -2,41 +2,48 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from l2d.data.cases import Cases, Column
 from l2d.data.estimates import Estimates
-from l2d.data.feedback import Answers, Feedback
+from l2d.data.feedback import Answers, Chances, Feedback
 from l2d.data.heldout import HeldOut
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
-Names = dict[str, list[str]]
-
-_ANSWERS = ("case", "expert", "said")
+Names = dict[str, Any]
 
 
 def pack(held: HeldOut) -> tuple[Arrays, Names]:
-    cases, feedback = held.cases, held.feedback
-    columns = {"ids": cases.ids, "periods": cases.periods, **prefixed("groups", cases.groups)}
+    cases, feedback, chances = held.cases, held.feedback, held.feedback.chances
+    columns = {"ids": cases.ids, "periods": cases.periods}
+    columns |= prefixed("groups", cases.groups) | prefixed("texts", cases.texts)
     arrays = {
         "rows": cases.rows,
         "weights": cases.weights,
         "labels": feedback.labels,
-        **prefixed("answers", {name: getattr(feedback.answers, name) for name in _ANSWERS}),
+        "asked": chances and chances.asked,
+        "audited": chances and chances.audited,
+        **prefixed("numbers", cases.numbers),
+        **prefixed("answers", feedback.answers.arrays()),
         **vars(held.estimates),
         **{name: column.codes for name, column in columns.items() if column},
     }
-    names = {name: column.names for name, column in columns.items() if column}
-    return {name: array for name, array in arrays.items() if array is not None}, names
+    names = {
+        "columns": {name: column.names for name, column in columns.items() if column},
+        "chances": chances and {"notes": list(chances.notes), "recorded": chances.recorded},
+    }
+    return {name: each for name, each in arrays.items() if isinstance(each, np.ndarray)}, names
 
 
-def unpack(arrays: Arrays, names: Names, n_experts: int) -> HeldOut:
-    columns = {name: Column(arrays[name], values) for name, values in names.items()}
+def unpack(arrays: dict[str, Any], names: Names, n_experts: int) -> HeldOut:
+    columns = {name: Column(arrays[name], values) for name, values in names["columns"].items()}
     cases = Cases(
         rows=arrays["rows"],
+        numbers=dict(sorted(under("numbers", arrays).items())),
+        texts=under("texts", columns),
         groups=under("groups", columns),
         ids=columns.get("ids"),
         weights=arrays.get("weights"),
@@ -44,7 +51,12 @@ def unpack(arrays: Arrays, names: Names, n_experts: int) -> HeldOut:
     )
     estimates = {each.name: arrays[each.name] for each in fields(Estimates) if each.name in arrays}
     answers = Answers(**under("answers", arrays), n_cases=len(cases), n_experts=n_experts)
-    return HeldOut(cases, Estimates(**estimates), Feedback(arrays["labels"], answers))
+    chances = None
+    if names["chances"] is not None:
+        chances = Chances(arrays.get("asked"), arrays.get("audited"), **names["chances"])
+    return HeldOut(
+        cases, Estimates(**estimates), Feedback(arrays["labels"], answers, None, chances)
+    )
 
 
 def prefixed(prefix: str, values: Mapping[str, T]) -> dict[str, T]:

@@ -79,7 +79,7 @@ def finish(path: Path, results: Results) -> None:
 def _files(results: Results) -> dict[str, bytes]:
     evidence, model = results.evidence, results.model
     splits = {"validation": evidence.validation, "calibration": evidence.calibration}
-    arrays, names = {"confusion": evidence.confusion}, {}
+    arrays, names = {"counts": evidence.counts}, {}
     for split, held in (splits | {"test": results.test}).items():
         if held is not None:
             packed, names[split] = heldout.pack(held)

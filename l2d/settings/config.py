@@ -20,6 +20,7 @@ PARTS = {
 ROLES = (
     *("label", "id", "split", "time", "weight", "answer", "reviewer", "reviews", "ignore"),
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
+    *("asked_prob", "audit_prob", "no_decision"),
 )
 # The settings that say how to compute, and that do not make a run another run.
 HARDWARE = ("device", "threads", "compile", "checkpoint_seconds")
@@ -68,7 +69,9 @@ class Config(pydantic.BaseModel):
     frozen: str | None = None
     """An earlier run whose classifier is kept as it is, so that only deferral is learned."""
     costs: Any = None
-    """Error costs: a file, or a matrix with a row for each true class."""
+    """Error costs: a file, or a matrix with a row for each true class. One may be `A*COL+B`."""
+    roster: Any = None
+    """Who is in, which cases and how many each may take, and at what price: a file, or its rows."""
     skill: Literal["auto", "learned", "estimated"] = "auto"
     """Where q comes from: the network, skill estimates, or whichever validation favours."""
     calibrate: bool = False
@@ -139,6 +142,12 @@ class Config(pydantic.BaseModel):
     """Table: the column that says who gave the answer."""
     reviews: Any = None
     """Table: a separate file of answers, matched by `id`."""
+    asked_prob: str | None = None
+    """Table: the chance that the case went to this reviewer. Unset: fitted from the columns."""
+    audit_prob: str | None = None
+    """Table: the chance that the case's truth was found. Unset: fitted from the columns."""
+    no_decision: Names = ("skip", "skipped", "unsure", "no decision")
+    """Table: answers that are paid for and leave the case with the model, if no class."""
     ignore: Names = ()
     """Table: columns that are not features."""
     text: str | None = None

@@ -1,6 +1,7 @@
 """New cases, from a table or an array."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from l2d.base.errors import InputError
 from l2d.base.files import existing_file
 from l2d.base.progress import log
 from l2d.data.cases import Cases
+from l2d.data.names import key
 from l2d.settings.config import Config
 from l2d.tables.columns import Schema, read_columns
 from l2d.tables.numbers import Numbers
@@ -27,6 +29,20 @@ def read_new_cases(source: Any, schema: Schema, config: Config, expect_commas: b
     if config.id:
         log.warning(f"{table.name} has no column {config.id}, so its rows are numbered.")
     return cases
+
+
+def copied_columns(source: Any, wanted: Sequence[str], config: Config) -> dict[str, np.ndarray]:
+    """All of a table's columns, to be written again: features as numbers, and else as typed."""
+    table = Table(source, wanted, hints=[config.id or ""])
+    numbers, columns = Numbers(table, config.decimal), {}
+    for name in table.columns:
+        numeric = key(name) in map(key, wanted) or table.kind(name) in ("float", "whole")
+        # Decimal commas would be ambiguous in the queue's dialect.
+        if numeric and numbers.saw_commas([name]) and not numbers.census(name).text:
+            columns[name] = numbers.read(name)
+        elif name not in table.unnamed:
+            columns[name] = table.text(name).values()
+    return columns
 
 
 def read_array(cases: Any, shape: tuple[int, ...]) -> Cases:

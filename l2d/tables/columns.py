@@ -1,13 +1,15 @@
 """A table's columns as the typed columns of its cases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.base.errors import InputError, listing, suggestion
 from l2d.base.progress import log
 from l2d.data.cases import Cases, Column
+from l2d.data.names import key
+from l2d.data.terms import Amount, Limit, Terms
 from l2d.tables.model_probs import read_probs
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
@@ -17,12 +19,17 @@ _MOSTLY = 0.8
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns to read as numbers, as text, as paths of images and as probabilities."""
+    """The columns to read as numbers, as text, as paths of images and as probabilities.
+
+    `terms` read columns too, and `kept` are numbers that later terms may want.
+    """
 
     numbers: Sequence[str] = ()
     texts: Sequence[str] = ()
     image: str | None = None
     probs: Sequence[str] = ()
+    terms: Terms = field(default_factory=Terms)
+    kept: Sequence[str] = ()
 
     @property
     def names(self) -> list[str]:
@@ -48,14 +55,43 @@ def read_columns(numbers: Numbers, schema: Schema, rows: np.ndarray) -> Cases:
     """These rows as cases. Their columns have the schema's names, however the table spells them."""
     table = numbers.table
     numbers.parse([*schema.numbers, *schema.probs])
-    some = slice(None) if len(rows) == len(table) else rows  # A slice copies nothing.
+    all_in_order = np.array_equal(rows, np.arange(len(table)))
+    some = slice(None) if all_in_order else rows  # A slice copies nothing.
     values = {name: _numbers_or_gaps(numbers, name)[some] for name in schema.numbers}
     if schema.probs:
         values |= zip(schema.probs, read_probs(numbers, schema.probs, rows).T, strict=True)
     texts = {name: table.text(name).take(rows) for name in schema.texts}
     if schema.image:
         texts[schema.image] = _image_paths(table, schema.image, rows)
+    for name in [*schema.kept, *_numbers_of_terms(numbers, schema.terms, rows)]:
+        if key(name) not in map(key, values):
+            values[name] = numbers.read(name)[some]
+    for limit in schema.terms.limits:
+        if limit.only and key(limit.column) not in map(key, texts):
+            texts[limit.column] = table.text(limit.column).take(rows)
     return Cases(np.arange(len(rows)), numbers=values, texts=texts)
+
+
+def _numbers_of_terms(numbers: Numbers, terms: Terms, rows: np.ndarray) -> list[str]:
+    """The columns that the terms read as numbers, once all their columns are known to serve."""
+    table, read = numbers.table, np.isin(np.arange(len(numbers.table)), rows)
+    written: list[Amount | Limit] = [*terms.amounts, *terms.limits]
+    for term in written:
+        if (name := term.column or "") not in table:
+            advice = suggestion(name, table.columns) or f"It has {listing(table.columns, 30)}."
+            raise InputError(
+                f"{term.where}: {table.name} has no column {name!r}. {advice} "
+                "Mend the name, or add the column."
+            )
+    bounded = [limit.column for limit in terms.limits if not limit.only]
+    for name in bounded:
+        unreadable = np.isnan(numbers.read(name)) & ~numbers.empty(name)
+        numbers.refuse(name, read & unreadable, "a number, which the roster's limits need,")
+    for amount in terms.amounts:
+        value = amount.slope * numbers.read(amount.column or "") + amount.base
+        wanted = f"a number that makes {amount.spelled()} 0 or more"
+        numbers.refuse(amount.column or "", read & ~(value >= 0), wanted)
+    return [*bounded, *(amount.column or "" for amount in terms.amounts)]
 
 
 def _image_paths(table: Table, name: str, rows: np.ndarray) -> Column:

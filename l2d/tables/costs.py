@@ -11,81 +11,91 @@ from l2d.base.errors import InputError, listing, unknown
 from l2d.base.files import read_yaml
 from l2d.base.progress import log
 from l2d.data.names import key
+from l2d.data.terms import Amount, Costs
+from l2d.tables.amounts import parse_amount, read_amounts
+from l2d.tables.numbers import Numbers
+from l2d.tables.table import Table
 
 _TRUTHS = {"true": ("yes", "on"), "false": ("no", "off")}
 
 
-def read_costs(costs: Any, classes: Sequence[str], decimal: str = "auto") -> np.ndarray:
-    """The K×K matrix, from a table, a YAML file, a mapping `{true: {said: cost}}` or a matrix.
+def read_costs(costs: Any, classes: Sequence[str], decimal: str = "auto") -> Costs:
+    """From a table, a YAML file, a mapping `{true: {said: cost}}` or a matrix.
 
     A pair that a mapping or a table leaves out costs 1 if it is an error, and 0 if it is not.
     """
+    source = "The costs"
     if isinstance(costs, str | os.PathLike):
-        plain = Path(costs).suffix.lower() in (".yaml", ".yml", ".json")
-        costs = read_yaml(costs) if plain else _table_costs(costs, classes, decimal)
-    k = len(classes)
-    try:
-        matrix = _matrix(costs, classes) if isinstance(costs, Mapping) else np.array(costs, float)
-    except InputError:
-        raise
-    except (ValueError, TypeError, AttributeError):
-        matrix = np.empty(0)
-    if matrix.shape != (k, k) or not (np.isfinite(matrix) & (matrix >= 0)).all():
-        raise InputError(
-            f"Costs must be numbers of 0 or more, in a row for each true class and a column for "
-            f"each answer ({listing(classes)})."
-        )
-    true, said = divmod(int(matrix.argmax()), k)
-    log.info(
-        f"The dearest error, at {matrix.max():g}, is to say {classes[said]!r} "
-        f"when the truth is {classes[true]!r}."
-    )
-    if np.diag(matrix).any():
-        raise InputError(
-            "A right answer must cost 0. Subtract its cost from every cost in the same row, "
-            "which changes no decision."
-        )
-    return matrix
+        source, is_yaml = str(costs), Path(costs).suffix.lower() in (".yaml", ".yml", ".json")
+        costs = read_yaml(costs) if is_yaml else _table_costs(costs, classes, decimal)
+    cells = _cells(costs, classes)
+    fixed, by_case = 1 - np.eye(len(classes)), {}
+    for (true, said), cell in cells.items():
+        where = f"{source}, row {classes[true]}"
+        amount = cell if isinstance(cell, Amount) else parse_amount(cell, where)
+        if true == said and amount.spelled() != 0:
+            raise InputError(
+                "A right answer must cost 0. Subtract its cost from every cost in the same row, "
+                "which changes no decision."
+            )
+        fixed[true, said] = amount.base
+        if amount.column is not None:
+            by_case[true, said] = amount
+    if left_out := len(classes) * (len(classes) - 1) - sum(true != said for true, said in cells):
+        log.info(f"The costs leave out {left_out:,} of the possible errors. Each costs 1.")
+    return Costs(fixed, by_case)
 
 
-def _matrix(costs: Mapping[Any, Any], classes: Sequence[str]) -> np.ndarray:
+def announce_costs(costs: Costs, classes: Sequence[str]) -> None:
+    """Say one cost back in words, which shows rows and columns that were swapped."""
+    true, said = next(iter(costs.by_case), divmod(int(costs.fixed.argmax()), len(classes)))
+    error = f"to say {classes[said]!r} when the truth is {classes[true]!r}"
+    if costs.by_case:
+        log.info(f"It costs {costs.by_case[true, said].spelled()} {error}.")
+    else:
+        log.info(f"The dearest error, at {costs.fixed.max():g}, is {error}.")
+
+
+def _cells(costs: Any, classes: Sequence[str]) -> dict[tuple[int, int], Any]:
+    if isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values()):
+        return {
+            (_position(true, classes), _position(said, classes)): cell
+            for true, row in costs.items()
+            for said, cell in row.items()
+        }
+    matrix = np.array(costs, object)
+    if matrix.shape != (len(classes), len(classes)):
+        raise InputError(
+            f"Costs need a row for each true class and a column for each answer "
+            f"({listing(classes)})."
+        )
+    return {(true, said): cell for (true, said), cell in np.ndenumerate(matrix)}
+
+
+def _position(name: object, classes: Sequence[str]) -> int:
     keys = list(map(key, classes))
-
-    def position(name: object) -> int:
-        # YAML reads a bare yes or no as a truth value.
-        for spelling in (key(name), *_TRUTHS.get(key(name), ())):
-            if spelling in keys:
-                return keys.index(spelling)
-        raise unknown("class in the costs:", name, classes)
-
-    matrix, given = 1 - np.eye(len(classes)), np.eye(len(classes), dtype=bool)
-    for true, row in costs.items():
-        for said, cost in row.items():
-            pair = position(true), position(said)
-            matrix[pair], given[pair] = float(cost), True
-    if not given.all():
-        log.info(f"The costs leave out {(~given).sum():,} of the possible errors. Each costs 1.")
-    return matrix
+    # YAML reads a bare yes or no as a truth value.
+    for spelling in (key(name), *_TRUTHS.get(key(name), ())):
+        if spelling in keys:
+            return keys.index(spelling)
+    raise unknown("class in the costs:", name, classes)
 
 
-def _table_costs(path: Any, classes: Sequence[str], decimal: str) -> dict[str, dict[str, float]]:
-    from l2d.tables.numbers import Numbers
-    from l2d.tables.table import Table
-
-    table = Table(path, hints=classes)
+def _table_costs(path: Any, classes: Sequence[str], decimal: str) -> dict[str, dict[str, Amount]]:
+    table, known = Table(path, hints=classes), set(map(key, classes))
     numbers = Numbers(table, decimal)
-    filled = [name for name in table.columns if numbers.census(name).empty < len(table)]
-    first, *columns = sorted(filled, key=lambda name: key(name) in map(key, classes))
+    filled = [name for name in table.columns if not numbers.empty(name).all()]
+    first, *columns = sorted(filled, key=lambda name: key(name) in known)
     # A column of remarks may stand beside the costs. One of numbers must name a class.
-    columns = [c for c in columns if key(c) in map(key, classes) or numbers.census(c).numeric_share]
+    columns = [c for c in columns if key(c) in known or numbers.census(c).numeric_share]
     true = table.text(first).values()
     if len(set(map(key, true))) < len(true) or not columns:
         raise InputError(
             f"{path} must have one row for each true class, with its name in the first column, "
             "and a column named after each class that can be said."
         )
-    cells = {said: numbers.require(said, "a cost of 0 or more", np.inf) for said in columns}
+    amounts = {said: read_amounts(numbers, said) for said in columns}
     return {
-        name: {said: costs[row] for said, costs in cells.items() if np.isfinite(costs[row])}
+        name: {said: cell for said in columns if (cell := amounts[said][row]) is not None}
         for row, name in enumerate(true)
     }

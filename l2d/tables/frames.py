@@ -14,6 +14,8 @@ def frame_columns(frame: Any, prefix: str = "x") -> dict[str, Any]:
     if hasattr(frame, "columns") or (hasattr(frame, "keys") and not hasattr(frame, "ndim")):
         names = list(getattr(frame, "columns", frame))
         columns = {str(name): _values(frame[name]) for name in names}
+        if not any(values.ndim for values in columns.values()):  # Scalars are one case.
+            columns = {str(name): _values([frame[name]]) for name in names}
     else:
         array = _values(frame)
         array = array.reshape(len(array), int(np.prod(array.shape[1:])))

@@ -15,12 +15,17 @@ from l2d.settings.config import Config
 from l2d.tables import model_probs, suspects
 from l2d.tables.columns import Schema, read_columns
 from l2d.tables.numbers import Numbers
-from l2d.tables.reviews import Reviews, check_independent
+from l2d.tables.reviews import Reviews, check_independent, read_chances
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
 
 MAX_GROUPS = 100
 
+# The roles that a later log may lack.
+_OPTIONAL = ("time", "weight", "asked_prob", "audit_prob")
+# What `predict` adds to cases. A queue that came back as a log has them, and they are no features.
+_QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
+_QUEUE = (*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", "audit")
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
@@ -32,6 +37,8 @@ _SPLITS = {
 class Log:
     """Case i is the table's row `rows[i]`, and `feedback` has its label and answers.
 
+    The cases with a truth come first, so that they are numbered alike with or without the others.
+
     `classes` are those of an earlier run, for a log that it is tested on. `warnings` are those
     that cast doubt on any figure from this log.
     """
@@ -39,9 +46,10 @@ class Log:
     def __init__(
         self, config: Config, classes: Sequence[str] | None = None, expect_commas: bool = False
     ) -> None:
-        needed = config if classes is None else _without(config, "time", "weight", "ignore")
+        needed = config if classes is None else _without(config, *_OPTIONAL, "ignore")
         self.table = table = Table(config.dataset, _named_columns(needed), _named_columns(config))
-        self.config = config = config if classes is None else _as_far_as_present(config, table)
+        config = config if classes is None else _as_far_as_present(config, table)
+        self.config = config = _with_queues_chances(config, table)
         self.numbers = Numbers(table, config.decimal, expect_commas)
         self.rows = np.arange(len(table))
         self.probs: dict[str, str] = {}
@@ -56,7 +64,11 @@ class Log:
         self.classes, labels = self._labels(classes)
         self._ids = table.ids(config.id).values() if config.id else None
         self.experts, answers = self._answers(labels)
-        self.feedback = Feedback(labels[self.rows], answers)
+        order = np.argsort(labels[self.rows] < 0, kind="stable")
+        self.rows, audited = self.rows[order], None
+        if config.audit_prob:
+            audited = read_chances(self.numbers, config.audit_prob, labels >= 0)[self.rows]
+        self.feedback = Feedback(labels[self.rows], answers.of(order), audited)
         self.splits = self._splits()
         self._weights, self._times = take(weights, self.rows), take(times, self.rows)
 
@@ -75,6 +87,8 @@ class Log:
         """The columns with no role, in an order that does not depend on the file's."""
         config = self.config
         taken = [*_named_columns(config), *self.probs, *config.answer, config.reviewer or ""]
+        if _is_a_queue(self.table):
+            taken += _QUEUE
         taken = list(map(names.key, taken))
         return sorted((c for c in self.table.columns if names.key(c) not in taken), key=names.key)
 
@@ -106,9 +120,8 @@ class Log:
             self.probs = model_probs.column_classes(columns, config.model_probs, classes)
             classes += sorted(set(self.probs.values()) - {*classes, ""})
         labels = names.positions(column, classes)
-        self._leave_out(labels == -1, "no label")
-        strange = listing(map(repr, dict.fromkeys(column.values()[labels == -2])), 5)
-        self._leave_out(labels == -2, f"a label that the run does not know: {strange}")
+        strange = listing(map(repr, dict.fromkeys(column.values()[labels == names.OTHER])), 5)
+        self._leave_out(labels == names.OTHER, f"a label that the run does not know: {strange}")
         return classes, labels
 
     def _answers(self, labels: np.ndarray) -> tuple[list[str], Answers]:
@@ -116,14 +129,25 @@ class Log:
         if not config.answer:
             return [], Answers.from_dense(np.empty((len(self.rows), 0)))
         if config.reviews is None:
-            reviews = Reviews(self.table, config.answer, config.reviewer, self.classes)
+            reviews = Reviews(
+                self.table, config.answer, config.reviewer, self.classes, config.no_decision
+            )
             case_of_row = self._merge_rows()
             reviews.leave_out(case_of_row[reviews.row] < 0, "their rows are left out")
             reviews.leave_out_repeats(case_of_row)
-            case, expert, said = case_of_row[reviews.row], reviews.expert, reviews.said
+            case, answer, numbers = (
+                case_of_row[reviews.row],
+                np.arange(len(reviews.row)),
+                self.numbers,
+            )
         else:
-            reviews, case, answer = self._join_reviews()
-            expert, said = reviews.expert[answer], reviews.said[answer]
+            wanted = [config.id, config.reviewer, *config.answer, config.asked_prob]
+            numbers = Numbers(Table(config.reviews, list(filter(None, wanted))), config.decimal)
+            reviews, case, answer = self._join_reviews(numbers.table)
+        expert, said, chance = reviews.expert[answer], reviews.said[answer], None
+        if config.asked_prob:
+            reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
+            chance = read_chances(numbers, config.asked_prob, reviewed)[reviews.row[answer]]
         if not len(case):
             raise InputError(
                 f"No case has an answer in {listing(config.answer)}. Check the columns' names, "
@@ -143,6 +167,7 @@ class Log:
             said.astype(np.int32),
             len(self.rows),
             len(reviews.experts),
+            chance,
         )
         return reviews.experts, answers.where(np.lexsort((case, expert)))
 
@@ -168,12 +193,11 @@ class Log:
             self.rows = self.rows[first]
         return case
 
-    def _join_reviews(self) -> tuple[Reviews, np.ndarray, np.ndarray]:
+    def _join_reviews(self, table: Table) -> tuple[Reviews, np.ndarray, np.ndarray]:
         """The separate file's reviews, and the pairs of a case and an answer with one id."""
         config = self.config
         assert config.id is not None and self._ids is not None
-        table = Table(config.reviews, [config.id, *filter(None, [config.reviewer]), *config.answer])
-        reviews = Reviews(table, config.answer, config.reviewer, self.classes)
+        reviews = Reviews(table, config.answer, config.reviewer, self.classes, config.no_decision)
         theirs = table.text(config.id).values()
         both = np.concatenate(
             [self._ids[self.rows], [names.id_key(name) for name in theirs]], dtype=object
@@ -181,7 +205,7 @@ class Log:
         ours, subject = np.split(Column.of(both, sort=False).codes, [len(self.rows)])
         lost = subject[reviews.row] > ours.max()
         examples = listing(map(repr, dict.fromkeys(theirs[reviews.row[lost]])), 3)
-        reviews.leave_out(lost, f"no labelled case has their {config.id}: {examples}")
+        reviews.leave_out(lost, f"no case has their {config.id}: {examples}")
         reviews.leave_out_repeats(subject)
         sizes, wanted = np.bincount(ours), subject[reviews.row]
         answer = np.repeat(np.arange(len(wanted)), sizes[wanted])
@@ -231,11 +255,22 @@ def _without(config: Config, *roles: str) -> Config:
     return config.model_copy(update={role: getattr(Config(), role) for role in roles})
 
 
+def _is_a_queue(table: Table) -> bool:
+    return all(name in table for name in _QUEUE_MARKS)
+
+
+def _with_queues_chances(config: Config, table: Table) -> Config:
+    """A queue's own columns of chances serve without being named."""
+    roles = ["audit_prob", "asked_prob"] if config.reviews is None else ["audit_prob"]
+    taken = set(map(names.key, _named_columns(config)))
+    found = [r for r in roles if r in table and r not in taken and getattr(config, r) is None]
+    return config.model_copy(update={role: role for role in found if _is_a_queue(table)})
+
+
 def _as_far_as_present(config: Config, table: Table) -> Config:
     """A later log may lack the columns that only shaped training."""
-    absent = [
-        r for r in ("time", "weight") if getattr(config, r) and getattr(config, r) not in table
-    ]
+    roles = [role for role in _OPTIONAL if role != "asked_prob" or config.reviews is None]
+    absent = [role for role in roles if (name := getattr(config, role)) and name not in table]
     if "weight" in absent:
         log.warning(f"{table.name} has no column {config.weight}, so each row counts once.")
     ignore = tuple(name for name in config.ignore if name in table)
@@ -251,9 +286,9 @@ def _named_columns(config: Config) -> list[str]:
     if config.reviews is not None and not config.id:
         raise InputError("--reviews needs --id COL, the column that names a case in both files.")
     roles = [config.label, config.id, config.split, config.time, config.weight]
-    roles += [config.text, config.image]
+    roles += [config.text, config.image, config.audit_prob]
     if config.reviews is None:
-        roles += [config.reviewer, *config.answer]
+        roles += [config.reviewer, *config.answer, config.asked_prob]
     named = [name for name in roles if name]
     for position, name in enumerate(named):
         if names.key(name) in map(names.key, named[:position]) and name != config.image:

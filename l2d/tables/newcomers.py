@@ -8,6 +8,7 @@ import numpy as np
 from l2d.base.errors import InputError
 from l2d.base.progress import log
 from l2d.data import names
+from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import Evidence
 from l2d.settings.config import Config
 from l2d.tables.reviews import Reviews
@@ -33,17 +34,18 @@ def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
             f"columns {wanted}: who answered, what they said, and the true class."
         )
     classes = evidence.task.classes
-    reviews = Reviews(table, found["answer"][:1], found["reviewer"][0], classes)
+    reviews = Reviews(table, found["answer"][:1], found["reviewer"][0], classes, config.no_decision)
     labels = names.positions(table.text(found["label"][0]), classes)
     reviews.leave_out(labels[reviews.row] < 0, "no label, or one that the run does not know")
     if config.id and config.id in table:
         reviews.leave_out_repeats(table.ids(config.id).codes)
     evidence = evidence.joined_by(reviews.experts)
     position = evidence.positions(reviews.experts)
-    confusion = evidence.confusion.copy()
-    np.add.at(confusion, (position[reviews.expert], labels[reviews.row], reviews.said), 1)
+    counts = evidence.counts.copy()
+    said = np.where(reviews.said == NO_DECISION, len(classes), reviews.said)
+    np.add.at(counts, (position[reviews.expert], labels[reviews.row], said), 1)
     right = reviews.said == labels[reviews.row]
     for j, name in enumerate(reviews.experts):
         theirs = reviews.expert == j
         log.info(f"{name}: {right[theirs].sum():,} of {theirs.sum():,} new answers are right.")
-    return replace(evidence, confusion=confusion)
+    return replace(evidence, counts=counts)

@@ -8,6 +8,8 @@ import numpy as np
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
 from l2d.data import names
+from l2d.data.feedback import NO_DECISION
+from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
 
@@ -15,12 +17,18 @@ class Reviews:
     """Answer i is the class `said[i]`, given by `experts[expert[i]]` in the table's `row[i]`."""
 
     def __init__(
-        self, table: Table, answer: Sequence[str], reviewer: str | None, classes: Sequence[str]
+        self,
+        table: Table,
+        answer: Sequence[str],
+        reviewer: str | None,
+        classes: Sequence[str],
+        no_decision: Sequence[str],
     ) -> None:
         if reviewer is not None and len(answer) != 1:
             raise InputError("With --reviewer, give --answer once: the column with their answers.")
         columns = [table.text(name) for name in answer]
         said = np.concatenate([names.positions(column, classes) for column in columns])
+        passed = np.concatenate([names.positions(column, no_decision) >= 0 for column in columns])
         if reviewer is None:
             self.experts = [table.column(name) for name in answer]
             expert = np.repeat(np.arange(len(answer)), len(table))
@@ -30,15 +38,26 @@ class Reviews:
         self._source = table.name
         given = np.flatnonzero(said != -1)
         self.row, self.expert, self.said = given % len(table), expert[given], said[given]
-        if (strange := self.said == -2).any():
-            cells = Counter(np.concatenate([column.values() for column in columns])[said == -2])
+        passed &= said == names.OTHER
+        self.said = np.where(passed[given], NO_DECISION, self.said)
+        if passed.any():
+            log.info(
+                f"{passed.sum():,} answers are no decision, and leave the case with the model."
+            )
+        if (strange := ((said == names.OTHER) & ~passed)[given]).any():
+            values = np.concatenate([column.values() for column in columns])
+            cells = Counter(values[given[strange]])
             examples = listing((f"{cell!r} ×{n:,}" for cell, n in cells.most_common()), 5)
             if strange.all():
                 raise InputError(
                     f"No answer in {table.name} is one of the classes {listing(classes)}: found "
                     f"{examples}. Spell the answers as the labels are, or name another column."
                 )
-            self.leave_out(strange, f"no known class: {examples}")
+            self.leave_out(
+                strange,
+                f"no known class: {examples}; if they mean that the reviewer gave no "
+                "decision, name them with --set no_decision=[WORD,WORD]",
+            )
         self.leave_out(self.expert < 0, "no reviewer")
 
     def leave_out(self, which: np.ndarray, reason: str) -> None:
@@ -58,9 +77,19 @@ class Reviews:
 
 def check_independent(labels: np.ndarray, said: np.ndarray) -> None:
     """Refuse a log whose labels are just the answers."""
+    compared = (labels >= 0) & (said >= 0)
+    labels, said = labels[compared], said[compared]
     if len(said) and (labels == said).all():
         raise InputError(
             f"All {len(said):,} answers equal the label, so the reviewers look perfect and "
             "deferring would always seem to pay. The label must be independent of the answers: "
             "a later outcome, or an audit."
         )
+
+
+def read_chances(numbers: Numbers, name: str, happened: np.ndarray) -> np.ndarray:
+    """A column of chances, with NaN for an empty cell. What `happened` cannot have had none."""
+    chances = numbers.read(name)
+    valid = ((chances > 0) & (chances <= 1)) | ((chances == 0) & ~happened) | numbers.empty(name)
+    numbers.refuse(name, ~valid, "a chance above 0 and up to 1")
+    return chances

@@ -1,41 +1,88 @@
-"""A roster: who is in, how many cases each takes, and at what price."""
+"""A roster: who is in, which cases and how many each may take, and at what price."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing, unknown
+from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
-from l2d.data import names
-from l2d.data.terms import Roster
+from l2d.data.names import key
+from l2d.data.terms import Amount, Limit, Seat
+from l2d.tables.amounts import read_amounts
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
+_LIMITS = ("only_", "min_", "max_")
 
-def read_roster(source: Any, experts: Sequence[str], decimal: str = "auto") -> Roster:
-    """From a table of `expert`, `capacity` and optionally `price`, or from `{name: capacity}`.
 
-    Whoever is not listed is absent. An empty capacity is no limit.
-    """
-    if isinstance(source, Mapping) and "capacity" not in source:
-        source = {"expert": list(source), "capacity": list(source.values())}
-    table = Table(source, ["expert", "capacity"])
-    column, numbers = table.text("expert"), Numbers(table, decimal)
-    who = names.positions(column, experts)
-    for row in np.flatnonzero(who < 0)[:1]:
-        error = unknown("expert", column.values()[row], experts)
-        raise InputError(f"{table.where(row)}: {error} A new reviewer joins through --reviews.")
-    for expert in np.flatnonzero(np.bincount(who) > 1)[:1]:
-        raise InputError(f"{table.name} lists {experts[expert]} more than once. Keep one row.")
-    used = ("expert", "capacity", "price", *table.unnamed)
-    if others := [name for name in table.columns if names.key(name) not in used]:
-        log.warning(f"A roster has expert, capacity and price. Not used: {listing(others)}.")
-    roster = Roster(np.zeros(len(experts)), np.zeros(len(experts)))
+def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
+    """From a table, a list of its rows, or `{name: capacity}`. An empty cell is no limit."""
+    table = Table(_as_columns(source), ["expert"], hints=["capacity", "price"])
+    numbers = Numbers(table, decimal)
+    limited = [name for name in table.columns if key(name).startswith(_LIMITS)]
+    used = {*map(key, limited), "expert", "capacity", "price", *table.unnamed}
+    if others := [name for name in table.columns if key(name) not in used]:
+        table.column("capacity")  # One of them may be it, misspelt.
+        log.warning(
+            "A roster has expert, capacity, price, only_COL, min_COL and max_COL. "
+            f"Not used: {listing(others)}."
+        )
+    prices = read_amounts(numbers, "price") if "price" in table else [None] * len(table)
+    limits = [_limits(numbers, name) for name in limited]
+    rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
+    return [
+        Seat(name, capacity, price or Amount(0.0), tuple(filter(None, own)))
+        for name, capacity, price, *own in rows
+    ]
+
+
+def _as_columns(source: Any) -> Any:
+    if isinstance(source, Mapping) and not {"expert", "capacity"} & source.keys():
+        return {"expert": list(source), "capacity": list(source.values())}
+    if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
+        columns = dict.fromkeys(["expert", *(name for row in source for name in row)])
+        return {name: [row.get(name) for row in source] for name in columns}
+    return source
+
+
+def _names(table: Table) -> list[str]:
+    names = table.text("expert").values().tolist()
+    keys = list(map(key, names))
+    for row, name in enumerate(names):
+        if not name:
+            raise InputError(f"{table.where(row)} names no expert. Fill it in, or remove the row.")
+        if keys.index(keys[row]) < row:
+            raise InputError(f"{table.name} lists {name} more than once. Keep one row.")
+    return names
+
+
+def _capacities(numbers: Numbers) -> list[float]:
+    table = numbers.table
+    if "capacity" not in table:
+        return [math.inf] * len(table)
     capacities = numbers.require("capacity", "a number of cases", empty=np.inf)
     for row in np.flatnonzero(capacities != np.floor(capacities))[:1]:
         raise InputError(f"{table.where(row)}: a capacity is a whole number of cases. Round it.")
-    roster.capacities[who] = capacities
-    if "price" in table:
-        roster.prices[who] = numbers.require("price", "a price of 0 or more", empty=0)
-    return roster
+    return capacities.tolist()
+
+
+def _limits(numbers: Numbers, name: str) -> list[Limit | None]:
+    """What one column of limits says in each row."""
+    table = numbers.table
+    kind, _, column = name.partition("_")
+    if key(kind) != "only":
+        numbers.refuse(name, np.isnan(numbers.read(name)) & ~numbers.empty(name), "a number")
+    limits: list[Limit | None] = []
+    for row, cell in enumerate(table.text(name).values()):
+        where = f"{table.where(row)}, {name}"
+        if not cell:
+            limits.append(None)
+        elif key(kind) == "only":
+            limits.append(Limit(column, where, only=[each.strip() for each in cell.split("|")]))
+        elif key(kind) == "min":
+            limits.append(Limit(column, where, low=float(numbers.read(name)[row])))
+        else:
+            limits.append(Limit(column, where, high=float(numbers.read(name)[row])))
+    return limits

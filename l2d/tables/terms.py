@@ -1,19 +1,20 @@
 """The terms that a run has, or that a caller gives in their place."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from l2d.data.terms import Terms
-from l2d.parts.task import Task
 from l2d.settings.config import Config
 from l2d.tables.costs import read_costs
 from l2d.tables.roster import read_roster
 
 
-def read_terms(config: Config, task: Task, *, roster: Any = None, costs: Any = None) -> Terms:
-    own = None if config.costs is None else np.array(config.costs, float)
+def read_terms(
+    config: Config, classes: Sequence[str], *, roster: Any = None, costs: Any = None
+) -> Terms:
+    costs = config.costs if costs is None else costs
+    roster = config.roster if roster is None else roster
     return Terms(
-        costs=own if costs is None else read_costs(costs, task.classes, config.decimal),
-        roster=None if roster is None else read_roster(roster, task.experts, config.decimal),
+        costs=None if costs is None else read_costs(costs, classes, config.decimal),
+        roster=None if roster is None else read_roster(roster, config.decimal),
     )

@@ -71,7 +71,9 @@ class Batches:
         self.rows = self._tensor(rows)
         self._labels = self._tensor(problem.labels[rows])
         self._weights = None if weights is None else self._tensor(weights, torch.float32)
-        answers = problem.training_answers(0) if split == "train" else problem.answers.of(rows)
+        answers = (
+            problem.training_answers(0) if split == "train" else problem.answers.of(rows).decided()
+        )
         self._answers = _AnswerTable(answers, device)
 
     def __len__(self) -> int:

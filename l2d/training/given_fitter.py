@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from l2d.base.errors import InputError
-from l2d.data.cases import take
 from l2d.models.given import GivenModel, head_inputs
 from l2d.routing.scaling import ClassScaling
 from l2d.training.fitter import Fit
@@ -21,7 +20,7 @@ class GivenFitter:
             raise InputError("With a given classifier and no expert there is nothing to learn.")
         train, probs = problem.splits["train"], problem.inputs.probs
         assert probs is not None
-        weights = take(problem.cases.weights, train)
+        weights = problem.weights(train)
         self._scaling = ClassScaling.fit(probs[train], problem.labels[train], weights)
         heads = NetworkFitter(plan, problem.with_inputs(head_inputs(problem.inputs, self._scaling)))
         self._heads = heads

@@ -9,19 +9,18 @@ import numpy as np
 
 from l2d.base.progress import log
 from l2d.data.heldout import Evidence, HeldOut
+from l2d.evaluation.forecast import Forecast
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import summarise
 from l2d.models.hardware import find_device
 from l2d.models.scorer import Scorer
 from l2d.parts import factory
-from l2d.routing.checks import check_rule
+from l2d.routing.checks import announce_terms, check_rule
 from l2d.routing.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
 from l2d.runs.stored import Header, Json, Results
 from l2d.settings.config import Config
-from l2d.tables.costs import read_costs
-from l2d.tables.terms import read_terms
 from l2d.training.fitter import Fit, Fitter
 from l2d.training.given_fitter import GivenFitter
 from l2d.training.identity import Identity
@@ -49,6 +48,7 @@ class Job:
         given = problem.inputs.probs is not None
         self.fitter: Fitter = GivenFitter(plan, problem) if given else NetworkFitter(plan, problem)
         plan.rule.validate(problem.task)
+        _check_terms(problem)
         check_rule(plan.rule, plan.config.skill, self.fitter.gives, "calibration" in problem.splits)
 
     def start(self, path: Path) -> None:
@@ -60,7 +60,7 @@ class Job:
             config=self.identity.config,
             started_in=working_folder(path),
             description=problem.source.loaded.description,
-            splits={name: len(rows) for name, rows in problem.splits.items()},
+            splits={name: len(rows) for name, rows in problem.source.splits.items()},
             task=problem.task,
             hashes=self.identity.hashes,
             hardware=self.fitter.hardware,
@@ -80,12 +80,10 @@ class Job:
             raise
         self.scorer = Scorer(problem.source.encoder, fit.model)
         held = {
-            name: problem.held_out(name, fit.model.estimates(problem.inputs.take(rows)))
-            for name, rows in problem.splits.items()
-            if name != "train"
+            name: problem.held_out(name, fit.model) for name in problem.splits if name != "train"
         }
         evidence = Evidence(
-            problem.task, problem.confusion, held["validation"], held.get("calibration")
+            problem.task, problem.counts, held["validation"], held.get("calibration")
         )
         ids = problem.cases.ids
         results = Results(
@@ -100,7 +98,7 @@ class Job:
 
     def _announce(self, path: Path) -> None:
         problem, config, where = self.problem, self.identity.config, self.fitter.hardware
-        sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in problem.splits.items())
+        sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in problem.source.splits.items())
         log.info(f"Data: {problem.source.loaded.description or config['dataset']}.")
         log.info(f"Cases: {sizes}.")
         if simulated := config["experts"]:
@@ -111,8 +109,7 @@ class Job:
 
     def _metrics(self, fit: Fit, evidence: Evidence, test: HeldOut) -> Json:
         """The summary under the run's rule, and the figures that `compare` most often asks for."""
-        config = self.plan.config
-        terms = read_terms(config, evidence.task)
+        config, terms = self.plan.config, self.problem.source.loaded.terms
         policy = Policy.of(config, evidence, terms, self.plan.rule)
         has_eta, has_q = self.fitter.gives
         usual = (
@@ -124,6 +121,7 @@ class Job:
                 other = Policy.of(config, evidence, terms, rule)
                 splits = {"validation": evidence.validation, "test": test}
                 rules[spec] = {name: replay(other, held).figures() for name, held in splits.items()}
+                rules[spec]["test"]["forecast"] = Forecast(other, test).headline()
         return {
             "epoch": fit.kept["epoch"],
             "validation_loss": fit.kept["validation_loss"],
@@ -135,11 +133,19 @@ class Job:
 
 
 def _filled_in(plan: Plan, problem: Problem) -> Config:
-    """The config with its costs read, and with batches and epochs that suit the data's size."""
+    """The config with its terms read, and with batches and epochs that suit the data's size."""
     config, cases = plan.config, len(problem.splits["train"])
     batch_size = config.batch_size or int(np.clip(2 ** round(np.log2(cases / 64)), 32, 1024))
     epochs = config.epochs or int(np.clip(2_000 * batch_size // cases, 20, 100))
-    costs = config.costs
-    if costs is not None:
-        costs = read_costs(costs, problem.task.classes, config.decimal).tolist()
-    return config.model_copy(update={"batch_size": batch_size, "epochs": epochs, "costs": costs})
+    terms = problem.source.loaded.terms.spelled()
+    return config.model_copy(update={"batch_size": batch_size, "epochs": epochs, **terms})
+
+
+def _check_terms(problem: Problem) -> None:
+    """Try the terms on the cases, so that one that cannot be met is refused before training."""
+    terms, task = problem.source.loaded.terms, problem.task
+    announce_terms(terms, task)
+    team = [seat.name for seat in terms.roster or ()]
+    terms.eligible(problem.cases, team)
+    for amount in terms.amounts:
+        amount.of(problem.cases)

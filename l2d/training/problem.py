@@ -8,10 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from l2d.base import seeding
+from l2d.data.cases import Cases, take
 from l2d.data.estimates import Estimates, Inputs
-from l2d.data.feedback import Answers
+from l2d.data.feedback import Answers, Chances, Feedback
 from l2d.data.heldout import HeldOut
 from l2d.data.limits import check_size
+from l2d.evaluation.chances import LEAST_CHANCE, is_complete, settle_chances, traits_of
+from l2d.models.model import Model
 from l2d.parts.expert import Expert
 from l2d.parts.task import Task, class_means
 from l2d.settings.config import Config
@@ -20,30 +23,37 @@ from l2d.training.team import ask, team_names
 
 
 class Problem:
-    """What a learner is given. `inputs`, `labels` and `answers` cover all the source's cases."""
+    """What a learner is given.
+
+    `inputs`, `labels` and `answers` cover all the source's cases, and `splits` those with a label.
+    """
 
     def __init__(self, source: Source, simulated: Sequence[Expert], config: Config) -> None:
         loaded = source.loaded
-        self.source, self.splits, self.inputs = source, source.splits, source.inputs
+        self.source, self.inputs = source, source.inputs
         self.cases, self.labels = loaded.cases, loaded.feedback.labels
+        self.splits = {name: rows[self.labels[rows] >= 0] for name, rows in source.splits.items()}
         self._experts, self._config = [*loaded.experts, *simulated], config
         self.task = Task(
             classes=loaded.classes,
             experts=team_names(loaded.recorded, self._experts),
             input_shape=self.inputs.features.shape[1:],
-            weighted=self.cases.weights is not None and bool(np.ptp(self.cases.weights)),
         )
         check_size(len(self.cases), self.task.n_classes, self.task.n_experts)
         for expert in self._experts:
             expert.validate(self.task)
         self.answers = self._ask(0)
+        self._feedback = self._with_chances(replace(loaded.feedback, answers=self.answers))
+        self._weights = self._feedback.weights(self.cases.weights)
         train, validation = self.splits["train"], self.splits["validation"]
-        self._first = self._thinned(self.answers.of(train), 0)
-        given = len(self._first) + len(self.answers.of(validation))
+        self._first = self._thinned(self.answers.of(train), 0).decided()
+        given = len(self._first) + len(self.answers.of(validation).decided())
+        weights = self.weights(np.append(train, validation))
         labels = self.labels[train]
         self.task = replace(
             self.task,
             missing_answers=given < (len(train) + len(validation)) * self.task.n_experts,
+            weighted=weights is not None and bool(np.ptp(weights)),
             team_accuracy=class_means(
                 self._first.share_right(labels), labels, self.task.n_classes, self.weights(train)
             ),
@@ -59,28 +69,69 @@ class Problem:
         """The answers that an epoch trains on."""
         if not (self._config.redraw_answers and epoch):
             return self._first
-        return self._thinned(self._ask(epoch).of(self.splits["train"]), epoch)
+        return self._thinned(self._ask(epoch).of(self.splits["train"]), epoch).decided()
 
     def weights(self, rows: np.ndarray) -> np.ndarray | None:
         """The weights of these rows, scaled to average 1."""
-        weights = self.cases.weights
+        weights = self._weights
         return None if weights is None else weights[rows] / weights[rows].mean()
 
-    def held_out(self, split: str, estimates: Estimates) -> HeldOut:
-        rows = self.splits[split]
-        feedback = replace(self.source.loaded.feedback, answers=self.answers)
-        return HeldOut.of(
-            replace(self.cases, inputs=None).take(rows), estimates, feedback.take(rows)
-        )
+    def held_out(self, split: str, model: Model) -> HeldOut:
+        """All of a split's cases, with what the model says of them."""
+        rows, feedback = self.source.splits[split], self._feedback
+        if split == "test" and not is_complete(feedback.take(rows)):
+            feedback = self._with_test_chances(model)
+        cases = replace(self.cases, inputs=None).take(rows)
+        estimates = model.estimates(self.inputs.take(rows))
+        return HeldOut.of(cases, estimates, feedback.take(rows), self.source.loaded.terms)
 
     @cached_property
-    def confusion(self) -> np.ndarray:
-        """J×K×K counts of the answers that training may know."""
-        rows, answers = self.splits["train"], self._first
-        if len(self.source.seen):
-            rows = np.concatenate([rows, self.source.seen])
-            answers = self._thinned(self.answers.of(rows), 0)
-        return answers.confusion(self.labels[rows], self.task.n_classes, self.weights(rows))
+    def counts(self) -> np.ndarray:
+        """J×K×(K+1) counts of the answers that training may know, weighted by both chances."""
+        seen = self.source.seen
+        rows = np.append(self.splits["train"], seen[self.labels[seen] >= 0])
+        answers = self._thinned(self.answers.of(rows), 0)
+        weights = (
+            np.ones(len(answers)) if self._weights is None else self._weights[rows][answers.case]
+        )
+        if (chances := self._feedback.chances) and chances.asked is not None:
+            weights = weights / chances.asked[rows[answers.case], answers.expert].clip(LEAST_CHANCE)
+        return answers.counts(self.labels[rows], self.task.n_classes, weights)
+
+    def _with_chances(self, feedback: Feedback) -> Feedback:
+        """The chances of the cases that are learned from. The test cases have no part in them."""
+        rows = np.concatenate([rows for name, rows in self.source.splits.items() if name != "test"])
+        return self._settled(feedback, rows, None)
+
+    def _with_test_chances(self, model: Model) -> Feedback:
+        """These decide nothing, so they are fitted on all cases, and on the model's opinion too."""
+        rows = np.concatenate(list(self.source.splits.values()))
+        return self._settled(self._feedback, rows, model.estimates(self.inputs.take(rows)))
+
+    def _settled(
+        self, feedback: Feedback, rows: np.ndarray, estimates: Estimates | None
+    ) -> Feedback:
+        """The feedback with chances fitted on these rows, and chances of 1 for the others."""
+        some = feedback.take(rows)
+        if is_complete(some):
+            return replace(feedback, chances=Chances())
+        cases = Cases(
+            rows,
+            ids=self.cases.ids and self.cases.ids.take(rows),
+            times=take(self.cases.times, rows),
+        )
+        features = self.inputs.features
+        traits = traits_of(cases, features[rows] if features.ndim == 2 else features[:0], estimates)
+        chances = settle_chances(traits, some, cases.units)
+        asked, audited = (self._spread(each, rows) for each in (chances.asked, chances.audited))
+        return replace(feedback, chances=replace(chances, asked=asked, audited=audited))
+
+    def _spread(self, values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+        if values is None:
+            return None
+        whole = np.ones((len(self.cases), *values.shape[1:]), values.dtype)
+        whole[rows] = values
+        return whole
 
     def _ask(self, epoch: int) -> Answers:
         view, feedback = self.source.expert_view, self.source.loaded.feedback

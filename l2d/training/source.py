@@ -9,6 +9,7 @@ from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
 from l2d.data.splits import Splits
+from l2d.data.terms import Terms
 from l2d.models.encoder import Encoder
 from l2d.parts.expert import Expert
 
@@ -29,6 +30,7 @@ class Loaded:
     description: str
     fingerprint: str
     splits: Mapping[str, np.ndarray]
+    terms: Terms = field(default_factory=Terms)
     recorded: Sequence[str] = ()
     experts: Sequence[Expert] = ()
 

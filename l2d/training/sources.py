@@ -1,5 +1,7 @@
 """Loading a plan's cases: from a registered data set or a table, or through a frozen run."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from l2d.base.errors import InputError
@@ -9,6 +11,7 @@ from l2d.models.encoder import ArrayEncoder, TableEncoder
 from l2d.models.scorer import FrozenEncoder
 from l2d.parts.dataset import Dataset
 from l2d.runs.folder import RunFolder
+from l2d.tables.terms import read_terms
 from l2d.training.datasets import load_dataset
 from l2d.training.plan import Plan
 from l2d.training.source import Loaded, Source
@@ -32,7 +35,8 @@ def load_source(plan: Plan, first_stage: RunFolder | None) -> Source:
 
 def _load(plan: Plan, dataset: Dataset) -> Loaded:
     # A caller's own instance may have changed since the last run.
-    return load_dataset(dataset, again=isinstance(plan.config.dataset, Dataset))
+    loaded = load_dataset(dataset, again=isinstance(plan.config.dataset, Dataset))
+    return replace(loaded, terms=read_terms(plan.config, loaded.classes))
 
 
 def _second_stage(plan: Plan, first: RunFolder) -> Source:

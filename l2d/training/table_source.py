@@ -1,5 +1,6 @@
 """A review log as a source of cases, with an encoder fitted on its training rows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from l2d.settings.config import Config
 from l2d.tables import model_probs, suspects
 from l2d.tables.columns import Schema, infer_types
 from l2d.tables.log import Log
+from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
 
 
@@ -33,20 +35,21 @@ def table_source(config: Config) -> Source:
     cases, labels = loaded.cases, loaded.feedback.labels
     splits = make_splits(cases, labels, loaded.splits, config)
     train = splits["train"]
+    known = train[labels[train] >= 0]
     _announce_classes(read)
     features = _fit_features(read, cases, train)
     probs = dict(read.probs)
     if len(probs) == 1:
         ((column, name),) = probs.items()
-        scores = cases.numbers[column][train]
-        probs[column] = model_probs.scored_class(column, name, scores, labels[train], read.classes)
+        scores = cases.numbers[column][known]
+        probs[column] = model_probs.scored_class(column, name, scores, labels[known], read.classes)
     embedding = Embedding().under(config)
     embedded = embedding.raw(cases)
     commas = read.numbers.saw_commas([each.name for each in features if isinstance(each, Number)])
     encoder = TableEncoder(features, embedding.fit(embedded[train]), read.classes, probs, commas)
     _announce_columns(encoder)
     inputs = encoder.encode(cases, embedded)
-    doubts = [*read.warnings, *_leaks(features, cases, labels, train)]
+    doubts = [*read.warnings, *_leaks(features, cases, labels, known)]
     return Source(loaded, splits, encoder, inputs, inputs.features, doubts)
 
 
@@ -56,7 +59,10 @@ def load_table(config: Config, schema: Schema) -> Loaded:
 
 
 def _loaded(read: Log, schema: Schema) -> Loaded:
-    cases = read.cases(schema)
+    terms = read_terms(read.config, read.classes)
+    others = [*read.config.ignore, *filter(None, [read.config.weight])]
+    kept = [name for name in others if read.numbers.census(name).numeric_share == 1]
+    cases = read.cases(replace(schema, terms=terms, kept=kept))
     return Loaded(
         cases=cases,
         feedback=read.feedback,
@@ -64,6 +70,7 @@ def _loaded(read: Log, schema: Schema) -> Loaded:
         description=read.table.name,
         fingerprint=_fingerprint(read, cases),
         splits=read.splits,
+        terms=terms,
         recorded=read.experts,
     )
 
@@ -106,9 +113,14 @@ def _leaks(
 
 
 def _announce_classes(read: Log) -> None:
-    counts = np.bincount(read.feedback.labels, minlength=len(read.classes))
+    labels = read.feedback.labels
+    counts = np.bincount(labels[labels >= 0], minlength=len(read.classes))
     classes = listing(f"{name} {count:,}" for name, count in zip(read.classes, counts, strict=True))
     log.info(f"{counts.sum():,} cases in {len(counts):,} classes: {classes}.")
+    if unlabelled := int((labels < 0).sum()):
+        log.info(
+            f"{unlabelled:,} more cases have no truth. The others are weighted to stand for them."
+        )
     suspects.warn_of_typos("classes", read.classes, counts)
     suspects.warn_of_rare_classes(read.classes, counts)
 
@@ -139,5 +151,8 @@ def _fingerprint(read: Log, cases: Cases) -> str:
     cells = read.table.digest([name for name in columns if name and name not in read.table.unnamed])
     if config.image:
         cells += str([Path(path).stat().st_size for path in cases.texts[config.image].values()])
-    weights = "" if cases.weights is None else cases.weights
-    return digest(cells, read.rows, read.feedback.labels, weights)
+    known = read.feedback.labels >= 0
+    weights = "" if cases.weights is None else cases.weights[known]
+    recorded = (read.feedback.audit_probs, read.feedback.answers.chance)
+    chances = [each for each in recorded if each is not None]
+    return digest(cells, read.rows[known], read.feedback.labels[known], weights, *chances)

@@ -22,7 +22,9 @@ def ask(
     epoch: int = 0,
 ) -> Answers:
     """The feedback's answers, and then those of `experts`, each with a random stream of its own."""
-    answers, labels = feedback.answers, feedback.labels
+    answers, known = feedback.answers, int((feedback.labels >= 0).sum())
+    # An expert is told the labels. The cases that have one come first.
+    inputs, labels = inputs[:known], feedback.labels[:known]
     for expert in experts:
         rng = seeding.generator(seed, f"expert {answers.n_experts}", epoch)
         said = np.asarray(expert.answer(inputs, labels, task, rng))

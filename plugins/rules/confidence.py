@@ -4,7 +4,7 @@ import numpy as np
 
 import l2d
 
-from .unsure import defer_below, error_costs
+from .unsure import defer_below
 
 
 class Confidence(l2d.DeferralRule):
@@ -19,14 +19,14 @@ class Confidence(l2d.DeferralRule):
 
     def fit(self, queue: l2d.Queue, labels: np.ndarray, answers: np.ndarray) -> None:
         labels, answers = np.asarray(labels), np.asarray(answers)
-        expert = defer_below(np.inf, queue, queue.records)
+        expert = defer_below(np.inf, queue, queue.case_records)
         cases = np.flatnonzero(expert >= 0)
         cases = cases[np.argsort(queue.confidence[cases], kind="stable")]
-        expert, labels, confidence = expert[cases], labels[cases], queue.confidence[cases]
-        asking = error_costs(queue, labels, answers[cases, expert]) + queue.prices[expert]
-        saved = queue.weights[cases] * (
-            error_costs(queue, labels, queue.prediction[cases]) - asking
-        )
+        final = queue.prediction.copy()
+        final[cases] = answers[cases, expert[cases]]
+        saved = queue.error_costs(labels, queue.prediction) - queue.error_costs(labels, final)
+        saved = queue.weights[cases] * (saved[cases] - queue.case_prices[cases, expert[cases]])
+        confidence = queue.confidence[cases]
         # The threshold at position i defers the first i cases, and cannot part equal confidences.
         thresholds = np.append(confidence, np.inf)
         total = np.append(0, saved.cumsum())
@@ -37,4 +37,6 @@ class Confidence(l2d.DeferralRule):
     def decide(self, queue: l2d.Queue) -> l2d.Decisions:
         if self.threshold is None:
             raise l2d.InputError("Fit this rule first, or give a threshold: confidence:0.8.")
-        return l2d.Decisions(defer_below(self.threshold, queue, queue.records), queue.prediction)
+        return l2d.Decisions(
+            defer_below(self.threshold, queue, queue.case_records), queue.prediction
+        )

@@ -36,11 +36,12 @@ class Budget(Bayes):
         if not 0 <= share <= 1:
             raise ValueError(f"share must be between 0 and 1, as in budget:0.2, not {share:g}.")
         self.share = share
+        self._note = ""
 
     def decide(self, queue: l2d.Queue) -> l2d.Decisions:
         gains = queue.gains - self.price
         gains = np.where(queue.available & (gains > 0), gains, -np.inf)
-        allowed = self.share * queue.weights.sum() * (1 + 1e-12)
+        allowed = self.share * queue.weights.sum() * (1 + 1e-12) - queue.taken
 
         def first_within_budget(order: np.ndarray) -> int:
             return int(np.searchsorted(queue.weights[order].cumsum(), allowed, side="right"))
@@ -50,7 +51,17 @@ class Budget(Bayes):
         # Capacities can swap in cases of larger weight, so the budget is checked once more.
         deferred = order[expert[order] >= 0]
         expert[deferred[first_within_budget(deferred) :]] = -1
+        wanted, self._note = np.isfinite(gains).any(1).sum(), ""
+        if wanted and self.share and not first_within_budget(order):
+            cause = "is used up by exploring" if queue.taken else "is less than one case"
+            self._note = (
+                f"A budget of {100 * self.share:g}% of {len(queue):,} cases {cause}, so it "
+                f"defers none of the {wanted:,} that would gain. Decide more cases at once."
+            )
         return l2d.Decisions(expert, queue.prediction)
+
+    def notes(self) -> list[str]:
+        return [self._note] if self._note else []
 
 
 class Capacity(Bayes):

@@ -5,7 +5,7 @@ import numpy as np
 import l2d
 
 
-def defer_below(threshold: float, queue: l2d.Queue, merit: np.ndarray) -> np.ndarray:
+def defer_below(threshold: float | np.ndarray, queue: l2d.Queue, merit: np.ndarray) -> np.ndarray:
     """Send each case below `threshold` to the available expert with the largest `merit`.
 
     Where capacity is short, the least confident cases go first.
@@ -14,8 +14,3 @@ def defer_below(threshold: float, queue: l2d.Queue, merit: np.ndarray) -> np.nda
     urgency = queue.confidence.max(initial=0) - queue.confidence
     gains = urgency[:, None] + (merit - merit.min(initial=0))
     return queue.assign(np.where(unsure[:, None], gains, -np.inf))
-
-
-def error_costs(queue: l2d.Queue, labels: np.ndarray, said: np.ndarray) -> np.ndarray:
-    """What each of the answers `said` costs."""
-    return (labels != said).astype(float) if queue.costs is None else queue.costs[labels, said]

@@ -79,7 +79,7 @@ def test_users_text_stays_text_in_every_format(log_run):
     [
         ({"out": "new.csv"}, "one of the inputs"),
         ({"out": "queue.doc"}, "end in one of"),
-        ({"roster": {"anne": 3}}, "Did you mean 'ann'"),
+        ({"explore": 1.5}, "share from 0 to 1"),
         ({"roster": {"ann": -1}}, "capacity is '-1'"),
         ({"roster": {"ann": 0.2}}, "whole number"),
         ({"costs": {"froud": {"ok": 3}}}, "Did you mean 'fraud'"),

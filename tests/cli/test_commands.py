@@ -28,7 +28,7 @@ def test_the_first_command_runs_as_typed(cli):
 
 def test_the_summary_shows_the_rivals_and_each_expert(cli, log_run):
     out = cli("evaluate", log_run.path, "--group", "region", "--rule", "guarantee:0.01").out
-    for words in ("Model alone", "People alone", "Confidence rule", "ann", "süd", "cannot support"):
+    for words in ("Model alone", "People alone", "Tuned threshold", "ann", "süd", "cannot support"):
         assert words in out
 
 

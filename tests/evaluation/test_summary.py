@@ -4,15 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import l2d
 from l2d.data.cases import Cases, Column
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Answers, Feedback
 from l2d.data.heldout import Evidence, HeldOut
-from l2d.data.terms import Terms
-from l2d.evaluation.baselines import paired_interval
+from l2d.data.terms import Costs, Terms
 from l2d.evaluation.summary import summarise
 from l2d.routing.policy import Policy
 from l2d.routing.scaling import ClassScaling
@@ -27,8 +25,15 @@ def summary(
     estimates = Estimates(*[np.hstack([eta, q])] * 2, eta, q)
     held = HeldOut(Cases(np.arange(n), **more), estimates, feedback)
     task = l2d.Task(classes=list(map(str, range(k))), experts=[f"e{i}" for i in range(j)])
-    evidence = Evidence(task, feedback.answers.confusion(labels, k, None), held)
-    policy = Policy(evidence, l2d.create("rule", rule), Terms(costs), source=source)
+    evidence = Evidence(
+        task, feedback.answers.counts(labels, k, np.ones(len(feedback.answers))), held
+    )
+    policy = Policy(
+        evidence,
+        l2d.create("rule", rule),
+        Terms(None if costs is None else Costs(costs)),
+        source=source,
+    )
     return json.loads(json.dumps(summarise(policy, held, group=group), allow_nan=False))
 
 
@@ -58,7 +63,7 @@ def test_figures_match_a_count_by_hand():
     assert [test["groups"][name]["system_accuracy"] for name in "ab"] == [1, 0]
     assert test["calibration"]["class_brier"] == pytest.approx((0.02 + 0.72 + 0.18 + 0.605) / 4)
     assert test["calibration"]["class_ece"] == pytest.approx((0.1 + 0.6 + 0.3 + 0.55) / 4)
-    assert "1 of the 4 test cases have no answer" in test["notes"][-2]
+    assert "1 of the 4 test cases have no answer" in test["notes"][1]
 
 
 def test_a_weight_counts_as_so_many_copies():
@@ -130,18 +135,6 @@ def test_validation_prefers_the_learned_q_only_where_it_knows_more():
     answers = np.where(rng.random((4000, 1)) < q, labels[:, None], 1 - labels[:, None])
     assert summary(eta, q, labels, answers, source="auto")["skill"] == "learned"
     assert summary(eta, q[::-1], labels, answers, source="auto")["skill"] == "estimated"
-
-
-@pytest.mark.parametrize("distinct", [False, True])
-def test_the_bootstrap_interval_agrees_with_the_t_interval(distinct):
-    rng = np.random.default_rng(0)
-    gain = rng.normal(size=3000) if distinct else rng.integers(-1, 2, 3000) * 1.0
-    expected = stats.ttest_1samp(gain, 0).confidence_interval()
-    assert paired_interval(gain, np.ones(3000), np.arange(3000)) == pytest.approx(
-        expected, abs=0.005
-    )
-    doubled = paired_interval(gain.repeat(2), np.ones(6000), np.arange(6000) // 2)
-    assert doubled == pytest.approx(expected, abs=0.005)
 
 
 def test_scaling_undoes_class_weights_and_overconfidence():

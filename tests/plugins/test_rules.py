@@ -151,3 +151,49 @@ def test_a_rule_is_fitted_on_tensors_as_on_arrays(spec):
 def test_a_malformed_queue_is_refused(fault):
     with pytest.raises(l2d.InputError):
         l2d.Queue(**{"class_probs": [[0.5, 0.5]], "expert_probs": [[1, 1]]} | fault)
+
+
+def drifting_ids(rng, weighted, repeated):
+    """A calibration set of 1,500 cases. The heavy ones err more, and an id's cases err together."""
+    units = np.arange(1500) // (10 if repeated else 1)
+    confidence, heavy = rng.uniform(0.7, 1, 1500)[units], (rng.random(1500) < 0.1 * weighted)[units]
+    wrong = rng.random(1500)[units] < (1 - confidence) * np.where(heavy, 1.5, 1)
+    queue = l2d.Queue(
+        class_probs=np.column_stack([confidence, 1 - confidence]),
+        expert_probs=np.ones((1500, 1)),
+        weights=1 + 9 * heavy,
+        units=units,
+    )
+    return queue, wrong * 1
+
+
+@pytest.mark.parametrize(("weighted", "repeated"), [(True, False), (False, True)])
+def test_the_guarantee_follows_weights_and_whole_ids(weighted, repeated):
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(200):
+        rule, (queue, labels) = (
+            l2d.create("rule", "guarantee:0.12"),
+            drifting_ids(rng, weighted, repeated),
+        )
+        rule.fit(queue, labels, labels[:, None])
+        errors.append(max(1 - rule.threshold, 0) / 2 * (2.4 / 1.9 if weighted else 1))
+    assert np.mean(np.array(errors) > 0.12) <= 0.05
+    assert np.mean(errors) > 0.015
+
+
+def test_the_guarantee_for_one_class_is_a_least_precision():
+    rng = np.random.default_rng(0)
+    fraud = rng.beta(0.4, 1.2, 20_000)
+    labels = (rng.random(20_000) < fraud) * 1
+    queue = l2d.Queue(
+        class_probs=np.column_stack([1 - fraud, fraud]), expert_probs=np.ones((20_000, 1))
+    )
+    rule = l2d.create("rule", "guarantee:0.15,label=Fraud")
+    rule.validate(l2d.Task(classes=["fine", "fraud"]))
+    rule.fit(queue, labels, labels[:, None])
+    decisions = rule.decide(queue)
+    kept, called = decisions.expert < 0, decisions.prediction == 1
+    assert kept[~called].all()
+    assert 0.85 <= fraud[kept & called].mean() < 0.89
+    with pytest.raises(l2d.InputError, match="Choose from: a, b"):
+        rule.validate(l2d.Task(classes=["a", "b"]))

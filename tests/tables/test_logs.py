@@ -1,7 +1,5 @@
 """What a log's columns mean, and what is reported of it."""
 
-from pathlib import Path
-
 import logs
 import numpy as np
 import pytest
@@ -40,13 +38,13 @@ def test_three_layouts_of_answers_are_one_problem():
 
 def test_whatever_is_left_out_is_counted(said):
     extra = {"case": ["c0-0", "c0-1", "nobody", "c0-2"], "who": ["ANN", "cy", "ann", ""]}
-    extra["said"] = ["ok", "unsure", "ok", "ok"]
+    extra["said"] = ["ok", "dunno", "ok", "ok"]
     reviews = {name: cells + extra[name] for name, cells in long_form(["case"]).items()}
     reviews["said"][0] = "fraud"
     read = problem(CASES | {"truth": [*LOG["truth"][:-1], ""]}, reviews=reviews, **LONG)
     for words in (
-        "1 of the rows (no label)",
-        "'unsure' ×1",
+        "1 more cases have no truth",
+        "'dunno' ×1",
         "'nobody'",
         "(no reviewer)",
         "1 differ",
@@ -204,10 +202,3 @@ def test_a_score_whose_name_says_the_opposite_is_refused():
     table["p_not_yes"] = 1 - table.pop("score")
     with pytest.raises(l2d.InputError, match="rename it p_no"):
         problem(table, id=None, answer="ann", model_probs="p_not_yes")
-
-
-def test_a_promise_on_weighted_cases_is_refused_before_training():
-    table = LOG | {"w": np.arange(200) % 2 + 1}
-    with pytest.raises(l2d.InputError, match="weighted"):
-        l2d.train(dataset=table, **logs.ROLES, weight="w", calibration=0.1, rule="guarantee:0.1")
-    assert not Path("runs").exists()

@@ -10,7 +10,6 @@ from torch._dynamo.backends.common import aot_autograd
 import l2d
 from l2d.models import hardware, network
 from l2d.training.job import Job
-from l2d.training.loop import Trainer
 from l2d.training.plan import make_plan
 
 IMAGES = {"dataset": "digits:8", "backbone": "wrn:10,width=1", "train_cases": 64, "epochs": 1}
@@ -18,7 +17,7 @@ IMAGES = {"dataset": "digits:8", "backbone": "wrn:10,width=1", "train_cases": 64
 
 def trainer(**settings):
     job = Job(make_plan(IMAGES | settings))
-    return Trainer(job.network, job.problem, job.plan.config, job.hardware)
+    return job.fitter.trainer()
 
 
 @pytest.mark.skipif("L2D_TEST_GPU" in os.environ, reason="the GPU was asked for")

@@ -1,0 +1,131 @@
+"""Segments of cases in which an event is clearly more or less likely than elsewhere.
+
+It is a decision tree that splits only where a score test, corrected for all the splits that were
+tried, is significant. So where nothing differs it finds one segment, and a rate stays a constant.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.parts.behaviour import sigmoid
+
+_BINS = 64
+_FEWEST = 10
+_MOST_CELLS = 3_000_000
+# Added to the Bonferroni bound on χ², which leaves about one false split in a hundred.
+_CAUTION = 5.0
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The cases whose column is `above` a value, or else at most that value."""
+
+    column: int
+    value: float
+    above: bool
+
+
+Segment = tuple[Bound, ...]
+
+
+def members(segment: Segment, inputs: np.ndarray) -> np.ndarray:
+    inside = np.ones(len(inputs), bool)
+    for bound in segment:
+        inside &= (inputs[:, bound.column] > bound.value) == bound.above
+    return inside
+
+
+class Segmenter:
+    """Bins N×D inputs once, for any number of searches among their rows."""
+
+    def __init__(self, inputs: np.ndarray) -> None:
+        self._most_rows = max(_MOST_CELLS // max(inputs.shape[1], 1), 2_000)
+        ordered = np.sort(inputs[:: 1 + len(inputs) // 20_000], 0)
+        steps = np.linspace(0, len(ordered) - 1, _BINS + 1)[:-1].astype(int)
+        self._edges = [np.unique(column) for column in ordered[steps].T]
+        self._codes = np.empty(inputs.shape, np.uint8)
+        for column, edges in enumerate(self._edges):
+            self._codes[:, column] = np.searchsorted(edges, inputs[:, column])
+
+    def search(
+        self,
+        rows: np.ndarray,
+        happened: np.ndarray,
+        *,
+        offsets: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        depth: int = 6,
+        searches: int = 1,
+    ) -> list[Segment]:
+        """Segments that part `rows`, by whether the event `happened` to each.
+
+        offsets: the log-odds that are expected already.
+        searches: how many such searches share the risk of a false split.
+        """
+        offsets = np.zeros(len(rows)) if offsets is None else offsets
+        weights = np.ones(len(rows)) if weights is None else weights
+        splits = sum(len(edges) for edges in self._edges)
+        needed = 2 * math.log(max(splits, 1) * searches) + _CAUTION
+        found: list[Segment] = []
+        pending: list[tuple[Segment, np.ndarray]] = [((), np.arange(len(rows)))]
+        while pending:
+            segment, inside = pending.pop()
+            some = inside[:: 1 + len(inside) // self._most_rows]
+            score, column, code = 0.0, 0, 0
+            if len(segment) < depth and len(some) >= 2 * _FEWEST and splits:
+                codes = self._codes[rows[some]]
+                score, column, code = _best_split(
+                    codes, happened[some], offsets[some], weights[some]
+                )
+            if score < needed:
+                found.append(segment)
+                continue
+            above, value = (
+                self._codes[rows[inside], column] > code,
+                float(self._edges[column][code]),
+            )
+            for side in (False, True):
+                pending.append(((*segment, Bound(column, value, side)), inside[above == side]))
+        return found
+
+
+def best_shift(
+    happened: np.ndarray, offsets: np.ndarray, weights: np.ndarray, ridge: float
+) -> float:
+    """What to add to the log-odds of all these cases, under a Gaussian prior of this precision."""
+    shift = 0.0
+    for _ in range(12):
+        probs = sigmoid(offsets + shift)
+        slope = weights @ (happened - probs) - ridge * shift
+        step = float(np.clip(slope / (weights @ (probs * (1 - probs)) + ridge), -2, 2))
+        shift += step
+        if abs(step) < 1e-4:
+            break
+    return shift
+
+
+def _best_split(
+    codes: np.ndarray, happened: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> tuple[float, int, int]:
+    """The χ², the column and the last bin on the lower side."""
+    if happened.all() or not happened.any():
+        return 0.0, 0, 0
+    weights = weights * weights.sum() / (weights @ weights)  # They now add up to the effective n.
+    probs = sigmoid(offsets + best_shift(happened, offsets, weights, 1e-3))
+    width = codes.shape[1]
+    cells = (codes + np.arange(width) * (_BINS + 1)).ravel()
+
+    def below(values: np.ndarray | None) -> np.ndarray:
+        each = None if values is None else values.repeat(width)
+        return np.bincount(cells, each, width * (_BINS + 1)).reshape(width, -1).cumsum(1)
+
+    count, variance = below(None), below(weights * probs * (1 - probs))
+    excess = np.abs(below(weights * (happened - probs)))
+    variance *= 1 - variance / (variance[:, -1:] + 1e-12)
+    # Bernstein's correction keeps the tail honest where few events are expected.
+    scores = excess**2 / (variance + excess / 4 + 1e-9)
+    scores[np.minimum(count, len(codes) - count) < _FEWEST] = 0
+    column, code = np.unravel_index(scores.argmax(), scores.shape)
+    return float(scores[column, code]), int(column), int(code)

@@ -1,0 +1,123 @@
+"""The forecast: what the very policy that `predict` runs is expected to do."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from l2d.data.heldout import HeldOut
+from l2d.evaluation.chances import with_chances
+from l2d.evaluation.outcome import ratio
+from l2d.evaluation.rivals import Rival, asks_of, rivals_of
+from l2d.evaluation.support import support_of
+from l2d.evaluation.worth import Appraiser, Figure, Worth
+from l2d.routing.policy import Policy
+
+Json = dict[str, Any]
+
+
+class Forecast:
+    """Decides all test cases, with everyone on the roster available, and appraises that."""
+
+    def __init__(self, policy: Policy, test: HeldOut) -> None:
+        self._policy, self._task = policy, policy.task
+        test = with_chances(test).with_team(policy.task.n_experts)
+        routed = policy.route(test.cases, test.estimates)
+        self.queue, self._prediction = routed.queue, routed.decisions.prediction
+        self.rule_notes = policy.rule.notes()
+        self._appraiser = appraiser = Appraiser(routed.queue, test, policy.rule.price)
+        self._worth = appraiser.worth(
+            asks_of(routed.decisions, self._task.n_experts), self._prediction
+        )
+        self.support = support_of(appraiser, self._worth, self._task)
+
+    @cached_property
+    def rivals(self) -> dict[str, Rival]:
+        return rivals_of(self._policy, self._appraiser, self._prediction)
+
+    @property
+    def defers(self) -> bool:
+        return bool(self._worth.asks.any())
+
+    def at_capacity(self) -> list[str]:
+        """The experts who have no place left."""
+        loads = self._worth.asks.sum(0)
+        full = np.flatnonzero((loads > 0) & (loads >= self.queue.capacities))
+        return [self._task.experts[expert] for expert in full.tolist()]
+
+    def gain(self, rival: str, by_cost: bool) -> Figure:
+        return self._appraiser.gain(self._worth, self.rivals[rival].worth, by_cost)
+
+    def headline(self) -> Json:
+        return self._figures(self._worth) | {"supported": self.support.reviewed}
+
+    def as_json(self) -> Json:
+        appraiser, worth = self._appraiser, self._worth
+        kept = appraiser.weights * ~worth.asks.any(1)
+        loads = [appraiser.share(asks) for asks in worth.asks.T]
+        return {
+            "cases": len(self.queue),
+            **self.headline(),
+            "accuracy_on_kept": _ratio(kept @ appraiser.right(worth), kept.sum()),
+            "loads": dict(zip(self._task.experts, loads, strict=True)),
+            "audited": self.support.audited,
+            "unsupported": self.support.gaps,
+            "experts": self._by_expert(),
+            "classes": self._by_class(),
+            "baselines": {name: self._beside(name, rival) for name, rival in self.rivals.items()},
+        }
+
+    def _figures(self, worth: Worth) -> Json:
+        errors, cost = (self._appraiser.loss(worth, by_cost) for by_cost in (False, True))
+        return {
+            "accuracy": _rate(1 - errors.value),
+            "accuracy_interval": errors.interval
+            and [_rate(1 - end) for end in errors.interval[::-1]],
+            "cost": max(cost.value, 0.0),
+            "cost_interval": cost.interval and [max(end, 0.0) for end in cost.interval],
+            "deferred": self._appraiser.share(worth.asks.sum(1).clip(max=1)),
+        }
+
+    def _beside(self, key: str, rival: Rival) -> Json:
+        """As in the replay's baselines, a gain and its interval are the system's over the rival."""
+        figures = self._figures(rival.worth)
+        for name, by_cost in (("accuracy", False), ("cost", True)):
+            gain = self.gain(key, by_cost)
+            figures |= {f"{name}_gain": gain.value, f"{name}_interval": gain.interval}
+        return figures | ({} if rival.name is None else {"name": rival.name})
+
+    def _by_expert(self) -> Json:
+        """On the cases that each is sent: how often the final answer and the model are right."""
+        appraiser, worth = self._appraiser, self._worth
+        right, alone = appraiser.right(worth), appraiser.right(self.rivals["model"].worth)
+        experts = {}
+        for name, asks in zip(self._task.experts, worth.asks.T, strict=True):
+            weights = appraiser.weights * asks
+            experts[name] = {
+                "cases": round(float(asks.sum())),
+                "accuracy": _ratio(weights @ right, weights.sum()),
+                "model_accuracy": _ratio(weights @ alone, weights.sum()),
+            }
+        return experts
+
+    def _by_class(self) -> Json:
+        appraiser, k = self._appraiser, self._task.n_classes
+        true = np.bincount(appraiser.labels, appraiser.weights, k)
+        rows: list[Json] = [{"share": float(share)} for share in true / true.sum()]
+        for prefix, worth in (("", self._worth), ("model_", self.rivals["model"].worth)):
+            hits = np.bincount(appraiser.labels, appraiser.weights * appraiser.right(worth), k)
+            called = appraiser.weights @ worth.final
+            for label, row in enumerate(rows):
+                row[f"{prefix}recall"] = _ratio(hits[label], true[label])
+                row[f"{prefix}precision"] = _ratio(hits[label], called[label])
+        return dict(zip(self._task.classes, rows, strict=True))
+
+
+def _rate(value: float) -> float:
+    """An unbiased estimate of a rate can leave [0, 1]."""
+    return min(max(float(value), 0.0), 1.0)
+
+
+def _ratio(total: float, count: float) -> float | None:
+    rate = ratio(total, count)
+    return None if rate is None else _rate(rate)

@@ -1,0 +1,151 @@
+"""What any way of routing is worth on a log that shows only some answers and some truths.
+
+The estimate is doubly robust (Dudík et al., 2011): an expert's answer is taken as the model of the
+expert predicts it, and corrected by the real answer, over its chance, wherever there is one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.data.feedback import NO_DECISION
+from l2d.data.heldout import HeldOut
+from l2d.evaluation.intervals import interval
+from l2d.evaluation.outcome import stakes
+from l2d.parts import skill
+from l2d.parts.queue import Queue
+
+
+@dataclass(frozen=True, eq=False)
+class Worth:
+    """One way of routing N cases, as the log shows it.
+
+    asks: N×J, the chance that each expert is asked.
+    final: N×K, an unbiased estimate of the chance that each class is the final answer.
+    paid: N, the prices.
+    leverage: N, by how much the case's real answer is multiplied.
+    untested: N, the chance that the case goes to someone whom the log cannot speak for.
+    """
+
+    asks: np.ndarray
+    final: np.ndarray
+    paid: np.ndarray
+    leverage: np.ndarray
+    untested: np.ndarray
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`sampling` is the interval that chance alone gives. `interval` adds what is unknown."""
+
+    value: float
+    sampling: list[float] | None
+    interval: list[float] | None
+
+
+class Appraiser:
+    """Appraises ways of routing one queue of test cases. `price` is the rule's own."""
+
+    def __init__(self, queue: Queue, held: HeldOut, price: float) -> None:
+        self.queue, self.held, self.price = queue, held, price
+        feedback, chances = held.feedback, held.feedback.chances
+        assert chances is not None
+        self.chances = np.ones(feedback.said.shape) if chances.asked is None else chances.asked
+        known = feedback.labels >= 0
+        audited = np.ones(len(queue)) if chances.audited is None else chances.audited
+        # No case with a truth can stand for these, so the model's own belief has to.
+        self.no_truth = (audited == 0) & ~known
+        self.labels = np.where(known, feedback.labels, _likely_labels(queue))
+        stands_for = known / np.where(audited > 0, audited, 1)
+        self.weights = queue.weights * np.where(self.no_truth, 1, stands_for)
+        # Scaled so that the cases with a truth weigh as much as all those whom they stand for.
+        self.weights[known] *= queue.weights[~self.no_truth].sum() / self.weights[known].sum()
+        self._rows, self._stakes = np.arange(len(queue)), stakes(queue)
+
+    def worth(self, asks: np.ndarray, prediction: np.ndarray) -> Worth:
+        """Where each expert's answer is final, and a case that nobody gets has `prediction`."""
+        queue, said, k = self.queue, self.held.feedback.said, self.queue.n_classes
+        final, kept = np.zeros((len(queue), k + 1)), 1 - asks.sum(1)
+        final[:, k], leverage = kept, kept.copy()
+        for expert in np.flatnonzero(asks.any(0)).tolist():
+            correction = self.corrections(expert) * asks[:, expert]
+            if (correction != asks[:, expert]).any():
+                predicted = queue.answer_probs(expert, self.labels)
+                final += (asks[:, expert] - correction)[:, None] * predicted
+            answer = np.where(said[:, expert] == NO_DECISION, k, said[:, expert])
+            final[self._rows, answer] += correction
+            leverage += correction
+        final[self._rows, prediction] += final[:, k]
+        paid = (asks * (queue.case_prices + self.price)).sum(1)
+        return Worth(asks, final[:, :k], paid, leverage, (asks * (self.chances == 0)).sum(1))
+
+    def corrections(self, expert: np.ndarray | int) -> np.ndarray:
+        """N, 1 / the chance of each case's answer from its expert, or 0 where there is none."""
+        chances = self.chances[self._rows, expert]
+        answered = self.held.feedback.asked[self._rows, expert] & (chances > 0) & ~self.no_truth
+        return answered / np.where(answered, chances, 1)
+
+    def share(self, values: np.ndarray) -> float:
+        """The mean of what is known of every case, with a truth or without."""
+        return float(np.average(values, weights=self.queue.weights))
+
+    def mean(self, values: np.ndarray) -> float:
+        """The mean of what takes a truth to know."""
+        return float(np.average(values, weights=self.weights))
+
+    def right(self, worth: Worth) -> np.ndarray:
+        return worth.final[self._rows, self.labels]
+
+    def loss(self, worth: Worth, by_cost: bool) -> Figure:
+        """The mean cost with prices, or the error rate."""
+        losses, stake, worst = self._losses(worth, by_cost)
+        unknown = np.maximum(worth.untested, self.no_truth)
+        below = self.mean(unknown * losses.clip(0, worst))
+        above = self.mean(unknown * (worst - losses).clip(0, worst))
+        paid = self.share(worth.paid) if by_cost else 0.0
+        values = losses + self._centred(worth.paid) * by_cost
+        ends = interval(values, self.weights, self.queue.units, worth.leverage * stake, 0)
+        return _figure(self.mean(losses) + paid, ends, paid, below, above)
+
+    def gain(self, ours: Worth, theirs: Worth, by_cost: bool) -> Figure:
+        """By how much our loss is lower than theirs, on the same cases."""
+        own, stake, worst = self._losses(ours, by_cost)
+        gains = self._losses(theirs, by_cost)[0] - own
+        differ = (ours.asks != theirs.asks).any(1) | (ours.final != theirs.final).any(1)
+        unknown = differ * np.maximum(np.maximum(ours.untested, theirs.untested), self.no_truth)
+        saved = (theirs.paid - ours.paid) * by_cost
+        jumps = differ * np.maximum(ours.leverage, theirs.leverage) * stake
+        ends = interval(gains + self._centred(saved), self.weights, self.queue.units, jumps, jumps)
+        below = self.mean(unknown * np.minimum((gains + worst).clip(0), worst))
+        above = self.mean(unknown * np.minimum((worst - gains).clip(0), worst))
+        return _figure(self.mean(gains) + self.share(saved), ends, self.share(saved), below, above)
+
+    def _losses(self, worth: Worth, by_cost: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each case's loss, the typical loss of an error on it, and the worst there could be."""
+        if not by_cost:
+            return 1 - self.right(worth), np.ones(len(self._rows)), np.ones(len(self._rows))
+        costs = self.queue.case_costs[self._rows, self.labels]
+        worst = np.where(self.no_truth, self._stakes, costs.max(1))
+        return (worth.final * costs).sum(1), self._stakes, worst
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        return values - self.mean(values)
+
+
+def _figure(
+    value: float, ends: list[float] | None, known: float, below: float, above: float
+) -> Figure:
+    """`ends` lack the part that is `known` for every case."""
+    if ends is None:
+        return Figure(value, None, None)
+    low, high = ends[0] + known, ends[1] + known
+    return Figure(value, [low, high], [low - below, high + above])
+
+
+def _likely_labels(queue: Queue) -> np.ndarray:
+    """A label for each case, drawn as the model believes them to be."""
+    if queue.class_probs is None:
+        return queue.prediction
+    draws = np.random.default_rng(0).random((len(queue), 1))
+    beliefs = skill.normalised(queue.class_probs).cumsum(1)
+    return (draws > beliefs).sum(1).clip(max=queue.n_classes - 1)

@@ -1,0 +1,67 @@
+"""Random reviews and audits, which make tomorrow's log able to test any policy."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.base.digests import digest
+from l2d.base.errors import InputError
+from l2d.data.cases import Cases
+from l2d.data.estimates import Estimates
+from l2d.parts.queue import Decisions
+from l2d.routing.policy import Booked, Policy, Routed
+
+
+@dataclass(frozen=True, eq=False)
+class Explored:
+    """`asked_prob` is the chance that each case went to its expert, and NaN where it is kept."""
+
+    routed: Routed
+    asked_prob: np.ndarray
+
+
+def check_share(flag: str, share: float | None) -> None:
+    if share is not None and not 0 <= share <= 1:
+        raise InputError(f"--{flag} is {share:g}. Give a share from 0 to 1, such as 0.05.")
+
+
+def draws(cases: Cases, seed: int, stream: str) -> np.ndarray:
+    """A uniform number for each case from (seed, id), so that a repeated call repeats itself.
+
+    A case with no id is known by its place in this very batch.
+    """
+    ids = [""] * len(cases) if cases.ids is None else cases.ids.values().tolist()
+    if not all(ids):
+        arrays = [cases.inputs, *cases.numbers.values(), *(c.codes for c in cases.texts.values())]
+        batch = digest(*(each for each in arrays if each is not None))
+        ids = [name or f"{batch} {row}" for row, name in enumerate(ids)]
+    texts = (f"{seed} {stream} {name}".encode(errors="replace") for name in ids)
+    hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
+    return (np.frombuffer(hashes, "<u8") >> np.uint64(11)) / 2.0**53
+
+
+def explore(
+    policy: Policy, cases: Cases, estimates: Estimates, share: float, seed: int
+) -> Explored:
+    """Send `share` of the cases to a random expert who may take them; the policy has the rest."""
+    plain = policy.route(cases, estimates)
+    queue, rows = plain.queue, np.arange(len(cases))
+    rates = share * queue.available / np.maximum(queue.available.sum(1, keepdims=True), 1)
+    rates *= np.minimum(queue.capacities / np.maximum(rates.sum(0), 1e-12), 1)
+    draw = draws(cases, seed, "explore")
+    random = (draw[:, None] >= rates.cumsum(1)).sum(1)
+    random[random == queue.n_experts] = -1
+    for j, capacity in enumerate(queue.capacities):
+        theirs = np.flatnonzero(random == j)
+        if len(theirs) > capacity:
+            random[theirs[np.argsort(draw[theirs])[int(capacity) :]]] = -1
+    explored = random >= 0
+    places = np.bincount(random[explored], minlength=queue.n_experts)
+    booked = Booked(places, float(queue.weights[explored].sum()))
+    rest = policy.route(cases, estimates, queue.available & ~explored[:, None], booked)
+    expert = np.where(explored, random, rest.decisions.expert)
+    chosen = expert == np.where(explored, plain.decisions.expert, expert)
+    chance = (1 - rates.sum(1)) * chosen + np.pad(rates, ((0, 0), (0, 1)))[rows, expert]
+    routed = Routed(queue, Decisions(expert, rest.decisions.prediction))
+    return Explored(routed, np.where(expert >= 0, chance.clip(0, 1), np.nan))
