@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from l2d.parts.expert import Expert as Expert
     from l2d.parts.expert import RecordedExpert as RecordedExpert
     from l2d.parts.factory import create as create
+    from l2d.parts.learner import Learner as Learner
     from l2d.parts.queue import Decisions as Decisions
     from l2d.parts.queue import Queue as Queue
     from l2d.parts.registry import Registry as Registry
@@ -56,6 +57,7 @@ _EXPORTS = {
     "parts.binary": ("BinaryLoss",),
     "parts.dataset": ("Data", "Dataset"),
     "parts.expert": ("CrowdExpert", "Expert", "RecordedExpert"),
+    "parts.learner": ("Learner",),
     "parts.queue": ("Decisions", "Queue"),
     "parts.rule": ("DeferralRule", "Promise"),
     "parts.surrogate": ("Surrogate",),

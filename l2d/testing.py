@@ -16,6 +16,7 @@ from l2d.parts import factory, registry
 from l2d.parts.queue import Queue
 from l2d.parts.task import Task
 from l2d.routing.checks import check_decisions
+from l2d.training import classifiers
 from l2d.training.datasets import check_data
 from l2d.training.team import ask
 
@@ -176,6 +177,25 @@ def _check_rule(make: Callable[[], Any], task: Task, rng: np.random.Generator) -
         _require(np.array_equal(chosen[0].expert, chosen[1].expert), "one queue gets two decisions")
 
 
+def _check_learner(make: Callable[[], Any], task: Task, rng: np.random.Generator) -> None:
+    if make().trains_network or len(task.input_shape) > 1:
+        return
+    labels, inputs = (
+        _labelled(task, rng)[0],
+        rng.normal(size=(_CASES, *task.input_shape)).astype(np.float32),
+    )
+    families = make().candidates(task, _CASES)
+    _require(
+        families and all(families.values()), "candidates must name a classifier in each family"
+    )
+    for name, family in families.items():
+        model = classifiers.fitted(family[0], inputs, labels, rng.random(_CASES) + 0.5, seed=0)
+        try:
+            classifiers.as_graph(name, model, inputs, task.n_classes)
+        except InputError as error:
+            raise AssertionError(str(error)) from error
+
+
 def _check_dataset(dataset: Any) -> None:
     first, second = dataset.load(), dataset.load()
     try:
@@ -191,4 +211,5 @@ _CHECKS = {
     "expert": _check_expert,
     "backbone": _check_backbone,
     "rule": _check_rule,
+    "learner": _check_learner,
 }

@@ -33,8 +33,16 @@ _PARTS = {
         ("bayes", "gain:Bayes", "Defer wherever an expert is expected to cost no more."),
         ("budget", "gain:Budget", "Defer at most a share of the cases, those that gain most."),
         ("capacity", "gain:Capacity", "The largest total gain within each expert's capacity."),
+        ("consult", "consult:Consult", "Combine answers with the model; ask where that pays."),
         ("confidence", "confidence:Confidence", "Defer below a threshold tuned on validation."),
         ("guarantee", "guarantee:Guarantee", "Bound the model's error on the cases it keeps."),
+    ],
+    "learner": [
+        ("auto", "auto:Auto", "Picks or blends linear, trees and kernel by cross-validation."),
+        ("linear", "linear:Linear", "Logistic regression."),
+        ("trees", "trees:Trees", "Gradient-boosted trees."),
+        ("kernel", "kernel:Kernel", "Logistic regression with a Gaussian kernel."),
+        ("network", "network:Network", "A backbone, trained with a surrogate."),
     ],
     "dataset": [
         ("digits", "digits:Digits", "Handwritten digits with the lower rows hidden. Offline."),

@@ -74,7 +74,8 @@ def keys(name, value):
         for each in value:
             yield from keys(name, each)
     for key, each in value.items() if isinstance(value, dict) else ():
-        path = f"{name}.{'*' if name.endswith(('.experts', '.classes', '_to', '.group')) else key}"
+        named_by_users = name.endswith((".experts", ".classes", "_to", ".group", ".loads"))
+        path = f"{name}.{'*' if named_by_users else key}"
         yield path
         yield from keys(path, each)
 

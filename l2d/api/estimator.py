@@ -93,7 +93,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         with tempfile.TemporaryDirectory() as scratch:
             job = Job(plan)
             run = RunFolder(train_job(job, Path(self.runs or scratch)))
-            self._trained = Trained(run.settings, run.evidence(), job.scorer)
+            self._trained = Trained(run.settings, run.model_evidence(), job.scorer)
             self.test_, self.experts_ = run.metrics["test"], list(run.header.task.experts)
         self._rule = plan.rule
         return self

@@ -93,15 +93,12 @@ def _new_log(
     read = Log(config.model_copy(update=changes), task.classes, reader.commas)
     cases, evidence = (
         read.cases(replace(reader.schema, terms=terms)),
-        run.evidence().joined_by(read.experts),
+        run.model_evidence().joined_by(read.experts),
     )
     if new := evidence.task.experts[task.n_experts :]:
         log.warning(f"The run does not know {listing(new)}, and takes them for average reviewers.")
-    theirs = read.feedback.answers
-    answers = replace(
-        theirs,
-        expert=evidence.positions(read.experts)[theirs.expert],
-        n_experts=evidence.task.n_experts,
+    answers = read.feedback.answers.within(
+        evidence.positions(read.experts), evidence.task.n_experts
     )
     if cases.ids is not None:
         _warn_of_known_ids(cases.ids, run, evidence)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from l2d.api.trained import Trained, changed_config
+from l2d.api.trained import Extras, Trained, changed_config
 from l2d.base.files import StrPath
 from l2d.base.progress import log
 from l2d.evaluation.promise import check_promise
@@ -26,6 +26,8 @@ def predict(
     reviews: Any = None,
     explore: float | None = None,
     audit: float | None = None,
+    answers: Any = None,
+    explain: bool = False,
     with_inputs: bool = False,
     **settings: Any,
 ) -> Columns:
@@ -34,6 +36,8 @@ def predict(
     Returns the queue as NumPy columns with a row for each case, and writes it to `out` if given.
     `reviews` holds labelled answers from which new reviewers join. `settings` are as in `evaluate`.
     The share `explore` goes to random experts, and the share `audit` is marked for an audit.
+    `answers` are those that the cases have got already: `prediction` then combines them with the
+    model, and `expert` is whom to ask next. `explain` adds each case's gain and a reason.
     `with_inputs` copies the table's own columns into the queue, which makes it next week's log.
     """
     check_share("explore", explore)
@@ -41,7 +45,9 @@ def predict(
     folder = RunFolder.open(run)
     if out is not None:
         own = source_files(folder.path, folder.header).values()
-        spreadsheet.check_output(Path(out), [cases, roster, costs, reviews, *own])
+        spreadsheet.check_output(
+            Path(out), [cases, roster, costs, reviews, answers, *own, *folder.header.terms_files]
+        )
     config = changed_config(folder, settings)
     for warning in folder.metrics["test"]["warnings"]:
         log.warning(f"From training: {warning}")
@@ -49,7 +55,10 @@ def predict(
     policy = trained.policy(rule, roster, costs)
     if rule is not None and policy.rule.promise is not None:
         _warn_if_refuted(policy, folder)
-    queue = trained.decide(policy, trained.read(cases, policy.terms), explore, audit)
+    new, heard = trained.read(cases, policy.terms), None
+    if answers is not None:
+        policy, heard = trained.hearing(answers, new, policy)
+    queue = trained.decide(policy, new, Extras(explore, audit, heard, explain))
     if with_inputs:
         queue = trained.beside_inputs(queue, cases)
     if out is not None:

@@ -32,7 +32,7 @@ def train(
     stored_runs = layers[0].pop("runs", "runs")
     if resume is not None:
         return _resume(only_run(Path(resume)), layers)
-    return Run(train_job(Job(make_plan(*layers)), Path(runs or stored_runs)))
+    return Run(train_job(Job(make_plan(*layers), config), Path(runs or stored_runs)))
 
 
 def train_job(job: Job, runs: Path) -> Path:

@@ -9,10 +9,12 @@ import numpy as np
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
 from l2d.data.cases import Cases
+from l2d.data.feedback import Answers
 from l2d.data.heldout import Evidence
 from l2d.data.names import key
 from l2d.data.terms import Terms
 from l2d.models.encoder import TableEncoder
+from l2d.models.explaining import explain
 from l2d.models.scorer import Scorer
 from l2d.routing import exploring
 from l2d.routing.checks import announce_terms
@@ -21,6 +23,7 @@ from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.settings.config import Config, checked, setting_name
 from l2d.tables.arrivals import copied_columns, read_array, read_new_cases
+from l2d.tables.heard import read_heard
 from l2d.tables.newcomers import with_reviews
 from l2d.tables.terms import read_terms
 
@@ -39,6 +42,16 @@ def changed_config(run: RunFolder, settings: Mapping[str, Any]) -> Config:
 
 
 @dataclass(frozen=True, eq=False)
+class Extras:
+    """What `predict` may add to plain deciding."""
+
+    explore: float | None = None
+    audit: float | None = None
+    heard: Answers | None = None
+    explain: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Trained:
     """All of a run that deciding needs."""
 
@@ -48,7 +61,7 @@ class Trained:
 
     @classmethod
     def load(cls, run: RunFolder, config: Config) -> Self:
-        return cls(config, run.evidence(), Scorer.load(run, config))
+        return cls(config, run.model_evidence(), Scorer.load(run, config))
 
     def with_reviews(self, reviews: Any) -> Self:
         """The same, after learning of new reviewers from a table of their answers."""
@@ -70,23 +83,54 @@ class Trained:
             return read_new_cases(source, schema, self.config, reader.commas)
         return read_array(source, reader.shape)
 
-    def decide(
-        self, policy: Policy, cases: Cases, explore: float | None = None, audit: float | None = None
-    ) -> Columns:
+    def hearing(self, answers: Any, cases: Cases, policy: Policy) -> tuple[Policy, Answers]:
+        """The answers that the cases have got, and the policy once it knows all who gave them."""
+        if policy.skill is None:
+            raise InputError(
+                "Combining answers needs class probabilities, and this run's surrogate gives none. "
+                "Train again with one that does, such as separate."
+            )
+        heard = read_heard(answers, cases, policy.task.classes, self.config)
+        evidence = policy.evidence.joined_by(heard.experts)
+        if strangers := evidence.task.experts[policy.task.n_experts :]:
+            log.warning(
+                f"The run does not know {listing(strangers)}, and takes them for average reviewers."
+            )
+            policy = Policy.of(self.config, evidence, policy.terms, policy.rule)
+        if not policy.rule.combines:
+            log.info(
+                "Note: the answers are weighed with the model's opinion, while this rule's "
+                "forecast takes each as final. --rule consult plans for weighing them."
+            )
+        return policy, heard.answers.within(
+            evidence.positions(heard.experts), policy.task.n_experts
+        )
+
+    def decide(self, policy: Policy, cases: Cases, extras: Extras | None = None) -> Columns:
         """The queue, with the cases' ids or row numbers in front."""
-        estimates, seed, chances = self.scorer.estimates(cases), self.config.seed, {}
-        if explore is None:
-            routed = policy.route(cases, estimates)
+        extras, seed, more = extras or Extras(), self.config.seed, {}
+        inputs = self.scorer.encoder.encode(cases)
+        estimates, at_random = self.scorer.model.estimates(inputs), np.zeros(len(cases), bool)
+        if extras.explore is None:
+            routed = policy.route(cases, estimates, heard=extras.heard)
         else:
-            explored = exploring.explore(policy, cases, estimates, explore, seed)
-            routed, chances["asked_prob"] = explored.routed, explored.asked_prob
-        if audit is not None:
-            chances["audit"] = exploring.draws(cases, seed, "audit") < audit
-            chances["audit_prob"] = np.full(len(cases), float(audit))
+            explored = exploring.explore(
+                policy, cases, estimates, extras.explore, seed, extras.heard
+            )
+            routed, more["asked_prob"], at_random = (
+                explored.routed,
+                explored.asked_prob,
+                explored.at_random,
+            )
+        if extras.audit is not None:
+            more["audit"] = exploring.draws(cases, seed, "audit") < extras.audit
+            more["audit_prob"] = np.full(len(cases), float(extras.audit))
+        if extras.explain:
+            more |= explain(policy, self.scorer, cases, inputs, routed, at_random)
         for note in policy.rule.notes():
             log.info(f"Note: {note}")
         warn_of_thin_records(policy, routed)
-        columns = queue_columns(policy, routed) | chances
+        columns = queue_columns(policy, routed) | more
         name = self.config.id if cases.ids and self.config.id else "row"
         ids = cases.ids.values() if cases.ids else np.arange(1, len(cases) + 1)
         return {f"case {name}" if name in columns else name: ids, **columns}

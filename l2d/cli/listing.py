@@ -17,7 +17,7 @@ def list_command(
     kind: Annotated[
         str | None,
         typer.Argument(
-            metavar="[KIND]", help="surrogate, expert, backbone, rule, dataset or preset."
+            metavar="[KIND]", help="surrogate, expert, backbone, rule, dataset, learner or preset."
         ),
     ] = None,
     name: Annotated[

@@ -26,6 +26,12 @@ def predict(
     audit: Annotated[
         float | None, option("SHARE", "Mark this share for an audit. Adds audit and audit_prob.")
     ] = None,
+    answers: Annotated[
+        str | None, option("FILE", "Answers that are in: gives the label, or whom to ask next.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each case's gain and a reason.")
+    ] = False,
     with_inputs: Annotated[
         bool, typer.Option("--with-inputs", help="Copy the cases' own columns into the queue.")
     ] = False,
@@ -37,7 +43,7 @@ def predict(
     """Decide who gets each new case, and write the queue."""
     import l2d
 
-    files = {"out": out, "roster": roster, "costs": costs, "reviews": reviews}
+    files = {"out": out, "roster": roster, "costs": costs, "reviews": reviews, "answers": answers}
     settings = options.assignments(assignments) | ({"device": device} if device else {})
     queue = l2d.predict(
         run,
@@ -45,6 +51,7 @@ def predict(
         rule=rule,
         explore=explore,
         audit=audit,
+        explain=explain,
         with_inputs=with_inputs,
         **(settings | files),
     )

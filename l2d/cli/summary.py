@@ -24,6 +24,9 @@ def _print_summary(result: dict[str, Any]) -> None:
     for header, *rows in filter(None, [*tables, wording.class_rows(test)]):
         say()
         print_table(header, rows)
+    if specialities := wording.speciality_rows(test):
+        say()
+        print_table(specialities[0], specialities[1:], text=2)
     if not wording.is_replay_the_forecast(test):
         say(f"\n{wording.replay_sentence(test)}")
     elif test["experts"]:
@@ -33,6 +36,8 @@ def _print_summary(result: dict[str, Any]) -> None:
     if test["periods"]:
         _print_groups("Period", test["periods"], by_cost)
     say()
+    for sentence in wording.fit_sentences(test):
+        say(sentence)
     for note in forecast["notes"]:
         say(f"Note: {note}")
     say(f"Run: {result['run']}")

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import typer
+
 from l2d.cli import options
 from l2d.cli.options import option
 from l2d.cli.summary import print_result
@@ -9,6 +11,12 @@ from l2d.cli.summary import print_result
 
 def train(
     dataset: Annotated[str | None, option("SPEC|PATH", "A data set, or your own table.")] = None,
+    learner: Annotated[
+        str | None, option("SPEC", "auto, linear, trees, kernel or network.")
+    ] = None,
+    refit: Annotated[
+        bool | None, typer.Option("--refit", help="After the test, fit again on all cases.")
+    ] = None,
     surrogate: Annotated[str | None, option("SPEC", "The loss, such as lova:alpha=1.")] = None,
     alpha: Annotated[float | None, option("A", "The surrogate's alpha.")] = None,
     expert: Annotated[
@@ -44,6 +52,9 @@ def train(
     asked_prob: Annotated[str | None, option("COL", "Table: the chance of this review.")] = None,
     audit_prob: Annotated[
         str | None, option("COL", "Table: the chance of finding the truth.")
+    ] = None,
+    expert_confidence: Annotated[
+        str | None, option("PATTERN", "Table: how sure each expert was, such as 'sure_*'.")
     ] = None,
     ignore: Annotated[list[str] | None, option("COL", "Table: not a feature. Repeatable.")] = None,
     text: Annotated[str | None, option("COL", "Table: free text.")] = None,

@@ -10,17 +10,17 @@ from typing import Any
 from l2d.base.errors import unknown
 from l2d.runs.stored import Hashes
 from l2d.settings import specs
-from l2d.settings.config import HARDWARE, PARTS
+from l2d.settings.config import HARDWARE, NETWORK, PARTS
 
 Fields = Mapping[str, str]
 
-_FIRST = ("dataset", "expert", "surrogate", "alpha", "backbone")
+_FIRST = ("dataset", "expert", "learner", "surrogate", "alpha", "backbone")
 _ALIASES = {"experts": "expert", "surrogate.alpha": "alpha"}
 
 
 def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
     """`surrogate` is a part's name, `surrogate.phi` a parameter, `surrogate.source` its digest."""
-    skipped = (*PARTS, *HARDWARE, "preset", "seed")
+    skipped = (*PARTS, *HARDWARE, "preset", "seed", *(() if config["surrogate"] else NETWORK))
     fields = {k: _text(value) for k, value in config.items() if k not in skipped}
     if config["label"] is None:
         fields |= _part_fields("dataset", (config["dataset"],))
@@ -34,8 +34,8 @@ def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
     fields["data"] = hashes.data[:8]
     # Each seed has a first stage of its own, so its path would part every seed from the others.
     fields["frozen"] = _text(config["frozen"] is not None)
-    for name in ("surrogate", "backbone"):
-        fields |= _part_fields(name, (config[name],))
+    for name in ("learner", "surrogate", "backbone"):
+        fields |= _part_fields(name, (config[name] or "none",))
     fields |= _part_fields("expert", tuple(config["experts"]))
     for name, digest in hashes.source.items():
         if digest:

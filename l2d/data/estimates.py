@@ -28,6 +28,12 @@ class Estimates:
     class_probs: np.ndarray | None = None
     expert_probs: np.ndarray | None = None
     own_labels: np.ndarray | None = None
+    shifts: np.ndarray | None = None
+
+    @classmethod
+    def of_classes(cls, probs: np.ndarray, own_labels: np.ndarray | None = None) -> "Estimates":
+        """From a classifier that has no scores for the experts."""
+        return cls(np.log(np.maximum(probs, 1e-30)), probs, probs, own_labels=own_labels)
 
     def take(self, rows: np.ndarray) -> "Estimates":
         taken = {name: values[rows] for name, values in vars(self).items() if values is not None}

@@ -18,6 +18,7 @@ class Answers:
     """Answer i is `said[i]`, given by `expert[i]` to `case[i]`. Real logs are sparse.
 
     chance: the recorded chance that this expert was asked about this case, or NaN.
+    confidence: how sure the expert said to be, on any scale that rises, or NaN.
     """
 
     case: np.ndarray
@@ -26,13 +27,15 @@ class Answers:
     n_cases: int
     n_experts: int
     chance: np.ndarray | None = None
+    confidence: np.ndarray | None = None
 
     @classmethod
-    def from_dense(cls, said: np.ndarray) -> Self:
-        """From cases × experts, with −1 for no answer."""
-        expert, case = np.nonzero(said.T != NOT_ASKED)
-        case, expert = case.astype(np.int32), expert.astype(np.int32)
-        return cls(case, expert, said[case, expert].astype(np.int32), len(said), said.shape[1])
+    def from_dense(cls, said: np.ndarray, confidence: np.ndarray | None = None) -> Self:
+        """From tables of cases × experts."""
+        expert, case = (each.astype(np.int32) for each in np.nonzero(said.T != NOT_ASKED))
+        stated = None if confidence is None else confidence[case, expert]
+        given = said[case, expert].astype(np.int32)
+        return cls(case, expert, given, len(said), said.shape[1], confidence=stated)
 
     def __len__(self) -> int:
         return len(self.case)
@@ -56,6 +59,10 @@ class Answers:
         position[rows] = np.arange(len(rows))
         kept = self.where(position[self.case] >= 0)
         return replace(kept, case=position[kept.case], n_cases=len(rows))
+
+    def within(self, positions: np.ndarray, n_experts: int) -> "Answers":
+        """With the experts numbered by their `positions` in a team of this size."""
+        return replace(self, expert=positions[self.expert], n_experts=n_experts)
 
     def beside(self, other: "Answers") -> "Answers":
         """With the answers of more experts to the same cases."""
@@ -81,6 +88,14 @@ class Answers:
         """Cases × experts, with −1 for no answer."""
         table = np.full((self.n_cases, self.n_experts), -1, np.int16)
         table[self.case, self.expert] = self.said
+        return table
+
+    def dense_confidence(self) -> np.ndarray | None:
+        """Cases × experts, with NaN where none was reported."""
+        if self.confidence is None:
+            return None
+        table = np.full((self.n_cases, self.n_experts), np.nan)
+        table[self.case, self.expert] = self.confidence
         return table
 
     def counts(self, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndarray:
@@ -139,7 +154,13 @@ class Feedback:
         """The answers as cases × experts."""
         return self.answers.dense()
 
-    @property
+    @cached_property
+    def stated(self) -> np.ndarray:
+        """The confidences as cases × experts, with NaN where none was reported."""
+        stated = self.answers.dense_confidence()
+        return np.broadcast_to(np.nan, self.said.shape) if stated is None else stated
+
+    @cached_property
     def asked(self) -> np.ndarray:
         return self.said != NOT_ASKED
 

@@ -1,8 +1,8 @@
 """Held-out cases with all that was estimated of them, so that a new rule never retrains."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from l2d.data.estimates import Estimates
 from l2d.data.feedback import Feedback
 from l2d.data.names import key
 from l2d.data.terms import Terms
+from l2d.parts.behaviour import Behaviour
 from l2d.parts.task import Task
 
 
@@ -60,23 +61,30 @@ class Evidence:
 
     counts: J×K×(K+1), the experts' training answers by true class and by answer, of which the
         last is no decision.
+    behaviour: the model of the experts that was fitted with the inputs, if one was.
+    account: what was fitted, in words and figures, for the summary.
+    recounted: the experts whose counts have grown since `behaviour` was fitted.
     """
 
     task: Task
     counts: np.ndarray
     validation: HeldOut
     calibration: HeldOut | None = None
+    behaviour: Behaviour | None = None
+    account: Mapping[str, Any] = field(default_factory=dict)
+    recounted: Sequence[int] = ()
 
     def joined_by(self, names: Sequence[str]) -> "Evidence":
         """The same with those of `names` who are new to the team. Nothing is known of them."""
         known = set(map(key, self.task.experts))
         team = (*self.task.experts, *(name for name in names if key(name) not in known))
         newcomers = (0, len(team) - self.task.n_experts)
-        return Evidence(
-            replace(self.task, experts=team),
-            np.pad(self.counts, (newcomers, (0, 0), (0, 0))),
-            self.validation.with_team(len(team)),
-            self.calibration and self.calibration.with_team(len(team)),
+        return replace(
+            self,
+            task=replace(self.task, experts=team),
+            counts=np.pad(self.counts, (newcomers, (0, 0), (0, 0))),
+            validation=self.validation.with_team(len(team)),
+            calibration=self.calibration and self.calibration.with_team(len(team)),
         )
 
     def positions(self, names: Sequence[str]) -> np.ndarray:

@@ -63,6 +63,18 @@ def divide(
     return {name: splits[name] for name in SPLITS if len(splits.get(name, ()))}
 
 
+def folds_of(
+    units: np.ndarray, labels: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A fold for each row. An id's rows share one, and each class is spread over all."""
+    unit = first_seen(units)
+    unit_labels = np.zeros(unit.max(initial=0) + 1, np.int64)
+    unit_labels[unit] = labels
+    fold = np.empty(len(unit_labels), np.int64)
+    fold[np.lexsort((rng.random(len(fold)), unit_labels))] = np.arange(len(fold)) % count
+    return fold[unit]
+
+
 def too_recent(cases: Cases, labels: np.ndarray) -> np.ndarray:
     """The cases that came after the last one with a truth, and so are still waiting for theirs."""
     if cases.times is None or not (labels >= 0).any():

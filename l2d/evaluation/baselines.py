@@ -86,14 +86,17 @@ def _beside(
     result: dict[str, Any] = {"cases": int(among.sum())}
     # Against the model alone, a kept case can be neither won nor lost.
     open_cases = system.deferred if right is system.model_right else among
-    for name, theirs, gain, stake in (
-        ("accuracy", right, system.right - right.astype(float), 1),
-        ("cost", cost, cost - system.cost, stakes(system.queue)),
+    for name, theirs, gain in (
+        ("accuracy", right, system.right - right.astype(float)),
+        ("cost", cost, cost - system.cost),
     ):
+        stake, likely = stakes(system.queue, open_cases, by_cost=name == "cost")
         jumps = (stake * open_cases)[among]
         result[name] = system.mean(theirs, among)
         result[f"{name}_gain"] = ratio((weights * gain[among]).sum(), weights.sum())
-        result[f"{name}_interval"] = interval(gain[among], weights, units, jumps, jumps)
+        result[f"{name}_interval"] = interval(
+            gain[among], weights, units, jumps, jumps, likely[among]
+        )
     return result
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.chances import with_chances
+from l2d.evaluation.consulted import consulted_worth
 from l2d.evaluation.outcome import ratio
 from l2d.evaluation.rivals import Rival, asks_of, rivals_of
 from l2d.evaluation.support import support_of
 from l2d.evaluation.worth import Appraiser, Figure, Worth
-from l2d.routing.policy import Policy
+from l2d.routing.policy import Policy, Routed
 
 Json = dict[str, Any]
 
@@ -26,9 +27,7 @@ class Forecast:
         self.queue, self._prediction = routed.queue, routed.decisions.prediction
         self.rule_notes = policy.rule.notes()
         self._appraiser = appraiser = Appraiser(routed.queue, test, policy.rule.price)
-        self._worth = appraiser.worth(
-            asks_of(routed.decisions, self._task.n_experts), self._prediction
-        )
+        self._worth = _worth_of(policy, routed, appraiser)
         self.support = support_of(appraiser, self._worth, self._task)
 
     @cached_property
@@ -48,12 +47,18 @@ class Forecast:
     def gain(self, rival: str, by_cost: bool) -> Figure:
         return self._appraiser.gain(self._worth, self.rivals[rival].worth, by_cost)
 
+    def against(self, other: Policy, by_cost: bool) -> tuple[Json, Figure]:
+        """Another policy's headline on the same cases, and its gain over this one."""
+        held = self._appraiser.held
+        worth = _worth_of(other, other.route(held.cases, held.estimates), self._appraiser)
+        return self._figures(worth), self._appraiser.gain(worth, self._worth, by_cost)
+
     def headline(self) -> Json:
         return self._figures(self._worth) | {"supported": self.support.reviewed}
 
     def as_json(self) -> Json:
         appraiser, worth = self._appraiser, self._worth
-        kept = appraiser.weights * ~worth.asks.any(1)
+        kept = appraiser.weights * (1 - worth.deferred)
         loads = [appraiser.share(asks) for asks in worth.asks.T]
         return {
             "cases": len(self.queue),
@@ -75,7 +80,8 @@ class Forecast:
             and [_rate(1 - end) for end in errors.interval[::-1]],
             "cost": max(cost.value, 0.0),
             "cost_interval": cost.interval and [max(end, 0.0) for end in cost.interval],
-            "deferred": self._appraiser.share(worth.asks.sum(1).clip(max=1)),
+            "deferred": self._appraiser.share(worth.deferred),
+            "asks": self._appraiser.share(worth.asks.sum(1)),
         }
 
     def _beside(self, key: str, rival: Rival) -> Json:
@@ -92,7 +98,7 @@ class Forecast:
         right, alone = appraiser.right(worth), appraiser.right(self.rivals["model"].worth)
         experts = {}
         for name, asks in zip(self._task.experts, worth.asks.T, strict=True):
-            weights = appraiser.weights * asks
+            weights = appraiser.weights * asks.clip(0, 1)
             experts[name] = {
                 "cases": round(float(asks.sum())),
                 "accuracy": _ratio(weights @ right, weights.sum()),
@@ -111,6 +117,13 @@ class Forecast:
                 row[f"{prefix}recall"] = _ratio(hits[label], true[label])
                 row[f"{prefix}precision"] = _ratio(hits[label], called[label])
         return dict(zip(self._task.classes, rows, strict=True))
+
+
+def _worth_of(policy: Policy, routed: Routed, appraiser: Appraiser) -> Worth:
+    if policy.rule.combines:
+        return consulted_worth(policy, routed, appraiser)
+    decisions = routed.decisions
+    return appraiser.worth(asks_of(decisions, policy.task.n_experts), decisions.prediction)
 
 
 def _rate(value: float) -> float:

@@ -10,10 +10,13 @@ def interval(
     units: np.ndarray,
     rise: np.ndarray | float,
     fall: np.ndarray | float,
+    likely: np.ndarray | float = 1,
 ) -> list[float] | None:
     """For the weighted mean of `values`. The cases of one unit may err together.
 
-    `rise` and `fall` are the jumps that each value could have made, had its case gone otherwise.
+    `rise` and `fall` are the jumps that each value could have made, had its case gone otherwise,
+    and `likely` says in proportion how likely each was.
+
     A sample that missed the rare, heavy cases shows both a low mean and a low variance. So, as in
     Wilson's interval, an end δ away is tested with the variance that it would bring: the observed
     one plus δ times the size of the jumps that would make up δ.
@@ -32,7 +35,8 @@ def interval(
 
     def reach(jumps: np.ndarray | float) -> float:
         sizes = shares * jumps
-        size = together * float(sizes @ sizes / sizes.sum()) if sizes.any() else 0.0
+        mass = likely * sizes
+        size = together * float(mass @ sizes / mass.sum()) if mass.any() else 0.0
         half = z**2 * size / 2
         return half + float(np.sqrt(z**2 * variance + half**2))
 

@@ -8,8 +8,11 @@ from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.task import Task
+from l2d.routing.consulting import Consulted, consult
 from l2d.routing.policy import Policy
-from l2d.routing.pricing import as_classes, final_answers, prices_paid
+from l2d.routing.pricing import as_classes, final_answers
+
+_AN_EXPERT_ERRS = 0.1
 
 
 def ratio(total: float, count: float) -> float | None:
@@ -18,17 +21,30 @@ def ratio(total: float, count: float) -> float | None:
 
 
 class Outcome:
-    """Per case: the system's final answer, whether it is right, and its cost with the price."""
+    """Per case: the system's final answer, whether it is right, and its cost with the price.
 
-    def __init__(self, queue: Queue, decisions: Decisions, held: HeldOut, price: float = 0) -> None:
+    `decisions` are the first that were made. Under a rule that combines, `consulted` is the rest.
+    """
+
+    def __init__(
+        self,
+        queue: Queue,
+        decisions: Decisions,
+        held: HeldOut,
+        price: float = 0,
+        consulted: Consulted | None = None,
+    ) -> None:
         self.queue, self.decisions, self.held, self.price = queue, decisions, held, price
         self.labels = held.feedback.labels
         self.answers = as_classes(held.feedback.said, decisions.prediction)
         self.deferred = decisions.expert >= 0
+        self.asked = decisions.expert[:, None] == np.arange(queue.n_experts)
         self.said = final_answers(decisions, self.answers)
+        if consulted is not None:
+            self.asked, self.said = consulted.asked, consulted.final
         self.right = self.said == self.labels
         self.cost = queue.error_costs(self.labels, self.said)
-        self.cost += prices_paid(queue, decisions.expert, price)
+        self.cost = self.cost + (self.asked * (queue.case_prices + price)).sum(1)
         self.model_right = decisions.prediction == self.labels
         self.model_cost = queue.error_costs(self.labels, decisions.prediction)
 
@@ -44,6 +60,7 @@ class Outcome:
             **{name: self.mean(values) for name, values in self._rates().items()},
             "accuracy_on_kept": self.mean(self.right, ~self.deferred),
             "accuracy_on_deferred": self.mean(self.right, self.deferred),
+            "asks": self.mean(self.asked.sum(1)),
             "mean_margin": self.mean(top[:, -1] - top[:, -2]),
         }
 
@@ -61,7 +78,7 @@ class Outcome:
         """Each expert alone, on the cases they answered, and on those they were given."""
         case, expert = np.nonzero(self.answers >= 0)
         labels, said = self.labels[case], self.answers[case, expert]
-        weights, given = self.queue.weights[case], self.decisions.expert[case] == expert
+        weights, given = self.queue.weights[case], self.asked[case, expert]
 
         def total(values: np.ndarray | None) -> np.ndarray:
             return np.bincount(expert, values, task.n_experts)
@@ -120,14 +137,26 @@ def replay(policy: Policy, held: HeldOut) -> Outcome:
     """The policy on a log's labelled cases, each of which may go only to those who answered it."""
     held = held.with_team(policy.task.n_experts).labelled()
     routed = policy.route(held.cases, held.estimates, among=held.feedback.asked)
-    return Outcome(routed.queue, routed.decisions, held, policy.rule.price)
+    consulted, feedback = None, held.feedback
+    if policy.rule.combines:
+
+        def hear(_: int, rows: np.ndarray, experts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return feedback.said[rows, experts], feedback.stated[rows, experts]
+
+        consulted = consult(policy, held.cases, held.estimates, routed, hear)
+    return Outcome(routed.queue, routed.decisions, held, policy.rule.price, consulted)
 
 
-def stakes(queue: Queue) -> np.ndarray:
-    """N, the typical cost of an error on each case, where dear errors count for more."""
-    if queue.costs is None:
-        return np.ones(len(queue))
+def stakes(queue: Queue, deferred: np.ndarray, by_cost: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each case, the size of an error that could happen on it, and in proportion its chance.
+
+    They only shape an interval's allowance for errors that were not seen, so they may be rough.
+    """
+    k = queue.n_classes
+    eta = np.full((len(queue), k), 1 / k) if queue.class_probs is None else queue.class_probs + 1e-4
+    model_errs = np.arange(k) != queue.prediction[:, None]
+    risk = eta * np.where(deferred[:, None] > 0, _AN_EXPERT_ERRS + model_errs / 2, model_errs)
     same = queue.case_costs.strides[0] == 0  # One matrix for all, which need not be repeated.
-    worst = queue.case_costs[: 1 if same else None].max(2)
-    eta = np.ones((len(queue), 1)) if queue.class_probs is None else queue.class_probs + 1e-3
-    return (eta * worst**2).sum(1) / np.maximum((eta * worst).sum(1), 1e-300)
+    worst = queue.case_costs[: 1 if same else None].max(2) if by_cost else np.ones((1, k))
+    first, second = (risk * worst).sum(1) + 1e-100, (risk * worst**2).sum(1) + 1e-100
+    return second / first, first**2 / second

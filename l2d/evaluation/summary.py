@@ -9,6 +9,7 @@ import numpy as np
 from l2d.base.errors import listing
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
+from l2d.evaluation.advice import consulting_advice
 from l2d.evaluation.baselines import baselines, budget_curve
 from l2d.evaluation.calibration import calibration_figures
 from l2d.evaluation.caveats import routing_notes, selection_warning
@@ -35,6 +36,13 @@ def summarise(
     best = forecast.rivals.get("best_expert")
     rivals = baselines(system, task.experts, task.experts.index(best.name) if best else None)
     notes, warnings = [*_notes(forecast, policy, verdict.text), *chances.notes], list(warnings)
+    account = policy.evidence.account
+    if account.get("refit"):
+        notes.append(
+            "These figures are those of the model before it was refitted on the test cases too. "
+            "The stored model is the refitted one."
+        )
+    notes += filter(None, [consulting_advice(policy, forecast, test, priced)])
     if promise is not None and promise.refuted:
         notes = [note for note in notes if note not in forecast.rule_notes]
         warnings.append(promise.sentence)
@@ -57,6 +65,8 @@ def summarise(
         "classes": system.by_class(task),
         "baselines": rivals,
         "skill": policy.skill,
+        "learner": account.get("learner"),
+        "behaviour": account.get("behaviour"),
         "calibration": calibration_figures(system.queue, system.held),
         "budget_curve": budget_curve(system),
         "groups": group and system.by_group(group.take(np.flatnonzero(test.feedback.labels >= 0))),

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from l2d.base.errors import listing
-from l2d.data.segments import Bound, Segment, Segmenter, members
+from l2d.data.segments import Bound, Segment
 from l2d.evaluation.chances import LEAST_CHANCE
+from l2d.evaluation.traits import Traits
 from l2d.evaluation.worth import Appraiser, Worth
 from l2d.parts.task import Task
 
@@ -32,12 +33,12 @@ class Support:
 
 
 def support_of(appraiser: Appraiser, worth: Worth, task: Task) -> Support:
-    deferred = appraiser.share(worth.asks.sum(1) > 0)
+    deferred = appraiser.share(worth.deferred)
     reviewed = 1 - appraiser.share(worth.untested > 0) / deferred if deferred else 1.0
     audited = 1 - appraiser.share(appraiser.no_truth)
     gaps, advice = [], []
     if 1 - reviewed >= _WORTH_SAYING:
-        gaps += _unreviewed(appraiser, worth, task)
+        gaps += _unreviewed(appraiser, worth, task) or ["too few cases got a second opinion"]
         advice.append(f"To collect such reviews, run {_EXPLORE}.")
     if 1 - audited >= _WORTH_SAYING:
         gaps += _unaudited(appraiser)
@@ -79,67 +80,46 @@ def _unaudited(appraiser: Appraiser) -> list[str]:
 
 
 class _Describer:
-    """Finds segments of the test cases in the user's own columns, and puts them in words."""
+    """Finds where in the test cases something hardly ever happened."""
 
     def __init__(self, appraiser: Appraiser) -> None:
-        cases, queue = appraiser.held.cases, appraiser.queue
-        # Each column's name, and the value that it stands for if it is one of a category's.
-        self._names: list[tuple[str, str | None]] = []
-        columns = []
-        for name, values in sorted(cases.numbers.items()):
-            self._names.append((name, None))
-            columns.append(np.where(np.isnan(values), -np.inf, values))
-        for name, column in cases.groups.items():
-            if name not in cases.numbers:
-                self._names += [(name, value or "empty") for value in column.names]
-                columns += [column.codes == code for code in range(len(column.names))]
-        if queue.class_probs is not None:
-            self._names.append(("the model's confidence", None))
-            columns.append(queue.class_probs.max(1))
-        self._inputs = np.column_stack([np.empty((len(cases), 0)), *columns])
-        self._segmenter = Segmenter(self._inputs)
+        eta = appraiser.queue.class_probs
+        more = {} if eta is None else {"the model's confidence": eta.max(1)}
+        self._traits = Traits(appraiser.held.cases, more)
 
     def blind_spots(
         self, happened: np.ndarray, wanted: np.ndarray, verb: str
     ) -> tuple[list[str], np.ndarray]:
-        """Segments that hold `wanted` cases and in which something hardly ever `happened`."""
-        spots, named = [], np.zeros(len(wanted), bool)
-        for segment in self._segmenter.search(np.arange(len(happened)), happened, depth=2):
-            inside = members(segment, self._inputs)
-            rare = happened[inside].mean() < LEAST_CHANCE
-            if segment and rare and (inside & wanted).sum() > _WORTH_SAYING * wanted.sum():
-                words, never = self._in_words(segment, happened)
-                often = "never" if never else "hardly ever"
-                spots.append(((inside & wanted).sum(), f"cases with {words} were {often} {verb}"))
+        """Those that hold `wanted` cases, the largest first, and all the cases in them."""
+        traits, spots, named = self._traits, [], np.zeros(len(wanted), bool)
+        for segment in traits.segmenter.search(np.arange(len(happened)), happened, depth=2):
+            inside = traits.members(segment)
+            size, rare = (inside & wanted).sum(), happened[inside].mean() < LEAST_CHANCE
+            if segment and rare and size > _WORTH_SAYING * wanted.sum():
+                exact = self._to_the_edge(segment, happened)
+                often = "hardly ever" if happened[traits.members(exact)].any() else "never"
+                spots.append((size, f"cases with {traits.in_words(exact)} were {often} {verb}"))
                 named |= inside
         return [words for _, words in sorted(spots, reverse=True)], named
 
-    def _in_words(self, segment: Segment, happened: np.ndarray) -> tuple[str, bool]:
-        """And whether nothing at all happened in the segment as the words have it."""
-        last, outer = segment[-1], segment[:-1]
-        if self._names[last.column][1] is None:
-            # Bins are coarse. The true edge is the nearest case to which it did happen.
-            seen = self._inputs[happened & members(outer, self._inputs), last.column]
-            edge = seen.max() if last.above else seen.min()
-            between = (self._inputs[:, last.column] > min(edge, last.value)) & (
-                self._inputs[:, last.column] <= max(edge, last.value)
-            )
-            if np.isfinite(edge) and between.mean() < 0.05:
-                last = Bound(last.column, _rounded(float(edge), up=last.above), last.above)
-        tighter = [b for b in outer if (b.column, b.above) != (last.column, last.above)]
-        strictly = Bound(last.column, last.value - 1e-9 * (not last.above), last.above)
-        inside = members(
-            (*outer, strictly if self._names[last.column][1] is None else last), self._inputs
+    def _to_the_edge(self, segment: Segment, happened: np.ndarray) -> Segment:
+        """Bins are coarse. The true edge lies just short of the nearest case where it happened."""
+        traits, outer, last = self._traits, segment[:-1], segment[-1]
+        values = traits.inputs[:, last.column]
+        seen = values[happened & traits.members(outer)]
+        edge = float(seen.max() if last.above else seen.min())
+        low, high = sorted([edge, last.value])
+        if (
+            not traits.is_number(last)
+            or math.isinf(edge)
+            or np.mean((low < values) & (values <= high)) > 0.05
+        ):
+            return segment
+        edge = _rounded(edge, up=last.above)
+        return (
+            *outer,
+            Bound(last.column, edge if last.above else math.nextafter(edge, -math.inf), last.above),
         )
-        return " and ".join(map(self._bound, (*tighter, last))), not happened[inside].any()
-
-    def _bound(self, bound: Bound) -> str:
-        name, value = self._names[bound.column]
-        if value is not None:
-            return f"{name} {value}" if bound.above else f"{name} other than {value}"
-        if math.isinf(bound.value):
-            return f"{name} filled in" if bound.above else f"{name} empty"
-        return f"{name} {'over' if bound.above else 'under'} {bound.value:,.6g}"
 
 
 def _rounded(value: float, up: bool) -> float:

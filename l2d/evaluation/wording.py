@@ -46,6 +46,8 @@ def headline(test: Json) -> str:
             f"and {percent(forecast['accuracy'])} right"
         )
     text = f"Forecast: {figures}, with {percent(forecast['deferred'])} of the cases deferred."
+    if forecast["asks"] > forecast["deferred"] + 0.0005:
+        text += f" A case gets {forecast['asks']:.2f} answers on average."
     if forecast["supported"] < 0.995:
         text += f" The log can test {forecast['supported']:.0%} of those."
     if forecast["audited"] < 0.995:
@@ -58,7 +60,9 @@ def load_rows(test: Json) -> Rows:
     forecast = test["forecast"]
     experts, loads = forecast["experts"], forecast["loads"]
     busiest = sorted(experts, key=lambda name: -loads[name])
-    named = busiest[:_MOST_EXPERTS]
+    named = busiest
+    if len(busiest) > _MOST_EXPERTS:
+        named = [name for name in busiest[:_MOST_EXPERTS] if loads[name] > 0]
     rows = [["Goes to", "Share", "Right", "Model on these"]]
     rows.append(
         ["the model", percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"]), ""]
@@ -66,7 +70,7 @@ def load_rows(test: Json) -> Rows:
     for name in named:
         rates = [experts[name]["accuracy"], experts[name]["model_accuracy"]]
         rows.append([name, percent(loads[name]), *("" if r is None else percent(r) for r in rates)])
-    if rest := busiest[_MOST_EXPERTS:]:
+    if rest := busiest[len(named) :]:
         rows.append([f"{len(rest):,} more experts", percent(sum(loads[n] for n in rest)), "", ""])
     return rows
 
@@ -107,6 +111,32 @@ def class_rows(test: Json) -> Rows:
     ]
     header = ["Class", "Share", "Recall", "Precision", "Model's recall", "Model's precision"]
     return [header, *rows[:_MOST_EXPERTS]] if rows else []
+
+
+def speciality_rows(test: Json) -> Rows:
+    """A header and a row for each place where an expert is strong or weak, or nothing."""
+    experts, loads = (test["behaviour"] or {}).get("experts", {}), test["forecast"]["loads"]
+    rows = [
+        [name, f"{kind} on {place['where']}", percent(place["accuracy"]), f"{place['answers']:,}"]
+        for name in sorted(experts, key=lambda name: -loads[name])
+        for kind in ("strong", "weak")
+        for place in experts[name][kind]
+    ]
+    return [["Expert", "Is", "Right", "Answers"], *rows[: 2 * _MOST_EXPERTS]] if rows else []
+
+
+def fit_sentences(test: Json) -> list[str]:
+    """What was fitted, where that was chosen and not given."""
+    sentences, behaviour = list(filter(None, [test["learner"]])), test["behaviour"]
+    if behaviour and behaviour["half_life"]:
+        sentences.append(
+            "The experts have changed over time, so recent answers count for more. The half-life "
+            f"is {behaviour['half_life']:.2g} (in days, or the units of --time), or 25 later "
+            "answers if that is longer."
+        )
+    if behaviour and len(behaviour["experts"]) > 1 and not speciality_rows(test):
+        sentences.append("No expert shows a speciality that their colleagues lack.")
+    return sentences
 
 
 def is_replay_the_forecast(test: Json) -> bool:

@@ -21,6 +21,7 @@ class Worth:
     """One way of routing N cases, as the log shows it.
 
     asks: N×J, the chance that each expert is asked.
+    deferred: N, the chance that anyone is.
     final: N×K, an unbiased estimate of the chance that each class is the final answer.
     paid: N, the prices.
     leverage: N, by how much the case's real answer is multiplied.
@@ -28,6 +29,7 @@ class Worth:
     """
 
     asks: np.ndarray
+    deferred: np.ndarray
     final: np.ndarray
     paid: np.ndarray
     leverage: np.ndarray
@@ -60,7 +62,7 @@ class Appraiser:
         self.weights = queue.weights * np.where(self.no_truth, 1, stands_for)
         # Scaled so that the cases with a truth weigh as much as all those whom they stand for.
         self.weights[known] *= queue.weights[~self.no_truth].sum() / self.weights[known].sum()
-        self._rows, self._stakes = np.arange(len(queue)), stakes(queue)
+        self._rows = np.arange(len(queue))
 
     def worth(self, asks: np.ndarray, prediction: np.ndarray) -> Worth:
         """Where each expert's answer is final, and a case that nobody gets has `prediction`."""
@@ -77,7 +79,9 @@ class Appraiser:
             leverage += correction
         final[self._rows, prediction] += final[:, k]
         paid = (asks * (queue.case_prices + self.price)).sum(1)
-        return Worth(asks, final[:, :k], paid, leverage, (asks * (self.chances == 0)).sum(1))
+        return Worth(
+            asks, 1 - kept, final[:, :k], paid, leverage, (asks * (self.chances == 0)).sum(1)
+        )
 
     def corrections(self, expert: np.ndarray | int) -> np.ndarray:
         """N, 1 / the chance of each case's answer from its expert, or 0 where there is none."""
@@ -98,35 +102,41 @@ class Appraiser:
 
     def loss(self, worth: Worth, by_cost: bool) -> Figure:
         """The mean cost with prices, or the error rate."""
-        losses, stake, worst = self._losses(worth, by_cost)
+        losses, worst = self._losses(worth, by_cost)
         unknown = np.maximum(worth.untested, self.no_truth)
         below = self.mean(unknown * losses.clip(0, worst))
         above = self.mean(unknown * (worst - losses).clip(0, worst))
         paid = self.share(worth.paid) if by_cost else 0.0
         values = losses + self._centred(worth.paid) * by_cost
-        ends = interval(values, self.weights, self.queue.units, worth.leverage * stake, 0)
+        stake, likely = stakes(self.queue, worth.deferred, by_cost)
+        ends = interval(values, self.weights, self.queue.units, worth.leverage * stake, 0, likely)
         return _figure(self.mean(losses) + paid, ends, paid, below, above)
 
     def gain(self, ours: Worth, theirs: Worth, by_cost: bool) -> Figure:
         """By how much our loss is lower than theirs, on the same cases."""
-        own, stake, worst = self._losses(ours, by_cost)
+        own, worst = self._losses(ours, by_cost)
         gains = self._losses(theirs, by_cost)[0] - own
         differ = (ours.asks != theirs.asks).any(1) | (ours.final != theirs.final).any(1)
         unknown = differ * np.maximum(np.maximum(ours.untested, theirs.untested), self.no_truth)
         saved = (theirs.paid - ours.paid) * by_cost
+        stake, likely = stakes(self.queue, np.maximum(ours.deferred, theirs.deferred), by_cost)
         jumps = differ * np.maximum(ours.leverage, theirs.leverage) * stake
-        ends = interval(gains + self._centred(saved), self.weights, self.queue.units, jumps, jumps)
+        ends = interval(
+            gains + self._centred(saved), self.weights, self.queue.units, jumps, jumps, likely
+        )
         below = self.mean(unknown * np.minimum((gains + worst).clip(0), worst))
         above = self.mean(unknown * np.minimum((worst - gains).clip(0), worst))
         return _figure(self.mean(gains) + self.share(saved), ends, self.share(saved), below, above)
 
-    def _losses(self, worth: Worth, by_cost: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each case's loss, the typical loss of an error on it, and the worst there could be."""
+    def _losses(self, worth: Worth, by_cost: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's loss, and the worst that it could be."""
         if not by_cost:
-            return 1 - self.right(worth), np.ones(len(self._rows)), np.ones(len(self._rows))
+            return 1 - self.right(worth), np.ones(len(self._rows))
         costs = self.queue.case_costs[self._rows, self.labels]
-        worst = np.where(self.no_truth, self._stakes, costs.max(1))
-        return (worth.final * costs).sum(1), self._stakes, worst
+        worst = costs.max(1)
+        if self.no_truth.any():
+            worst = np.where(self.no_truth, stakes(self.queue, worth.deferred, True)[0], worst)
+        return (worth.final * costs).sum(1), worst
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         return values - self.mean(values)

@@ -1,6 +1,7 @@
 """Encoders: from cases to the numbers that a model takes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +12,7 @@ from l2d.base.errors import InputError
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.models import pretrained
-from l2d.models.features import Category, Feature, Number
+from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.settings.config import Config
 from l2d.tables.columns import Schema
 
@@ -102,6 +103,24 @@ class TableEncoder:
         texts += filter(None, [self.embedding.text])
         return Schema(numbers, texts, self.embedding.image, list(self.probs))
 
+    def refitted(self, cases: Cases) -> "TableEncoder":
+        """The same columns, with the categories that these cases hold."""
+        features = list(self.features)
+        for position, feature in enumerate(features):
+            if isinstance(feature, Category):
+                with suppress(Unusable):
+                    features[position] = Category.fit(feature.name, cases.texts[feature.name])
+        return replace(self, features=features)
+
+    def blocks(self) -> dict[str, slice]:
+        """The inputs that each column becomes."""
+        blocks, start = {}, 0
+        for feature in self.features:
+            blocks[feature.name], start = slice(start, start + feature.width), start + feature.width
+        if embedded := " and ".join(filter(None, [self.embedding.text, self.embedding.image])):
+            blocks[embedded] = slice(start, None)
+        return blocks
+
     def encode(self, cases: Cases, embedded: np.ndarray | None = None) -> Inputs:
         """`embedded` is `embedding.raw(cases)`, for a caller who has it already."""
         width = sum(feature.width for feature in self.features)
@@ -110,10 +129,9 @@ class TableEncoder:
                 f"{len(cases):,} rows of {width:,} inputs exceed the limit of {MAX_CELLS:,} "
                 "cells. Use fewer rows, or --ignore columns with many categories."
             )
-        features, start = np.zeros((len(cases), width + len(self.embedding.mean)), np.float32), 0
-        for feature in self.features:
-            feature.encode(cases, features[:, start : start + feature.width])
-            start += feature.width
+        features = np.zeros((len(cases), width + len(self.embedding.mean)), np.float32)
+        for feature, block in zip(self.features, self.blocks().values(), strict=False):
+            feature.encode(cases, features[:, block])
         embedded = self.embedding.raw(cases) if embedded is None else embedded
         features[:, width:] = self.embedding.standardised(embedded)
         if not self.probs:

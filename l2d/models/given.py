@@ -12,16 +12,20 @@ from l2d.runs.stored import StoredModel
 
 @dataclass(frozen=True, eq=False)
 class GivenModel:
-    """The classifier's probabilities, calibrated by `scaling`, under a network's expert `heads`."""
+    """The classifier's probabilities, calibrated by `scaling`, under any expert `heads`."""
 
     scaling: ClassScaling
-    heads: Model
+    heads: Model | None
 
     def estimates(self, inputs: Inputs) -> Estimates:
-        return self.heads.estimates(head_inputs(inputs, self.scaling))
+        if self.heads is not None:
+            return self.heads.estimates(head_inputs(inputs, self.scaling))
+        assert inputs.probs is not None
+        return Estimates.of_classes(self.scaling(inputs.probs), inputs.labels)
 
     def stored(self) -> StoredModel:
-        return replace(self.heads.stored(), scaling=asdict(self.scaling))
+        stored = StoredModel() if self.heads is None else self.heads.stored()
+        return replace(stored, scaling=asdict(self.scaling))
 
 
 def head_inputs(inputs: Inputs, scaling: ClassScaling) -> Inputs:

@@ -8,9 +8,11 @@ import pydantic
 
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates, Inputs
+from l2d.models.blend import BlendModel, flat
 from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
 from l2d.models.given import GivenModel
 from l2d.models.model import Model
+from l2d.models.shifts import SHIFTS, ShiftedModel
 from l2d.routing.scaling import ClassScaling, softmax
 from l2d.runs.folder import RunFolder
 from l2d.runs.stored import StoredModel
@@ -48,7 +50,9 @@ class Scorer:
         stored, encoder = self.model.stored(), self.encoder
         if isinstance(encoder, FrozenEncoder):
             return replace(stored, frozen_layer=encoder.layer)
-        return replace(stored, table=asdict(encoder) if isinstance(encoder, TableEncoder) else None)
+        if isinstance(encoder, TableEncoder):
+            return replace(stored, table=asdict(encoder))
+        return replace(stored, shape=cast(ArrayEncoder, encoder).shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,8 @@ class FrozenEncoder:
     """A first stage as the encoder of a second: what goes into `layer`, and its classifier.
 
     It runs in evaluation mode, so BatchNorm is as frozen as the weights. `layer` is None for a
-    format-1 second stage, which took the linear layer that was registered last.
+    format-1 second stage, which took the linear layer that was registered last. A first stage that
+    is no network has no layers, and passes on its own inputs.
     """
 
     scorer: Scorer
@@ -71,15 +76,25 @@ class FrozenEncoder:
             Scorer.load(first_stage, own.model_copy(update=here)), layer, own.rule == "argmax"
         )
 
+    @property
+    def network(self) -> "NetworkModel | None":
+        model = self.scorer.model
+        model = model.model if isinstance(model, ShiftedModel) else model
+        return None if isinstance(model, BlendModel) else cast("NetworkModel", model)
+
     def with_scoring_layer(self, cases: Cases) -> "FrozenEncoder":
         """The same with `layer` found, by following these cases through the network."""
-        network = cast("NetworkModel", self.scorer.model)
+        if (network := self.network) is None:
+            return self
         return replace(self, layer=network.scoring_layer(self.scorer.encoder.encode(cases)))
 
     def encode(self, cases: Cases) -> Inputs:
-        network = cast("NetworkModel", self.scorer.model)
+        inputs = self.scorer.encoder.encode(cases)
+        if (network := self.network) is None:
+            eta = self.scorer.model.estimates(inputs).values
+            return Inputs(flat(inputs.features), eta, eta.argmax(1))
         layer = network.last_registered_layer() if self.layer is None else self.layer
-        estimates, hidden = network.with_hidden(self.scorer.encoder.encode(cases), layer)
+        estimates, hidden = network.with_hidden(inputs, layer)
         values, probs = estimates.values[:, : network.network.task.n_classes], estimates.class_probs
         if probs is None:
             probs = softmax(values)
@@ -88,14 +103,20 @@ class FrozenEncoder:
 
 def _load_encoder(stored: StoredModel, config: Config) -> Encoder:
     if stored.table is None:
-        assert stored.task is not None
-        return ArrayEncoder(tuple(stored.task.input_shape))
+        return ArrayEncoder(tuple(stored.shape or ()))
     encoder = pydantic.TypeAdapter(TableEncoder).validate_python(stored.table)
     return replace(encoder, embedding=encoder.embedding.under(config))
 
 
 def _load_model(stored: StoredModel, config: Config) -> Model:
-    from l2d.models.network_model import NetworkModel
+    model: Model | None = None
+    if stored.blend is not None:
+        model = BlendModel.load(stored)
+    if stored.weights is not None:
+        from l2d.models.network_model import NetworkModel
 
-    network = NetworkModel.load(stored, config)
-    return GivenModel(ClassScaling(**stored.scaling), network) if stored.scaling else network
+        model = NetworkModel.load(stored, config)
+    if stored.scaling is not None:
+        model = GivenModel(ClassScaling(**stored.scaling), model)
+    assert model is not None
+    return ShiftedModel(model, SHIFTS.validate_python(stored.shifts)) if stored.shifts else model

@@ -1,6 +1,6 @@
 """What each expert is likely to say, given the case and its true class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,11 +15,20 @@ class Behaviour:
     accuracy: J×K, the chance that a decision is right.
     spread: J×K×K, how a wrong one spreads over the other classes.
     passes: J×K, the chance of no decision.
+    hardness: 2, how the log-odds of being right follow the model's η of the true class.
+    softening: the powers τ that temper an answer as evidence, since people err together: for a
+        case with one answer, with two, and so on. The first is in force.
+    edges: J×(B−1), which cut each expert's reported confidence into B levels.
+    levels: J×2×B, the chance of each level with a wrong answer, and with a right one.
     """
 
     accuracy: np.ndarray
     spread: np.ndarray
     passes: np.ndarray
+    hardness: np.ndarray
+    softening: np.ndarray
+    edges: np.ndarray
+    levels: np.ndarray
 
     @classmethod
     def from_counts(cls, counts: np.ndarray) -> Self:
@@ -29,12 +38,84 @@ class Behaviour:
             skill.class_accuracy(confusion),
             skill.error_spread(confusion),
             skill.pass_rates(confusion, passes),
+            hardness=np.zeros(2),
+            softening=np.ones(1),
+            edges=np.empty((len(counts), 0)),
+            levels=np.ones((len(counts), 2, 1)),
         )
+
+    def joined_by(self, team: "Behaviour", known: np.ndarray) -> "Behaviour":
+        """`team` covers more experts, by their counts. Those who are not `known` here take that."""
+        own, merged = np.flatnonzero(known), {}
+        for name in ("accuracy", "spread", "passes"):
+            merged[name] = getattr(team, name).copy()
+            merged[name][own] = getattr(self, name)[own]
+        # Counts are averages over easy and hard cases, and the hardness is added to them again.
+        others, usual = ~known, self.accuracy.mean(0)
+        offset = logit(usual) - logit(team.accuracy[: len(self.accuracy)].mean(0))
+        merged["accuracy"][others] = sigmoid(logit(team.accuracy[others]) + offset)
+        newcomers = (0, len(known) - len(self.accuracy))
+        edges = np.pad(self.edges, (newcomers, (0, 0)))
+        levels = np.pad(
+            self.levels, (newcomers, (0, 0), (0, 0)), constant_values=1 / self.levels.shape[2]
+        )
+        return replace(self, **merged, edges=edges, levels=levels)
+
+    def combining(self, answers: int) -> "Behaviour":
+        """With the softening in force that suits so many answers to a case."""
+        return replace(self, softening=self.softening[min(answers, len(self.softening)) - 1 :])
 
     def right(self, expert: int, posterior: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
         """N×K, the chance that a decision is right. `shift` moves each case's log-odds."""
         logits = logit(self.accuracy[expert]) + np.reshape(shift, (-1, 1))
+        if self.hardness.any():
+            logits = logits + ease(posterior) @ self.hardness
         return np.broadcast_to(sigmoid(logits), posterior.shape)
+
+    def expert_probs(self, posterior: np.ndarray, shifts: np.ndarray | None) -> np.ndarray:
+        """N×J, q_j(x) = Σ_k η_k(x) P(j is right | x, k)."""
+        if shifts is None and not self.hardness.any():
+            return posterior @ self.accuracy.T
+        probs = np.empty((len(posterior), len(self.accuracy)))
+        for j in range(len(self.accuracy)):
+            right = self.right(j, posterior, 0 if shifts is None else shifts[:, j])
+            probs[:, j] = (posterior * right).sum(1)
+        return probs
+
+    def likelihoods(self, expert: int, right: np.ndarray) -> np.ndarray:
+        """N×K×(B·K+1), the softened chance of each reply if each class is true.
+
+        Reply b·K + l is the class l at the level b. The last is no decision.
+        """
+        k, passes = right.shape[1], self.passes[expert][:, None]
+        wrong, correct = (
+            (1 - right)[:, :, None] * self.spread[expert],
+            right[:, :, None] * np.eye(k),
+        )
+        levels = [
+            wrong * if_wrong + correct * if_right for if_wrong, if_right in self.levels[expert].T
+        ]
+        replies = np.concatenate(levels, 2) * (1 - passes)
+        replies = np.concatenate([replies, np.broadcast_to(passes, (*right.shape, 1))], 2)
+        replies **= self.softening[0]
+        return replies / replies.sum(2, keepdims=True)
+
+    def evidence(
+        self, expert: int, right: np.ndarray, said: np.ndarray, confidence: np.ndarray
+    ) -> np.ndarray:
+        """N×K, the likelihood of replies that were given. A confidence of NaN is any level."""
+        (n, k), replies = right.shape, self.likelihoods(expert, right)
+        by_level = replies[:, :, :-1].reshape(n, k, -1, k)[np.arange(n), :, :, said.clip(0)]
+        level = np.searchsorted(self.edges[expert], confidence)
+        given = np.where(
+            np.isnan(confidence)[:, None], by_level.sum(2), by_level[np.arange(n), :, level]
+        )
+        return np.where(said[:, None] >= 0, given, 1)  # No decision leaves the belief as it was.
+
+
+def ease(eta: np.ndarray) -> np.ndarray:
+    """Two measures, on a last axis, of how readily the model finds a class."""
+    return np.stack([2 * eta - 1, logit(np.clip(eta, 0.01, 0.99)) / 4], -1)
 
 
 def logit(probs: np.ndarray) -> np.ndarray:

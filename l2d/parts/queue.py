@@ -34,6 +34,9 @@ class Queue:
     units: N, a number that the cases of one id share.
     taken: the weight of the cases that are deferred already, which counts against a budget.
     behaviour: the policy's model of the experts. By default it comes from `confusion`.
+    shifts: N×J, what the inputs add to the log-odds of that model.
+    answers: N×J, those that are in already, with −1 for none and −2 for no decision.
+    answer_confidences: N×J, how sure each said to be of them, or NaN.
 
     The attributes `prices` and `costs` are J and K×K, the means over the cases. `case_prices` and
     `case_costs` are N×J and N×K×K.
@@ -56,6 +59,9 @@ class Queue:
         units: Any = None,
         taken: float = 0.0,
         behaviour: Behaviour | None = None,
+        shifts: Any = None,
+        answers: Any = None,
+        answer_confidences: Any = None,
     ) -> None:
         self.class_probs: Any = _array(class_probs)
         self.expert_probs: Any = _array(expert_probs)
@@ -82,7 +88,10 @@ class Queue:
         self.costs: Any = _mean_case(costs, 2)
         self._costs: Any = 1 - np.eye(k) if costs is None else _array(costs)
         self.case_costs: np.ndarray = _filled(self._costs, 0, (n, k, k), float)
-        self._behaviour = behaviour
+        self._behaviour, self._shifts = behaviour, _filled(shifts, 0, (n, j), float)
+        self.answers: np.ndarray = _filled(answers, -1, (n, j), int)
+        stated = np.nan if answer_confidences is None else _array(answer_confidences)
+        self._stated = np.broadcast_to(stated, (n, j))
         self._own_labels = _array(own_labels)
 
     def __len__(self) -> int:
@@ -136,6 +145,27 @@ class Queue:
         """N×J, the records at each case's own prices and costs."""
         return 1 - self.case_prices - skill.expected_cost(self.confusion, self._costs)
 
+    @cached_property
+    def belief(self) -> np.ndarray:
+        """N×K, the chance of each class once the `answers` are weighed with the model's opinion."""
+        belief = self._posterior.astype(float)
+        for expert in np.flatnonzero((self.answers >= 0).any(0)).tolist():
+            rows = np.flatnonzero(self.answers[:, expert] >= 0)
+            replies = self.answers[rows, expert], self._stated[rows, expert]
+            likelihood = self._experts.evidence(expert, self._right(expert, rows), *replies)
+            belief[rows] = skill.normalised(belief[rows] * likelihood)
+        return belief
+
+    @cached_property
+    def combined(self) -> np.ndarray:
+        """The label of least expected cost under `belief`; with no answer in, `prediction`."""
+        answered = (self.answers >= 0).any(1)
+        return np.where(answered, self.expected_costs(self.belief).argmin(1), self.prediction)
+
+    def likelihoods(self, expert: int, rows: np.ndarray) -> np.ndarray:
+        """For these cases and each true class, the chance of each reply of an expert's."""
+        return self._experts.likelihoods(expert, self._right(expert, rows))
+
     def expected_costs(self, belief: np.ndarray) -> np.ndarray:
         """N×K, the cost of saying each class, for N×K chances of the true one."""
         if self._costs.ndim == 2:
@@ -149,7 +179,7 @@ class Queue:
     def answer_probs(self, expert: int, labels: np.ndarray) -> np.ndarray:
         """N×(K+1), what an expert says if these classes are true. The last is no decision."""
         rows, behaviour = np.arange(len(self)), self._experts
-        right = self._right(expert)[rows, labels]
+        right = self._right(expert, rows)[rows, labels]
         probs = behaviour.spread[expert, labels] * (1 - right)[:, None]
         probs[rows, labels] = right
         passes = behaviour.passes[expert, labels][:, None]
@@ -170,20 +200,23 @@ class Queue:
         no_passes = np.pad(self.confusion, ((0, 0), (0, 0), (0, 1)))
         return self._behaviour or Behaviour.from_counts(no_passes)
 
-    def _right(self, expert: int) -> np.ndarray:
-        """N×K, the chance of a right decision if each class is true, moved to agree with q."""
-        usual = self._experts.right(expert, self._posterior, 0)
+    def _right(self, expert: int, rows: np.ndarray) -> np.ndarray:
+        """The chance of a right decision if each class is true, moved to agree with q."""
+        posterior, shift = self._posterior[rows], self._shifts[rows, expert]
+        usual = self._experts.right(expert, posterior, shift)
         if self.expert_probs is None or self.class_probs is None:
             return usual
-        shift = logit(self.expert_probs[:, expert]) - logit((self._posterior * usual).sum(1))
-        return self._experts.right(expert, self._posterior, shift)
+        shift = shift + logit(self.expert_probs[rows, expert]) - logit((posterior * usual).sum(1))
+        return self._experts.right(expert, posterior, shift)
 
     def _cost_per_error(self) -> np.ndarray:
         """N×J, what an expert's answer is expected to cost given that it is wrong."""
         costs = np.empty((len(self), self.n_experts))
         for j, spread in enumerate(self._experts.spread):
-            wrong = self._posterior * (1 - self._experts.right(j, self._posterior, 0))
-            costs[:, j] = (wrong * (spread * self._costs).sum(-1)).sum(1) / wrong.sum(1)
+            wrong = self._posterior * (
+                1 - self._experts.right(j, self._posterior, self._shifts[:, j])
+            )
+            costs[:, j] = (wrong * (spread * self._costs).sum(-1)).sum(1) / (wrong.sum(1) + 1e-300)
         return costs
 
     @property

@@ -25,6 +25,9 @@ class DeferralRule(Part):
     needs_probs: the rule reads `class_probs`, `expert_probs` or `gains`.
     fit_on: the held-out split that `fit` is called with before any decision.
     price: what the rule charges for each deferred case, on top of the roster's prices.
+    combines: an answer is not final. `decide` is called again with it in `queue.answers`, to give
+        the label and whom to ask next, until nobody is asked.
+    most: the most answers that such a rule combines for one case.
     promise: what a fitted rule promises. The summary holds the test cases against it.
     """
 
@@ -32,6 +35,8 @@ class DeferralRule(Part):
     needs_probs: bool = False
     fit_on: Literal["validation", "calibration"] | None = None
     price: float = 0.0
+    combines: bool = False
+    most: int = 1
     promise: Promise | None = None
 
     def fit(self, queue: Queue, labels: np.ndarray, answers: np.ndarray) -> None:
@@ -40,6 +45,10 @@ class DeferralRule(Part):
     def decide(self, queue: Queue) -> Decisions:
         """Who gets each case."""
         raise NotImplementedError(f"{type(self).__name__} must define decide")
+
+    def worth_of_asking(self, queue: Queue) -> np.ndarray:
+        """N×J, the expected cost that asking saves under this rule, for `predict --explain`."""
+        return queue.gains - self.price
 
     def notes(self) -> list[str]:
         """Sentences for the summary about the last `fit` and `decide`."""

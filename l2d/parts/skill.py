@@ -17,12 +17,18 @@ def class_accuracy(confusion: np.ndarray) -> np.ndarray:
     It is shrunk toward what the expert's record and the class's difficulty predict together,
     and those two are shrunk toward the team's accuracy.
     """
-    right, asked = np.einsum("jkk->jk", confusion), confusion.sum(2)
+    return shrunk_accuracy(np.einsum("jkk->jk", confusion), confusion.sum(2))
+
+
+def shrunk_accuracy(
+    right: np.ndarray, asked: np.ndarray, pseudo: float = PSEUDO_COUNTS
+) -> np.ndarray:
+    """From J×K counts. `pseudo` is the weight of the prior on each expert's classes."""
     team = (right.sum() + 0.5) / (asked.sum() + 1)
     record = _shrunk(right.sum(1), asked.sum(1), team)
     ease = _shrunk(right.sum(0), asked.sum(0), team)
     odds = _odds(record)[:, None] * _odds(ease) / _odds(team)
-    return _shrunk(right, asked, odds / (1 + odds))
+    return (right + pseudo * odds / (1 + odds)) / (asked + pseudo)
 
 
 def error_spread(confusion: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
             records += load_records(paths, [rule], (), warnings)
     fields = [record.fields for record in records]
     names = differing(fields)
-    if "surrogate" not in names and any("surrogate" in each for each in fields):
+    if "surrogate" not in names and any(each.get("surrogate", "none") != "none" for each in fields):
         names.insert(1, "surrogate")
     table = tabulate(records, warnings, by=names)
     folders = [record for record in own if record.run]

@@ -1,5 +1,7 @@
 """What a rule must be given, and what it must give back."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from l2d.base.errors import InputError, suggestion, unknown
@@ -13,23 +15,32 @@ from l2d.parts.task import Task
 from l2d.settings import specs
 from l2d.tables.costs import announce_costs
 
-_SKILLS = ("auto", "learned", "estimated")
+_SKILLS = ("auto", "learned", "behaviour", "estimated")
 
 
-def check_rule(
-    rule: DeferralRule, source: str, gives: tuple[bool, bool], calibration: bool
-) -> None:
-    """Refuse a rule that the run cannot feed. `gives` is whether it has η and whether it has q."""
+@dataclass(frozen=True)
+class Gives:
+    """Whether a model has η, a network's own q, and a fitted behaviour of the experts."""
+
+    class_probs: bool
+    expert_probs: bool
+    behaviour: bool
+
+
+def check_rule(rule: DeferralRule, source: str, gives: Gives, calibration: bool) -> None:
+    """Refuse a rule that the run cannot feed."""
     name = specs.parse(factory.describe(rule)).name
     if source not in _SKILLS:
         raise unknown("source of skill", source, _SKILLS)
-    if not gives[0] and (rule.needs_probs or source == "estimated"):
+    if not gives.class_probs and (rule.needs_probs or source in ("estimated", "behaviour")):
         wish = f"The rule {name} needs" if rule.needs_probs else "Skill estimates need"
         raise InputError(
             f"{wish} class probabilities, and this surrogate gives none. Use --rule argmax or "
             "confidence, or a surrogate such as lova, ova or separate."
         )
-    if not gives[1] and rule.needs_probs and source == "learned":
+    if source == "behaviour" and not gives.behaviour:
+        raise InputError("This run fitted no behaviour. Train it again with --set skill=behaviour.")
+    if not (gives.expert_probs or gives.behaviour) and rule.needs_probs and source == "learned":
         raise InputError("This surrogate learns no expert probabilities. Set skill to estimated.")
     if rule.fit_on == "calibration" and not calibration:
         raise InputError(

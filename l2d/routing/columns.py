@@ -15,7 +15,8 @@ def queue_columns(policy: Policy, routed: Routed) -> Columns:
     rows, deferred = np.arange(len(queue)), decisions.expert >= 0
     model, expert = np.full((2, len(rows)), np.nan)
     if queue.class_probs is not None:
-        model = queue.class_probs[rows, decisions.prediction]
+        answered = (queue.answers >= 0).any(1, keepdims=True)
+        model = np.where(answered, queue.belief, queue.class_probs)[rows, decisions.prediction]
     if queue.expert_probs is not None and queue.available.any():
         q = np.where(queue.available, queue.expert_probs.clip(0, 1), 0)
         expert = np.where(deferred, q[rows, decisions.expert], q.max(1))

@@ -9,6 +9,7 @@ from l2d.base.digests import digest
 from l2d.base.errors import InputError
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
+from l2d.data.feedback import Answers
 from l2d.parts.queue import Decisions
 from l2d.routing.policy import Booked, Policy, Routed
 
@@ -19,6 +20,7 @@ class Explored:
 
     routed: Routed
     asked_prob: np.ndarray
+    at_random: np.ndarray
 
 
 def check_share(flag: str, share: float | None) -> None:
@@ -42,12 +44,18 @@ def draws(cases: Cases, seed: int, stream: str) -> np.ndarray:
 
 
 def explore(
-    policy: Policy, cases: Cases, estimates: Estimates, share: float, seed: int
+    policy: Policy,
+    cases: Cases,
+    estimates: Estimates,
+    share: float,
+    seed: int,
+    heard: Answers | None,
 ) -> Explored:
     """Send `share` of the cases to a random expert who may take them; the policy has the rest."""
-    plain = policy.route(cases, estimates)
+    plain = policy.route(cases, estimates, heard=heard)
     queue, rows = plain.queue, np.arange(len(cases))
-    rates = share * queue.available / np.maximum(queue.available.sum(1, keepdims=True), 1)
+    may = queue.available & (queue.answers == -1).all(1, keepdims=True)
+    rates = share * may / np.maximum(may.sum(1, keepdims=True), 1)
     rates *= np.minimum(queue.capacities / np.maximum(rates.sum(0), 1e-12), 1)
     draw = draws(cases, seed, "explore")
     random = (draw[:, None] >= rates.cumsum(1)).sum(1)
@@ -59,9 +67,9 @@ def explore(
     explored = random >= 0
     places = np.bincount(random[explored], minlength=queue.n_experts)
     booked = Booked(places, float(queue.weights[explored].sum()))
-    rest = policy.route(cases, estimates, queue.available & ~explored[:, None], booked)
+    rest = policy.route(cases, estimates, queue.available & ~explored[:, None], booked, heard)
     expert = np.where(explored, random, rest.decisions.expert)
     chosen = expert == np.where(explored, plain.decisions.expert, expert)
     chance = (1 - rates.sum(1)) * chosen + np.pad(rates, ((0, 0), (0, 1)))[rows, expert]
     routed = Routed(queue, Decisions(expert, rest.decisions.prediction))
-    return Explored(routed, np.where(expert >= 0, chance.clip(0, 1), np.nan))
+    return Explored(routed, np.where(expert >= 0, chance.clip(0, 1), np.nan), explored & ~chosen)

@@ -1,7 +1,7 @@
 """The one way from estimates to decisions."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from l2d.base.errors import InputError
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
+from l2d.data.feedback import Answers
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.terms import Terms
 from l2d.parts import factory, skill
 from l2d.parts.behaviour import Behaviour
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.rule import DeferralRule
-from l2d.routing.checks import check_decisions, check_rule
+from l2d.routing.checks import Gives, check_decisions, check_rule
 from l2d.routing.pricing import as_classes, final_answers, prices_paid
 from l2d.routing.scaling import ClassScaling, ExpertScaling
 from l2d.settings.config import Config
@@ -57,10 +58,12 @@ class Policy:
         self.evidence = evidence = evidence.joined_by([seat.name for seat in terms.roster or ()])
         self.task, self.terms, self.rule = evidence.task, terms, copy.deepcopy(rule)
         self._source, self._calibrate, self._surcharge = source, calibrate, surcharge
-        self._behaviour = Behaviour.from_counts(evidence.counts)
+        self._behaviours = _behaviours(evidence)
         validation = evidence.validation.labelled()
         eta, q = validation.estimates.class_probs, validation.estimates.expert_probs
-        check_rule(rule, source, (eta is not None, q is not None), evidence.calibration is not None)
+        fitted = evidence.behaviour is not None
+        gives = Gives(eta is not None, q is not None, fitted)
+        check_rule(rule, source, gives, evidence.calibration is not None)
         self.rule.validate(self.task)
         self._scale_classes = self._scale_experts = None
         if calibrate and eta is not None:
@@ -68,9 +71,9 @@ class Policy:
             self._scale_classes = ClassScaling.fit(eta, labels, weights)
         if calibrate and q is not None:
             self._scale_experts = ExpertScaling.fit(q, validation)
-        self.skill = None if eta is None else "estimated" if q is None else source
-        if self.skill == "auto":
-            self.skill = self._choose_skill(validation)
+        self.skill: str | None = None
+        if eta is not None:
+            self._settle_skill(validation, has_network=q is not None)
         if self.rule.fit_on is not None:
             held = getattr(evidence, self.rule.fit_on).labelled()
             queue = self._learning_queue(held, terms)
@@ -100,17 +103,36 @@ class Policy:
         estimates: Estimates,
         among: np.ndarray | None = None,
         booked: Booked | None = None,
+        heard: Answers | None = None,
     ) -> Routed:
-        """Decide cases. N×J `among` narrows who may get each, as a replay must."""
+        """Decide cases. N×J `among` narrows who may get each, as a replay must.
+
+        `heard` are the answers that these cases have got already, each of which has used a place.
+        """
         capacities = self.terms.capacities(self.task.experts)
         if booked is not None:
             capacities = np.maximum(capacities - booked.places, 0)
-        queue = self._queue(
-            cases, estimates, self.terms, among, capacities, booked.weight if booked else 0
-        )
+        if heard is not None:
+            used = np.bincount(heard.expert, minlength=len(capacities))
+            capacities = np.maximum(capacities - used, 0)
+            if not self.rule.combines:  # Such a rule asks once.
+                unasked = np.bincount(heard.case, minlength=len(cases))[:, None] == 0
+                among = unasked & self._available(cases, self.terms, among)
+        taken = booked.weight if booked else 0
+        queue = self._queue(cases, estimates, self.terms, among, capacities, taken, heard)
         decisions = self.rule.decide(queue)
         check_decisions(decisions, queue)
+        if heard is not None and not self.rule.combines:
+            answered = (queue.answers >= 0).any(1)
+            decisions = Decisions(
+                decisions.expert, np.where(answered, queue.combined, decisions.prediction)
+            )
         return Routed(queue, decisions)
+
+    @property
+    def behaviour(self) -> Behaviour:
+        """The model of the experts that goes with the source of q."""
+        return self._behaviours["estimated" if self.skill == "estimated" else "fitted"]
 
     def class_probs(self, estimates: Estimates) -> np.ndarray | None:
         """η as the rule sees it."""
@@ -125,11 +147,13 @@ class Policy:
         among: np.ndarray | None,
         capacities: np.ndarray | None = None,
         taken: float = 0,
+        heard: Answers | None = None,
     ) -> Queue:
         """What the rule sees."""
         eta, values = self.class_probs(estimates), estimates.values
-        q = self._expert_probs(eta, estimates)
-        if self._source == "estimated" or values.shape[1] < self.task.n_scores:
+        shifts = self._shifts(estimates)
+        q = self._expert_probs(eta, estimates, shifts)
+        if self._source in ("estimated", "behaviour") or values.shape[1] < self.task.n_scores:
             if eta is None or q is None:
                 raise InputError(
                     "A new reviewer joins through skill estimates, and this run's surrogate gives "
@@ -150,7 +174,10 @@ class Policy:
             weights=cases.weights,
             units=cases.units,
             taken=taken,
-            behaviour=self._behaviour,
+            behaviour=self.behaviour.combining(self._answers_per_case(heard)),
+            shifts=shifts,
+            answers=None if heard is None else heard.dense(),
+            answer_confidences=None if heard is None else heard.dense_confidence(),
         )
 
     def _available(self, cases: Cases, terms: Terms, among: np.ndarray | None) -> np.ndarray:
@@ -160,32 +187,68 @@ class Policy:
         eligible = terms.eligible(cases, self.task.experts)
         return eligible if among is None else eligible & among
 
-    def _expert_probs(self, eta: np.ndarray | None, estimates: Estimates) -> np.ndarray | None:
+    def _answers_per_case(self, heard: Answers | None) -> int:
+        """A rule that combines plans for its own number. Any other takes what there is."""
+        if self.rule.combines:
+            return self.rule.most
+        return 1 if heard is None else int(np.bincount(heard.case).max(initial=1))
+
+    def _shifts(self, estimates: Estimates) -> np.ndarray | None:
+        if estimates.shifts is None or self.skill == "estimated":
+            return None
+        # Of those who joined later, nothing is known by the inputs.
+        return np.pad(
+            estimates.shifts, ((0, 0), (0, self.task.n_experts - estimates.shifts.shape[1]))
+        )
+
+    def _expert_probs(
+        self, eta: np.ndarray | None, estimates: Estimates, shifts: np.ndarray | None
+    ) -> np.ndarray | None:
         q = estimates.expert_probs
         if q is not None and self._scale_experts:
             q = self._scale_experts(q)
         if eta is None:
             return q
-        estimated = skill.normalised(eta) @ self._behaviour.accuracy.T
-        if q is None or self.skill == "estimated":
-            return estimated
-        # Those who joined later have no learned q.
-        return q if q.shape == estimated.shape else np.hstack([q, estimated[:, q.shape[1] :]])
+        modelled = self.behaviour.expert_probs(skill.normalised(eta), shifts)
+        if q is None or self.skill != "learned":
+            return modelled
+        # Those who joined later have no score of the network's.
+        return q if q.shape == modelled.shape else np.hstack([q, modelled[:, q.shape[1] :]])
 
     def _learning_queue(self, held: HeldOut, terms: Terms) -> Queue:
         """A case can be scored only with an expert who answered it, so only those are available."""
         terms = terms.as_far_as_known(held.cases)
         return self._queue(held.cases, held.estimates, terms, held.feedback.asked)
 
-    def _choose_skill(self, validation: HeldOut) -> str:
-        """Skill estimates, unless the learned q costs less by more than a standard error."""
-        costs, feedback = {}, validation.feedback
+    def _settle_skill(self, validation: HeldOut, has_network: bool) -> None:
+        """Without a network's q, what is learned is the behaviour. `auto` takes a network's only
+        where it costs less on validation by more than a standard error."""
+        fitted = self.evidence.behaviour is not None
+        if not has_network:
+            self.skill = "learned" if fitted and self._source != "estimated" else "estimated"
+            return
+        if self._source != "auto":
+            self.skill = self._source
+            return
+        costs, feedback, other = {}, validation.feedback, "behaviour" if fitted else "estimated"
         terms = self.terms if self.terms.can_price(validation.cases) else Terms()
-        for self.skill in ("learned", "estimated"):
+        for self.skill in ("learned", other):
             queue = self._learning_queue(validation, terms)
             decisions = Decisions(queue.assign(queue.gains - self.rule.price), queue.prediction)
             final = final_answers(decisions, feedback.said)
             costs[self.skill] = queue.error_costs(feedback.labels, final)
             costs[self.skill] += prices_paid(queue, decisions.expert, self.rule.price)
-        saved = queue.weights * (costs["estimated"] - costs["learned"])
-        return "learned" if saved.sum() > np.sqrt((saved**2).sum()) else "estimated"
+        saved = queue.weights * (costs[other] - costs["learned"])
+        self.skill = "learned" if saved.sum() > np.sqrt((saved**2).sum()) else other
+
+
+def _behaviours(evidence: Evidence) -> dict[str, Behaviour]:
+    """The experts as their counts show them, and as they were fitted with the inputs."""
+    counted, fitted = Behaviour.from_counts(evidence.counts), evidence.behaviour
+    if fitted is None:
+        return {"estimated": counted, "fitted": counted}
+    known = np.arange(len(counted.accuracy)) < len(fitted.accuracy)
+    known[list(evidence.recounted)] = False
+    fitted = fitted.joined_by(counted, known)
+    estimated = replace(fitted, accuracy=counted.accuracy, hardness=counted.hardness)
+    return {"estimated": estimated, "fitted": fitted}

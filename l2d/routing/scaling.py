@@ -27,24 +27,49 @@ class ClassScaling:
     @classmethod
     def fit(cls, probs: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> Self:
         """The most likely scaling of N×K probabilities."""
+        pool = Pool.fit([probs], labels, weights, least=1e-3)
+        return cls(pool.slopes[0], pool.intercepts)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """softmax(Σ_m slope_m · ln p_m + intercepts), which blends and calibrates in one."""
+
+    slopes: Sequence[float]
+    intercepts: Sequence[float]
+
+    def __call__(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        logs = (slope * _log(probs) for slope, probs in zip(self.slopes, members, strict=True))
+        return softmax(sum(logs) + np.asarray(self.intercepts))
+
+    @classmethod
+    def fit(
+        cls,
+        members: Sequence[np.ndarray],
+        labels: np.ndarray,
+        weights: np.ndarray | None,
+        least: float = 0,
+    ) -> Self:
+        """The most likely pool of M sets of N×K probabilities, with no slope under `least`."""
         from scipy.optimize import minimize
 
-        logs, (n, k) = _log(probs), probs.shape
+        logs = np.stack(list(map(_log, members)))
+        (m, n, k), rows = logs.shape, np.arange(len(labels))
         weights = np.ones(n) if weights is None else weights / weights.mean()
-        rows, neutral = np.arange(n), np.append(1.0, np.zeros(k))
+        neutral = np.append(np.full(m, 1 / m), np.zeros(k))
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-            errors = softmax(x[0] * logs + x[1:])
+            errors = softmax((x[:m, None, None] * logs).sum(0) + x[m:])
             loss = -weights @ np.log(errors[rows, labels] + 1e-300)
             errors[rows, labels] -= 1
             errors *= weights[:, None]
-            gradient = np.append((errors * logs).sum(), errors.sum(0))
+            gradient = np.append([(errors * each).sum() for each in logs], errors.sum(0))
             pull = x - neutral
             return (loss + _PRIOR / 2 * pull @ pull) / n, (gradient + _PRIOR * pull) / n
 
-        bounds = [(1e-3, None)] + [(None, None)] * k
+        bounds = [(least, None)] * m + [(None, None)] * k
         x = minimize(objective, neutral, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
-        return cls(float(x[0]), x[1:].tolist())
+        return cls(x[:m].tolist(), x[m:].tolist())
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,9 @@ class RunFolder:
 
     @property
     def model_digest(self) -> str:
-        return self._digests[layout.WEIGHTS][:16]
+        return self._digests[layout.WEIGHTS if layout.WEIGHTS in self._digests else layout.MODEL][
+            :16
+        ]
 
     def model(self) -> StoredModel:
         if self._format == 1:
@@ -78,35 +80,39 @@ class RunFolder:
         else:
             described = json.loads(self._read(layout.MODEL))
         weights = self._read(layout.WEIGHTS) if layout.WEIGHTS in self._digests else None
-        return replace(_MODEL.validate_python(described), weights=weights)
+        names = map(layout.GRAPH.format, range(len(self._digests)))
+        graphs = [self._read(name) for name in names if name in self._digests]
+        return replace(_MODEL.validate_python(described), weights=weights, graphs=graphs)
 
     def first_stage(self) -> "RunFolder | None":
         return RunFolder(self.path / layout.FIRST_STAGE) if self.config["frozen"] else None
 
     def evidence(self) -> Evidence:
-        calibration = self._held_out("calibration") if "calibration" in self.header.splits else None
-        counts = format1.counts(self._arrays) if self._format == 1 else self._arrays["counts"]
-        return Evidence(self.header.task, counts, self._held_out("validation"), calibration)
+        """That which goes with the test cases."""
+        return heldout.unpack_evidence(*self._part("evidence"), self.header.task)
+
+    def model_evidence(self) -> Evidence:
+        """That which goes with the stored model. It differs where that was fitted again."""
+        part = "refit" if self.config["refit"] else "evidence"
+        return heldout.unpack_evidence(*self._part(part), self.header.task)
 
     def test(self) -> HeldOut:
-        return self._held_out("test")
+        return heldout.unpack(*self._part("test"), self.header.task.n_experts)
 
     def training_ids(self) -> list[str]:
-        return self._names["training_ids"]
+        return self._held_out[1]["training_ids"]
+
+    def _part(self, name: str) -> tuple[heldout.Arrays, heldout.Names]:
+        arrays, names = self._held_out
+        return heldout.under(name, arrays), names[name]
 
     @cached_property
-    def _arrays(self) -> heldout.Arrays:
-        return safetensors.numpy.load(self._read(layout.HELDOUT))
-
-    @cached_property
-    def _names(self) -> Json:
-        return json.loads(self._read(layout.CASES))
-
-    def _held_out(self, split: str) -> HeldOut:
-        arrays, names = heldout.under(split, self._arrays), self._names["splits"][split]
+    def _held_out(self) -> tuple[heldout.Arrays, heldout.Names]:
+        arrays = safetensors.numpy.load(self._read(layout.HELDOUT))
+        names = json.loads(self._read(layout.CASES))
         if self._format == 1:
-            arrays, names = format1.held_out(arrays, names, self.config["label"])
-        return heldout.unpack(arrays, names, self.header.task.n_experts)
+            return format1.held_out(arrays, names, self.config["label"])
+        return arrays, names
 
     def _read(self, name: str) -> bytes:
         if name not in self._digests:

@@ -11,7 +11,7 @@ from l2d.settings.config import Config
 
 def header(stored: Json) -> Json:
     """Settings that came later get the values that describe what format 1 did."""
-    later = Config().model_dump(mode="json")
+    later = Config(learner="network").model_dump(mode="json")
     doubts = stored["recipe"].get("table", {}).get("warnings", [])
     return stored | {"config": later | stored["config"], "doubts": doubts}
 
@@ -23,17 +23,26 @@ def model(stored_header: Json) -> Json:
     if table is not None:
         embedding = table["embedding"] | {"whole_images": False}
         table |= {"classes": task["classes"], "embedding": embedding}
-    return {"task": task, "table": table, "scaling": recipe.get("given")}
+    return {
+        "task": task,
+        "shape": task["input_shape"],
+        "table": table,
+        "scaling": recipe.get("given"),
+    }
 
 
 def held_out(arrays: Arrays, names: Names, label: str | None) -> tuple[Arrays, Names]:
-    """Format 1 stored answers densely, and kept the label's column among a case's groups."""
-    answers = Answers.from_dense(arrays["answers"]).arrays()
-    labels = key(f"groups/{label}") if label else None
-    columns = {name: values for name, values in names.items() if key(name) != labels}
-    return arrays | prefixed("answers", answers), {"columns": columns, "chances": None}
+    """Format 1 stored answers densely, knew none that is no decision, and had no chances.
 
-
-def counts(arrays: Arrays) -> np.ndarray:
-    """Format 1 knew no answer that is no decision."""
-    return np.pad(arrays["confusion"], ((0, 0), (0, 0), (0, 1)))
+    It kept the label's column among the groups, which are of the cases alone.
+    """
+    counts = np.pad(arrays["confusion"], ((0, 0), (0, 0), (0, 1)))
+    labels, splits = key(f"groups/{label}") if label else None, {}
+    for split, stored in names["splits"].items():
+        answers = Answers.from_dense(arrays[f"{split}/answers"])
+        arrays = arrays | prefixed(f"{split}/answers", answers.arrays())
+        columns = {name: values for name, values in stored.items() if key(name) != labels}
+        splits[split] = {"columns": columns, "chances": None}
+    moved = {"training_ids": names["training_ids"], "test": splits.pop("test")}
+    evidence = prefixed("evidence", arrays | {"counts": counts})
+    return arrays | evidence, moved | {"evidence": splits | {"account": {}}}

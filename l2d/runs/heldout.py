@@ -9,11 +9,39 @@ import numpy as np
 from l2d.data.cases import Cases, Column
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Answers, Chances, Feedback
-from l2d.data.heldout import HeldOut
+from l2d.data.heldout import Evidence, HeldOut
+from l2d.parts.behaviour import Behaviour
+from l2d.parts.task import Task
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 Names = dict[str, Any]
+
+
+def pack_evidence(evidence: Evidence) -> tuple[Arrays, Names]:
+    arrays, names = {"counts": evidence.counts}, {"account": dict(evidence.account)}
+    if evidence.behaviour is not None:
+        arrays |= prefixed("behaviour", vars(evidence.behaviour))
+    for split, held in (("validation", evidence.validation), ("calibration", evidence.calibration)):
+        if held is not None:
+            packed, names[split] = pack(held)
+            arrays |= prefixed(split, packed)
+    return arrays, names
+
+
+def unpack_evidence(arrays: Arrays, names: Names, task: Task) -> Evidence:
+    def held_out(split: str) -> HeldOut:
+        return unpack(under(split, arrays), names[split], task.n_experts)
+
+    behaviour = under("behaviour", arrays)
+    return Evidence(
+        task,
+        arrays["counts"],
+        held_out("validation"),
+        held_out("calibration") if "calibration" in names else None,
+        Behaviour(**behaviour) if behaviour else None,
+        names["account"],
+    )
 
 
 def pack(held: HeldOut) -> tuple[Arrays, Names]:

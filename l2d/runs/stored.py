@@ -1,5 +1,6 @@
 """What a run folder holds, apart from its held-out cases."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,7 @@ class Header:
     """What a run records of itself before it trains.
 
     started_in: the working folder of the time, as a path from the run's.
+    terms_files: the files that the costs, the roster and the settings were read from.
     doubts: what reading the data found that casts doubt on any figure from it.
     """
 
@@ -39,6 +41,7 @@ class Header:
     hashes: Hashes
     hardware: Json
     versions: dict[str, str]
+    terms_files: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
 
@@ -46,23 +49,33 @@ class Header:
 class StoredModel:
     """An encoder and a model, as JSON and bytes.
 
-    task: what the model was built for.
+    task: what a network was built for.
     table: the encoder of a table's columns.
+    shape: that of one input, for a data set of arrays.
     frozen_layer: the layer of a first stage whose inputs are the features.
     scaling: the calibration of a given classifier.
+    blend: how the `graphs`, which are ONNX classifiers, are pooled.
+    shifts: how the experts' skill follows the inputs.
     weights: a network's, as safetensors.
     """
 
     task: Task | None = None
     table: Json | None = None
+    shape: Sequence[int] | None = None
     frozen_layer: str | None = None
     scaling: Json | None = None
+    blend: Json | None = None
+    shifts: Json | None = None
     weights: bytes | None = None
+    graphs: Sequence[bytes] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """All that finishing a run adds to its header."""
+    """All that finishing a run adds to its header.
+
+    `refit` is the evidence that goes with `model`, if that was fitted again on all the cases.
+    """
 
     model: StoredModel
     evidence: Evidence
@@ -70,3 +83,4 @@ class Results:
     training_ids: list[str]
     history: History
     metrics: Json
+    refit: Evidence | None = None

@@ -77,19 +77,24 @@ def finish(path: Path, results: Results) -> None:
 
 
 def _files(results: Results) -> dict[str, bytes]:
-    evidence, model = results.evidence, results.model
-    splits = {"validation": evidence.validation, "calibration": evidence.calibration}
-    arrays, names = {"counts": evidence.counts}, {}
-    for split, held in (splits | {"test": results.test}).items():
-        if held is not None:
-            packed, names[split] = heldout.pack(held)
-            arrays |= heldout.prefixed(split, packed)
+    model, names = results.model, {}
+    arrays: heldout.Arrays = {}
+    parts = {
+        "evidence": heldout.pack_evidence(results.evidence),
+        "test": heldout.pack(results.test),
+    }
+    if results.refit is not None:
+        parts["refit"] = heldout.pack_evidence(results.refit)
+    for part, (packed, named) in parts.items():
+        arrays |= heldout.prefixed(part, packed)
+        names[part] = named
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     files = {
-        layout.MODEL: _json(asdict(replace(model, weights=None))),
+        layout.MODEL: _json(asdict(replace(model, weights=None, graphs=()))),
         layout.WEIGHTS: model.weights,
+        **{layout.GRAPH.format(i): graph for i, graph in enumerate(model.graphs)},
         layout.HELDOUT: safetensors.numpy.save(tensors),
-        layout.CASES: json.dumps({"training_ids": results.training_ids, "splits": names}).encode(),
+        layout.CASES: json.dumps({"training_ids": results.training_ids, **names}).encode(),
         layout.HISTORY: _json(results.history),
         layout.METRICS: _json(results.metrics),
     }

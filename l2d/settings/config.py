@@ -15,15 +15,23 @@ PARTS = {
     "experts": "expert",
     "backbone": "backbone",
     "rule": "rule",
+    "learner": "learner",
 }
 # The settings that say what a table's columns are for.
 ROLES = (
     *("label", "id", "split", "time", "weight", "answer", "reviewer", "reviews", "ignore"),
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
-    *("asked_prob", "audit_prob", "no_decision"),
+    *("asked_prob", "audit_prob", "no_decision", "expert_confidence"),
 )
 # The settings that say how to compute, and that do not make a run another run.
 HARDWARE = ("device", "threads", "compile", "checkpoint_seconds")
+
+# The settings that only a network has. Naming one selects that learner.
+NETWORK = (
+    *("surrogate", "backbone", "preset", "epochs", "batch_size", "optimizer", "lr", "schedule"),
+    *("momentum", "nesterov", "weight_decay", "patience", "keep", "precision", "augment"),
+    *("redraw_answers", "compile"),
+)
 
 _ALIASES = {"expert": "experts", "answers": "answer"}
 
@@ -56,6 +64,10 @@ class Config(pydantic.BaseModel):
     """A named recipe that fills in the settings you leave out."""
     dataset: Any = "digits"
     """A registered data set, or the path of a table."""
+    learner: Any = None
+    """What is fitted. Unset: `auto` for a table, unless a setting of a network is named."""
+    refit: bool = False
+    """After the test, fit the stored model again on all cases but those for calibration."""
     surrogate: Any = "lova"
     """The loss."""
     experts: Annotated[list[Any] | None, BeforeValidator(_listed)] = None
@@ -72,8 +84,8 @@ class Config(pydantic.BaseModel):
     """Error costs: a file, or a matrix with a row for each true class. One may be `A*COL+B`."""
     roster: Any = None
     """Who is in, which cases and how many each may take, and at what price: a file, or its rows."""
-    skill: Literal["auto", "learned", "estimated"] = "auto"
-    """Where q comes from: the network, skill estimates, or whichever validation favours."""
+    skill: Literal["auto", "learned", "behaviour", "estimated"] = "auto"
+    """Where q comes from: the learner, the experts' fitted behaviour, or skill estimates."""
     calibrate: bool = False
     """Rescale class and expert probabilities on the validation cases."""
 
@@ -146,6 +158,8 @@ class Config(pydantic.BaseModel):
     """Table: the chance that the case went to this reviewer. Unset: fitted from the columns."""
     audit_prob: str | None = None
     """Table: the chance that the case's truth was found. Unset: fitted from the columns."""
+    expert_confidence: str | None = None
+    """Table: the columns that say how sure each expert was, as a pattern such as `sure_*`."""
     no_decision: Names = ("skip", "skipped", "unsure", "no decision")
     """Table: answers that are paid for and leave the case with the model, if no class."""
     ignore: Names = ()

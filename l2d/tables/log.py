@@ -15,7 +15,14 @@ from l2d.settings.config import Config
 from l2d.tables import model_probs, suspects
 from l2d.tables.columns import Schema, read_columns
 from l2d.tables.numbers import Numbers
-from l2d.tables.reviews import Reviews, check_independent, read_chances
+from l2d.tables.reviews import (
+    Reviews,
+    check_independent,
+    confidence_columns,
+    matching_pairs,
+    read_chances,
+    read_confidences,
+)
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
 
@@ -87,6 +94,8 @@ class Log:
         """The columns with no role, in an order that does not depend on the file's."""
         config = self.config
         taken = [*_named_columns(config), *self.probs, *config.answer, config.reviewer or ""]
+        if config.expert_confidence and config.reviews is None:
+            taken += model_probs.matching_columns(self.table, config.expert_confidence)
         if _is_a_queue(self.table):
             taken += _QUEUE
         taken = list(map(names.key, taken))
@@ -148,6 +157,12 @@ class Log:
         if config.asked_prob:
             reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
             chance = read_chances(numbers, config.asked_prob, reviewed)[reviews.row[answer]]
+        confidence = None
+        if config.expert_confidence:
+            columns = confidence_columns(
+                numbers.table, config.expert_confidence, reviews, bool(config.reviewer)
+            )
+            confidence = read_confidences(numbers, columns, reviews)[answer]
         if not len(case):
             raise InputError(
                 f"No case has an answer in {listing(config.answer)}. Check the columns' names, "
@@ -168,6 +183,7 @@ class Log:
             len(self.rows),
             len(reviews.experts),
             chance,
+            confidence,
         )
         return reviews.experts, answers.where(np.lexsort((case, expert)))
 
@@ -207,13 +223,10 @@ class Log:
         examples = listing(map(repr, dict.fromkeys(theirs[reviews.row[lost]])), 3)
         reviews.leave_out(lost, f"no case has their {config.id}: {examples}")
         reviews.leave_out_repeats(subject)
-        sizes, wanted = np.bincount(ours), subject[reviews.row]
-        answer = np.repeat(np.arange(len(wanted)), sizes[wanted])
-        if len(answer) > len(wanted):
+        case, answer = matching_pairs(ours, subject[reviews.row])
+        if len(answer) > len(reviews.row):
             log.warning(f"Some rows share their {config.id}. An answer counts for each of them.")
-        offset = np.arange(len(answer)) - np.searchsorted(answer, answer)
-        starts = sizes.cumsum() - sizes
-        return reviews, np.argsort(ours, kind="stable")[starts[wanted[answer]] + offset], answer
+        return reviews, case, answer
 
     def _splits(self) -> dict[str, np.ndarray]:
         if not (name := self.config.split):

@@ -13,10 +13,14 @@ from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
 
-def matching_columns(table: Table, pattern: str) -> list[str]:
+def columns_like(table: Table, pattern: str) -> list[str]:
     if pattern in table:
         return [table.column(pattern)]
-    columns = [name for name in table.columns if fnmatch.fnmatchcase(key(name), key(pattern))]
+    return [name for name in table.columns if fnmatch.fnmatchcase(key(name), key(pattern))]
+
+
+def matching_columns(table: Table, pattern: str) -> list[str]:
+    columns = columns_like(table, pattern)
     if not columns:
         raise InputError(
             f"No column of {table.name} matches {pattern!r}. It has {listing(table.columns)}. "
@@ -25,16 +29,21 @@ def matching_columns(table: Table, pattern: str) -> list[str]:
     return columns
 
 
+def starred(pattern: str, column: str) -> str:
+    """What `*` matches in a column's name, or with no `*` the whole name."""
+    before, star, after = pattern.partition("*")
+    return column[len(before) : len(column) - len(after)] if star else column
+
+
 def column_classes(columns: Sequence[str], pattern: str, labels: Sequence[str]) -> dict[str, str]:
     """The class of each column, by its name. The model may know classes that the log lacks.
 
     A lone score column for two classes maps to "" where its name does not say which it scores.
     """
     known = {_loose(label): label for label in labels} | {key(label): label for label in labels}
-    before, _, after = (len(piece) for piece in pattern.partition("*"))
     mapping = {}
     for column in columns:
-        middle = column[before : len(column) - after] if "*" in pattern else column
+        middle = starred(pattern, column)
         endings = [middle, *(middle[mark.end() :] for mark in re.finditer(r"[\W_]", middle))]
         found = [known[k] for end in endings for k in (key(end), _loose(end)) if k in known]
         mapping[column] = found[0] if found else middle

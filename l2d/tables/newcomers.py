@@ -48,4 +48,4 @@ def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
     for j, name in enumerate(reviews.experts):
         theirs = reviews.expert == j
         log.info(f"{name}: {right[theirs].sum():,} of {theirs.sum():,} new answers are right.")
-    return replace(evidence, counts=counts)
+    return replace(evidence, counts=counts, recounted=position.tolist())

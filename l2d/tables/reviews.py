@@ -1,5 +1,6 @@
 """Experts' answers in a table: a column for each expert, or a reviewer and an answer column."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
 from l2d.data import names
 from l2d.data.feedback import NO_DECISION
+from l2d.tables.model_probs import matching_columns, starred
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
@@ -37,7 +39,7 @@ class Reviews:
             expert = names.positions(who, self.experts)
         self._source = table.name
         given = np.flatnonzero(said != -1)
-        self.row, self.expert, self.said = given % len(table), expert[given], said[given]
+        self.row, self.expert, self.said = given % max(len(table), 1), expert[given], said[given]
         passed &= said == names.OTHER
         self.said = np.where(passed[given], NO_DECISION, self.said)
         if passed.any():
@@ -75,6 +77,45 @@ class Reviews:
         self.leave_out(repeats, f"repeated; the first counts, and {differ:,} differ from it")
 
 
+def confidence_columns(
+    table: Table, pattern: str, reviews: Reviews, by_reviewer: bool
+) -> list[str | None]:
+    """The column with each expert's confidence: one beside a reviewer's, or one for each."""
+    columns = matching_columns(table, pattern)
+    if len(columns) == 1 and (by_reviewer or len(reviews.experts) == 1):
+        return [columns[0]] * len(reviews.experts)
+    found: list[str | None] = [None] * len(reviews.experts)
+    for column in columns:
+        name = names.key(starred(pattern, column))
+        # A column of answers may carry its own prefix or suffix, as in answer_ann.
+        words = re.compile(rf"(^|[\W_]){re.escape(name)}($|[\W_])")
+        keys = list(map(names.key, reviews.experts))
+        matches = [j for j, key in enumerate(keys) if key == name]
+        matches = matches or [j for j, key in enumerate(keys) if words.search(key)]
+        if len(matches) != 1:
+            raise InputError(
+                f"In {table.name}, {column} matches {pattern!r}, and {name!r} is not one expert's "
+                f"name: they are {listing(reviews.experts)}. Let * stand for the expert's name."
+            )
+        found[matches[0]] = column
+    return found
+
+
+def read_confidences(
+    numbers: Numbers, columns: Sequence[str | None], reviews: Reviews
+) -> np.ndarray:
+    """One for each answer, or NaN."""
+    confidences = np.full(len(reviews.row), np.nan)
+    for column in dict.fromkeys(filter(None, columns)):
+        values = numbers.read(column)
+        numbers.refuse(
+            column, np.isnan(values) & ~numbers.empty(column), "a number that rises with confidence"
+        )
+        theirs = np.array([each == column for each in columns])[reviews.expert]
+        confidences[theirs] = values[reviews.row[theirs]]
+    return confidences
+
+
 def check_independent(labels: np.ndarray, said: np.ndarray) -> None:
     """Refuse a log whose labels are just the answers."""
     compared = (labels >= 0) & (said >= 0)
@@ -93,3 +134,12 @@ def read_chances(numbers: Numbers, name: str, happened: np.ndarray) -> np.ndarra
     valid = ((chances > 0) & (chances <= 1)) | ((chances == 0) & ~happened) | numbers.empty(name)
     numbers.refuse(name, ~valid, "a chance above 0 and up to 1")
     return chances
+
+
+def matching_pairs(cases: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of every case and answer that have the same number."""
+    order = np.argsort(cases, kind="stable")
+    first, last = (np.searchsorted(cases[order], answers, side) for side in ("left", "right"))
+    answer = np.repeat(np.arange(len(answers)), last - first)
+    offset = np.arange(len(answer)) - np.searchsorted(answer, answer)
+    return order[first[answer] + offset], answer

@@ -32,7 +32,13 @@ class Table:
     Its header is the row with the `wanted` names, which it must have, and the `hints`.
     """
 
-    def __init__(self, source: Any, wanted: Sequence[str] = (), hints: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        source: Any,
+        wanted: Sequence[str] = (),
+        hints: Sequence[str] = (),
+        may_be_empty: bool = False,
+    ) -> None:
         self._database = connect()
         self._file: TextFile | None = None
         self._texts: dict[int, Column] = {}
@@ -46,7 +52,7 @@ class Table:
             self._set_header(list(columns), wanted)
             loading.load_columns(self._database, list(columns.values()))
             self._survey()
-        if not len(self):
+        if not (len(self) or may_be_empty):
             raise InputError(f"{self.name} has no rows under its header. Add a row for each case.")
 
     def __len__(self) -> int:

@@ -4,23 +4,34 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from l2d.models.model import Model
 from l2d.runs.stored import History, Json
+from l2d.training.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`kept` is the row of `history` that describes the model."""
+    """A model, and what its fit says about the cases `rows` that it learned from.
+
+    kept: the row of `history` that describes the model.
+    honest: for each of `rows`, η from a fit that had not seen its label, if there is such.
+    chosen: what was chosen, in a sentence.
+    """
 
     model: Model
     history: History
     kept: Json
+    rows: np.ndarray
+    honest: np.ndarray | None = None
+    chosen: str | None = None
 
 
 class Fitter(Protocol):
     """A learner, set up for one problem. Setting it up refuses whatever cannot work.
 
-    gives: whether its model will have η, and whether it will have q.
+    gives: whether its model will have η, and whether it will have a q of its own.
     hardware: where it computes, for the run's header.
     title: what it fits, in a few words.
     """
@@ -31,3 +42,24 @@ class Fitter(Protocol):
 
     def fit(self, checkpoint: Path) -> Fit:
         """Learn from the problem, whose test cases it leaves alone. It may keep a checkpoint."""
+
+    def refit(self, problem: Problem, fit: Fit) -> Fit:
+        """Learn from more cases, with the choices that `fit` made."""
+
+
+def one_pass(train_loss: float, validation_loss: float, seconds: float) -> Json:
+    """The one row of history of a learner that has no epochs."""
+    return {
+        "epoch": 1,
+        "train_loss": train_loss,
+        "validation_loss": validation_loss,
+        "seconds": seconds,
+    }
+
+
+def log_losses(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(probs[np.arange(len(labels)), labels], 1e-12))
+
+
+def on_the_cpu(threads: int | None) -> Json:
+    return {"device": "cpu", "precision": "fp32", "compiled": False, "threads": threads}

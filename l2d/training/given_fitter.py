@@ -3,29 +3,70 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from l2d.base.errors import InputError
 from l2d.models.given import GivenModel, head_inputs
 from l2d.routing.scaling import ClassScaling
-from l2d.training.fitter import Fit
-from l2d.training.network_fitter import NetworkFitter
+from l2d.training.fitter import Fit, Fitter, log_losses, on_the_cpu, one_pass
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
 
 
 class GivenFitter:
-    """Calibrates the classifier on the training cases, and trains the experts' heads on it."""
+    """Calibrates the classifier. A network learner also trains the experts' heads on it."""
 
     def __init__(self, plan: Plan, problem: Problem) -> None:
         if not problem.task.n_experts:
             raise InputError("With a given classifier and no expert there is nothing to learn.")
-        train, probs = problem.splits["train"], problem.inputs.probs
-        assert probs is not None
-        weights = problem.weights(train)
-        self._scaling = ClassScaling.fit(probs[train], problem.labels[train], weights)
-        heads = NetworkFitter(plan, problem.with_inputs(head_inputs(problem.inputs, self._scaling)))
-        self._heads = heads
-        self.gives, self.hardware, self.title = heads.gives, heads.hardware, heads.title
+        self._problem, self._with_heads = problem, plan.learner.trains_network
+        self._scaling = self._calibrated(problem)
+        self._heads: Fitter | None = None
+        self.gives, self.hardware = (True, False), on_the_cpu(plan.config.threads)
+        self.title = "the experts' side of a given model"
+        if self._with_heads:
+            from l2d.training.network_fitter import NetworkFitter
+
+            self._heads = heads = NetworkFitter(plan, _for_heads(problem, self._scaling))
+            self.gives, self.hardware, self.title = heads.gives, heads.hardware, heads.title
 
     def fit(self, checkpoint: Path) -> Fit:
-        fit = self._heads.fit(checkpoint)
-        return replace(fit, model=GivenModel(self._scaling, fit.model))
+        return self._finished(
+            self._problem, self._scaling, self._heads.fit(checkpoint) if self._heads else None
+        )
+
+    def refit(self, problem: Problem, fit: Fit) -> Fit:
+        scaling = self._calibrated(problem)
+        heads = self._heads.refit(_for_heads(problem, scaling), fit) if self._heads else None
+        return self._finished(problem, scaling, heads)
+
+    def _rows(self, problem: Problem) -> np.ndarray:
+        return problem.splits["train"] if self._with_heads else problem.learnable
+
+    def _calibrated(self, problem: Problem) -> ClassScaling:
+        rows, probs = self._rows(problem), problem.inputs.probs
+        assert probs is not None
+        return ClassScaling.fit(probs[rows], problem.labels[rows], problem.weights(rows))
+
+    def _finished(self, problem: Problem, scaling: ClassScaling, heads: Fit | None) -> Fit:
+        rows, probs = self._rows(problem), problem.inputs.probs
+        assert probs is not None
+        if heads is not None:
+            return replace(
+                heads, model=GivenModel(scaling, heads.model), honest=scaling(probs[rows])
+            )
+        train, validation = (
+            float(
+                np.average(
+                    log_losses(scaling(probs[some]), problem.labels[some]),
+                    weights=problem.weights(some),
+                )
+            )
+            for some in (problem.splits["train"], problem.splits["validation"])
+        )
+        row = one_pass(train, validation, 0.0)
+        return Fit(GivenModel(scaling, None), [row], row, rows, scaling(probs[rows]))
+
+
+def _for_heads(problem: Problem, scaling: ClassScaling) -> Problem:
+    return problem.with_inputs(head_inputs(problem.inputs, scaling))

@@ -39,7 +39,8 @@ class Identity:
 
     def folder(self, runs: Path, number: int) -> Path:
         """The folder of this run, or of its `number`th repeat. Format 1 may have made it."""
-        dataset, method = self.config["dataset"], specs.parse(self.config["surrogate"]).name
+        dataset = self.config["dataset"]
+        method = specs.parse(self.config["surrogate"] or self.config["learner"]).name
         dataset = Path(dataset).stem if self._from_table else specs.parse(dataset).name
         words = [re.sub(r"\W+", "_", word.split(":")[-1]) for word in (dataset, method)]
         stem = "-".join([*(word.strip("_")[:40] for word in words), f"s{self.config['seed']}"])
@@ -62,7 +63,7 @@ class Identity:
 
     def _key(self, hashes: Hashes) -> str:
         """Settings at their default are left out, so that a new one outdates no finished run."""
-        defaults = Config().model_dump(mode="json")
+        defaults = Config(learner="network").model_dump(mode="json")
         settings = {
             name: value
             for name, value in self.config.items()

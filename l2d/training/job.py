@@ -1,5 +1,6 @@
 """One run, from a checked plan to a finished folder."""
 
+import os
 import platform
 from dataclasses import replace
 from importlib.metadata import version
@@ -7,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from l2d.base.files import StrPath
 from l2d.base.progress import log
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.evaluation.forecast import Forecast
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import summarise
-from l2d.models.hardware import find_device
 from l2d.models.scorer import Scorer
 from l2d.parts import factory
-from l2d.routing.checks import announce_terms, check_rule
+from l2d.routing.checks import Gives, announce_terms, check_rule
 from l2d.routing.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
@@ -24,7 +25,7 @@ from l2d.settings.config import Config
 from l2d.training.fitter import Fit, Fitter
 from l2d.training.given_fitter import GivenFitter
 from l2d.training.identity import Identity
-from l2d.training.network_fitter import NetworkFitter
+from l2d.training.lesson import Lesson, lesson_of
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
 from l2d.training.sources import load_source
@@ -35,21 +36,29 @@ class Job:
 
     scorer: Scorer  # Once it has run.
 
-    def __init__(self, plan: Plan) -> None:
-        find_device(plan.config.device)
+    def __init__(self, plan: Plan, settings_file: StrPath | None = None) -> None:
+        _check_device(plan)
         self._first_stage = RunFolder.open(plan.config.frozen) if plan.config.frozen else None
         source = load_source(plan, self._first_stage)
         experts = plan.experts
         if experts is None and plan.dataset is not None and not source.loaded.experts:
             experts = [factory.create("expert", "topk", k=len(source.loaded.classes) // 2)]
         self.problem = problem = Problem(source, experts or [], plan.config)
+        self._files = [
+            str(Path(each).resolve())
+            for each in (plan.config.costs, plan.config.roster, settings_file)
+            if isinstance(each, str | os.PathLike)
+        ]
         self.plan = plan = replace(plan, experts=experts or [], config=_filled_in(plan, problem))
         self.identity = Identity(plan, problem, self._first_stage)
-        given = problem.inputs.probs is not None
-        self.fitter: Fitter = GivenFitter(plan, problem) if given else NetworkFitter(plan, problem)
+        self.fitter = _fitter(plan, problem)
+        has_eta, has_q = self.fitter.gives
+        # A data set's network is studied with its own q, or with the simplest rival to it.
+        wanted = plan.dataset is None or plan.config.skill == "behaviour" or plan.surrogate is None
+        self._gives = Gives(has_eta, has_q, has_eta and wanted and problem.task.n_experts > 0)
         plan.rule.validate(problem.task)
         _check_terms(problem)
-        check_rule(plan.rule, plan.config.skill, self.fitter.gives, "calibration" in problem.splits)
+        check_rule(plan.rule, plan.config.skill, self._gives, "calibration" in problem.splits)
 
     def start(self, path: Path) -> None:
         """Make the folder, which the caller has claimed."""
@@ -65,6 +74,7 @@ class Job:
             hashes=self.identity.hashes,
             hardware=self.fitter.hardware,
             versions=versions | {"python": platform.python_version()},
+            terms_files=self._files,
             doubts=list(problem.source.doubts),
         )
         writing.start(path, header, self._first_stage)
@@ -78,23 +88,37 @@ class Job:
         except KeyboardInterrupt:
             log.info(f"Stopped. Continue with: l2d train --resume {path}")
             raise
-        self.scorer = Scorer(problem.source.encoder, fit.model)
-        held = {
-            name: problem.held_out(name, fit.model) for name in problem.splits if name != "train"
-        }
-        evidence = Evidence(
-            problem.task, problem.counts, held["validation"], held.get("calibration")
-        )
-        ids = problem.cases.ids
+        lesson = lesson_of(problem, fit, self._gives.behaviour, self.plan.config.seed)
+        account = {**lesson.evidence.account, "refit": self.plan.config.refit}
+        lesson = replace(lesson, evidence=replace(lesson.evidence, account=account))
+        test = problem.held_out("test", lesson.scorer.model)
+        metrics = self._metrics(fit, lesson.evidence, test)
+        # A learner with no epochs has not tried a rule on the validation cases yet.
+        rates = ("system_accuracy", "classifier_accuracy", "coverage")
+        figures = {f"validation_{name}": metrics["validation"][name] for name in rates}
+        refit, learned = None, problem.splits["train"]
+        if self.plan.config.refit:
+            refit, learned = self._refit(fit, lesson), np.append(learned, problem.splits["test"])
+        self.scorer, ids = (refit or lesson).scorer, problem.cases.ids
         results = Results(
             model=self.scorer.stored(),
-            evidence=evidence,
-            test=held["test"],
-            training_ids=[] if ids is None else ids.take(problem.splits["train"]).names,
-            history=fit.history,
-            metrics=self._metrics(fit, evidence, held["test"]),
+            evidence=lesson.evidence,
+            test=test,
+            training_ids=[] if ids is None else ids.take(learned).names,
+            history=[row | figures | row for row in fit.history],
+            metrics=metrics,
+            refit=refit.evidence if refit else None,
         )
         writing.finish(path, results)
+
+    def _refit(self, fit: Fit, lesson: Lesson) -> Lesson:
+        """Every choice and figure is made by now, so the test cases may be learned from."""
+        log.info("Fitting the stored model again, on the test cases too.")
+        config = self.plan.config
+        problem = Problem(self.problem.source.for_refit(), self.plan.experts or [], config)
+        validation = lesson.evidence.validation if self.plan.learner.trains_network else None
+        again = self.fitter.refit(problem, fit)
+        return lesson_of(problem, again, self._gives.behaviour, config.seed, validation)
 
     def _announce(self, path: Path) -> None:
         problem, config, where = self.problem, self.identity.config, self.fitter.hardware
@@ -111,10 +135,9 @@ class Job:
         """The summary under the run's rule, and the figures that `compare` most often asks for."""
         config, terms = self.plan.config, self.problem.source.loaded.terms
         policy = Policy.of(config, evidence, terms, self.plan.rule)
-        has_eta, has_q = self.fitter.gives
-        usual = (
-            ["argmax", "bayes"] if has_eta and (has_q or config.skill != "learned") else ["argmax"]
-        )
+        gives = self._gives
+        has_q = gives.expert_probs or gives.behaviour or config.skill != "learned"
+        usual = ["argmax", "bayes"] if gives.class_probs and has_q else ["argmax"]
         rules = {}
         for rule in (factory.create("rule", name) for name in usual):
             if (spec := factory.describe(rule)) != self.identity.config["rule"]:
@@ -135,10 +158,32 @@ class Job:
 def _filled_in(plan: Plan, problem: Problem) -> Config:
     """The config with its terms read, and with batches and epochs that suit the data's size."""
     config, cases = plan.config, len(problem.splits["train"])
-    batch_size = config.batch_size or int(np.clip(2 ** round(np.log2(cases / 64)), 32, 1024))
-    epochs = config.epochs or int(np.clip(2_000 * batch_size // cases, 20, 100))
-    terms = problem.source.loaded.terms.spelled()
-    return config.model_copy(update={"batch_size": batch_size, "epochs": epochs, **terms})
+    filled = problem.source.loaded.terms.spelled()
+    if plan.learner.trains_network:
+        batch_size = config.batch_size or int(np.clip(2 ** round(np.log2(cases / 64)), 32, 1024))
+        epochs = config.epochs or int(np.clip(2_000 * batch_size // cases, 20, 100))
+        filled |= {"batch_size": batch_size, "epochs": epochs}
+    return config.model_copy(update=filled)
+
+
+def _fitter(plan: Plan, problem: Problem) -> Fitter:
+    """Each is imported only when it is needed, since torch and scikit-learn take seconds."""
+    if problem.inputs.probs is not None:
+        return GivenFitter(plan, problem)
+    if plan.learner.trains_network:
+        from l2d.training.network_fitter import NetworkFitter
+
+        return NetworkFitter(plan, problem)
+    from l2d.training.blend_fitter import BlendFitter
+
+    return BlendFitter(plan, problem)
+
+
+def _check_device(plan: Plan) -> None:
+    if plan.config.device not in ("auto", "cpu"):
+        from l2d.models.hardware import find_device
+
+        find_device(plan.config.device)
 
 
 def _check_terms(problem: Problem) -> None:

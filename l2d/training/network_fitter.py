@@ -1,5 +1,6 @@
 """The learner that trains a backbone with a surrogate."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ class NetworkFitter:
     """Where the problem has a given classifier, the network learns only the experts' scores."""
 
     def __init__(self, plan: Plan, problem: Problem) -> None:
-        self.problem, self._config = problem, plan.config
+        assert plan.surrogate is not None and plan.backbone is not None
+        self.problem, self._plan, self._config = problem, plan, plan.config
         task, surrogate = problem.task, plan.surrogate
         self.title = f"{factory.describe(plan.backbone)} with {factory.describe(surrogate)}"
         given, images = problem.inputs.probs is not None, len(task.input_shape) == 3
@@ -55,4 +57,11 @@ class NetworkFitter:
         with self._machine.in_use():
             history = self.trainer().fit(checkpoint)
         kept = best_epoch(history) if self._config.keep == "best" else history[-1]
-        return Fit(NetworkModel(self._network), history, kept)
+        return Fit(NetworkModel(self._network), history, kept, self.problem.splits["train"])
+
+    def refit(self, problem: Problem, fit: Fit) -> Fit:
+        """For as many epochs as were best. No case is left to stop by."""
+        fixed = {"epochs": fit.kept["epoch"], "keep": "last", "patience": None}
+        plan = replace(self._plan, config=self._config.model_copy(update=fixed))
+        with tempfile.TemporaryDirectory() as scratch:
+            return NetworkFitter(plan, problem).fit(Path(scratch, "checkpoint"))

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from l2d.base.errors import InputError
+from l2d.base.errors import InputError, listing
+from l2d.base.progress import log
 from l2d.parts import factory, registry
 from l2d.parts.base import Part
 from l2d.parts.dataset import Dataset
 from l2d.parts.expert import Expert
+from l2d.parts.learner import Learner
 from l2d.parts.rule import DeferralRule
 from l2d.runs.folder import RunFolder, source_files
 from l2d.settings import presets, specs
-from l2d.settings.config import PARTS, ROLES, Config, checked, setting_name
+from l2d.settings.config import NETWORK, PARTS, ROLES, Config, checked, setting_name
 
 if TYPE_CHECKING:
     from l2d.parts.backbone import Backbone
@@ -25,13 +27,17 @@ Layer = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Plan:
-    """A config with its parts made. `dataset` is None for a table; `experts`, if left open."""
+    """A config with its parts made. `dataset` is None for a table; `experts`, if left open.
+
+    `surrogate` and `backbone` are None unless the learner trains a network.
+    """
 
     config: Config
     dataset: Dataset | None
-    surrogate: "Surrogate"
+    learner: Learner
+    surrogate: "Surrogate | None"
     experts: list[Expert] | None
-    backbone: "Backbone"
+    backbone: "Backbone | None"
     rule: DeferralRule
 
 
@@ -50,18 +56,51 @@ def make_plan(*layers: Layer) -> Plan:
     )
     data_preset = _canonical(presets.load(data_defaults.get("preset", "default")))
     settings = _merged([data_preset, data_defaults, inherited, preset, *given, {"dataset": source}])
+    learner = _learner(settings, asked, is_own_table=dataset is None and not frozen)
+    if not learner.trains_network:
+        settings = _without_network(settings, given)
     config = checked({key: value for key, value in settings.items() if "." not in key})
     if dataset is not None:
         _refuse_roles(config)
-    surrogate = _make("surrogate", config.surrogate, settings)
+    surrogate = backbone = None
+    if learner.trains_network:
+        surrogate = _make("surrogate", config.surrogate, settings)
+        backbone = _make("backbone", config.backbone, settings)
     rule = config.rule or ("argmax" if config.costs is None else "bayes")
-    if config.rule and "rule" not in chosen and not surrogate.gives_class_probs:
+    if config.rule and "rule" not in chosen and surrogate and not surrogate.gives_class_probs:
         rule = "argmax"  # The data set's default rule was not chosen with this loss in mind.
     experts = config.experts and [_make("experts", each, settings) for each in config.experts]
     if experts is None and (stray := [key for key in settings if key.startswith("experts.")]):
         raise InputError(f"{stray[0]} is set, but no expert is named. Add one, as in topk:5.")
-    backbone = _make("backbone", config.backbone, settings)
-    return Plan(config, dataset, surrogate, experts, backbone, _make("rule", rule, settings))
+    return Plan(
+        config, dataset, learner, surrogate, experts, backbone, _make("rule", rule, settings)
+    )
+
+
+def _learner(settings: Layer, asked: Layer, is_own_table: bool) -> Learner:
+    names_network = any(key.partition(".")[0] in NETWORK for key in asked)
+    default = "auto" if is_own_table and not names_network else "network"
+    return _make("learner", settings.get("learner") or default, settings)
+
+
+def _without_network(settings: Layer, given: Sequence[Layer]) -> dict[str, Any]:
+    """The settings for a learner that is no network. A grid may share those of one all the same."""
+    defaults = Config().model_dump() | {"surrogate": None, "backbone": None}
+    for layer in given:
+        named = [
+            k for k, v in layer.items() if k.partition(".")[0] in NETWORK and v != defaults.get(k)
+        ]
+        if "learner" in layer and (
+            parts := [key for key in named if key.partition(".")[0] in PARTS]
+        ):
+            raise InputError(
+                f"{parts[0]} is part of a network, and the learner is {layer['learner']}. "
+                "Leave out one of the two."
+            )
+        if named:
+            log.warning(f"Only a network has {listing(named)}, so this learner does without.")
+    kept = {key: value for key, value in settings.items() if key.partition(".")[0] not in NETWORK}
+    return kept | {"surrogate": None, "backbone": None}
 
 
 def is_table(source: Any) -> bool:
@@ -94,6 +133,8 @@ def recorded(plan: Plan) -> dict[str, Any]:
 def source_hashes(plan: Plan, digest: Callable[[type], str]) -> dict[str, str]:
     """A digest of the source of each kind of part."""
     groups = {name: [getattr(plan, name)] for name in PARTS if _has(plan, name)}
+    if plan.learner.trains_network:
+        del groups["learner"]  # The surrogate and the backbone are all there is to it.
     groups["experts"] = list(plan.experts or [])
     return {
         name: "+".join(sorted({digest(type(part)) for part in parts}))
@@ -161,6 +202,8 @@ def stored_parts(config: Layer, names: Sequence[str]) -> dict[str, Any]:
     parts: dict[str, Any] = {}
     for name in names:
         stored = config[name]
+        if stored is None:
+            continue
         if name == "experts":
             parts[name] = [factory.recreate("expert", each) for each in stored]
         elif name == "dataset" and config["label"] is not None and is_table(stored):

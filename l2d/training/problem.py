@@ -46,7 +46,7 @@ class Problem:
         self._feedback = self._with_chances(replace(loaded.feedback, answers=self.answers))
         self._weights = self._feedback.weights(self.cases.weights)
         train, validation = self.splits["train"], self.splits["validation"]
-        self._first = self._thinned(self.answers.of(train), 0).decided()
+        self._first = self.known_answers(train).decided()
         given = len(self._first) + len(self.answers.of(validation).decided())
         weights = self.weights(np.append(train, validation))
         labels = self.labels[train]
@@ -76,6 +76,15 @@ class Problem:
         weights = self._weights
         return None if weights is None else weights[rows] / weights[rows].mean()
 
+    @cached_property
+    def learnable(self) -> np.ndarray:
+        """The training and the validation cases, for a learner that validates out of fold."""
+        return np.union1d(self.splits["train"], self.splits["validation"])
+
+    def known_answers(self, rows: np.ndarray) -> Answers:
+        """The answers to these cases that learning may know."""
+        return self._thinned(self.answers.of(rows), 0)
+
     def held_out(self, split: str, model: Model) -> HeldOut:
         """All of a split's cases, with what the model says of them."""
         rows, feedback = self.source.splits[split], self._feedback
@@ -85,12 +94,11 @@ class Problem:
         estimates = model.estimates(self.inputs.take(rows))
         return HeldOut.of(cases, estimates, feedback.take(rows), self.source.loaded.terms)
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """J×K×(K+1) counts of the answers that training may know, weighted by both chances."""
+    def counts(self, rows: np.ndarray) -> np.ndarray:
+        """J×K×(K+1) counts of the answers to these cases, weighted by both chances."""
         seen = self.source.seen
-        rows = np.append(self.splits["train"], seen[self.labels[seen] >= 0])
-        answers = self._thinned(self.answers.of(rows), 0)
+        rows = np.append(rows, seen[self.labels[seen] >= 0])
+        answers = self.known_answers(rows)
         weights = (
             np.ones(len(answers)) if self._weights is None else self._weights[rows][answers.case]
         )
@@ -101,7 +109,7 @@ class Problem:
     def _with_chances(self, feedback: Feedback) -> Feedback:
         """The chances of the cases that are learned from. The test cases have no part in them."""
         rows = np.concatenate([rows for name, rows in self.source.splits.items() if name != "test"])
-        return self._settled(feedback, rows, None)
+        return self._settled(feedback, np.unique(rows), None)
 
     def _with_test_chances(self, model: Model) -> Feedback:
         """These decide nothing, so they are fitted on all cases, and on the model's opinion too."""

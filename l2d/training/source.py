@@ -1,7 +1,7 @@
 """Cases on their way to a learner: first as they were loaded, then split and encoded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
 from l2d.data.splits import Splits
 from l2d.data.terms import Terms
-from l2d.models.encoder import Encoder
+from l2d.models.encoder import Encoder, TableEncoder
 from l2d.parts.expert import Expert
 
 
@@ -51,3 +51,23 @@ class Source:
     expert_view: np.ndarray
     doubts: Sequence[str] = ()
     seen: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @property
+    def described(self) -> Cases:
+        """The cases with only the columns that the model reads, for describing them in words."""
+        cases, encoder = self.loaded.cases, self.encoder
+        read = encoder.blocks() if isinstance(encoder, TableEncoder) else cases.groups
+        numbers = {name: values for name, values in cases.numbers.items() if name in read}
+        groups = {name: column for name, column in cases.groups.items() if name in read}
+        return Cases(cases.rows, numbers=numbers, groups=groups)
+
+    def for_refit(self) -> "Source":
+        """All cases train, but those that calibrate a promise."""
+        used = [rows for name, rows in self.splits.items() if name != "calibration"]
+        splits = {name: rows for name, rows in self.splits.items() if name != "test"}
+        splits["train"] = np.sort(np.concatenate(used))
+        if not isinstance(self.encoder, TableEncoder):
+            return replace(self, splits=splits)
+        encoder = self.encoder.refitted(self.loaded.cases.take(splits["train"]))
+        inputs = self.inputs if encoder == self.encoder else encoder.encode(self.loaded.cases)
+        return replace(self, splits=splits, encoder=encoder, inputs=inputs)

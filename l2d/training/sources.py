@@ -70,7 +70,17 @@ def _second_stage(plan: Plan, first: RunFolder) -> Source:
     splits = divide(cases, loaded.feedback.labels, pool, shares, plan.config, fixed)
     unseen = np.concatenate([pool, *fixed.values()])
     encoder = encoder.with_scoring_layer(cases.take(unseen[:2]))
-    inputs = _spread(encoder.encode(cases.take(unseen)), unseen, len(cases))
+    inputs = encoder.encode(cases.take(unseen))
+    if encoder.network is None:  # It may have learned from these. Its stored estimates have not.
+        held = [evidence.validation, first.test(), *filter(None, [evidence.calibration])]
+        eta = np.concatenate([each.estimates.values for each in held])
+        inputs = Inputs(inputs.features, eta, eta.argmax(1))
+    elif first.config["refit"]:
+        raise InputError(
+            f"The network of {first.path} was refitted on all cases, so none is left to learn "
+            "deferral from. Freeze a run that was trained without --refit."
+        )
+    inputs = _spread(inputs, unseen, len(cases))
     seen = np.setdiff1d(np.arange(len(cases)), unseen)
     expert_view = reader.encode(cases).features
     return Source(loaded, splits, encoder, inputs, expert_view, first.header.doubts, seen)

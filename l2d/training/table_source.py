@@ -153,6 +153,7 @@ def _fingerprint(read: Log, cases: Cases) -> str:
         cells += str([Path(path).stat().st_size for path in cases.texts[config.image].values()])
     known = read.feedback.labels >= 0
     weights = "" if cases.weights is None else cases.weights[known]
-    recorded = (read.feedback.audit_probs, read.feedback.answers.chance)
+    answers = read.feedback.answers
+    recorded = (read.feedback.audit_probs, answers.chance, answers.confidence)
     chances = [each for each in recorded if each is not None]
     return digest(cells, read.rows[known], read.feedback.labels[known], weights, *chances)

@@ -19,6 +19,11 @@ PROBS = {f"p_{name}": _ODDS[:, k] / _ODDS.sum(1) for k, name in enumerate(logs.C
 LEARNERS = {
     "network": {"epochs": 5},
     "given network": {"epochs": 5, "model_probs": "p_*"},
+    "given": {"model_probs": "p_*"},
+} | {
+    entry.name: {"learner": entry.name}
+    for entry in l2d.list_parts("learner")
+    if entry.name != "network"
 }
 _PARAMETERS = {"budget": ":0.3", "capacity": ":40", "guarantee": ":0.45"}
 RULES = [entry.name + _PARAMETERS.get(entry.name, "") for entry in l2d.list_parts("rule")]
@@ -106,9 +111,10 @@ def test_weights_move_what_is_learned():
     right = np.where(truth == "b", 0.95, 0.2) > rng.random(600)
     log = {"x": rng.normal(size=600), "truth": truth, "w": np.where(truth == "b", 20, 1)}
     log["ann"] = np.where(right == (truth == "b"), "b", "a")
-    roles = {"label": "truth", "answer": "ann", "weight": "w", "epochs": 30, "lr": 0.02}
-    for more in ({}, {"model_probs": "p"}):
-        table = log | ({"p": 0.5 + (truth == "b") / 1000} if more else {})
+    roles = {"label": "truth", "answer": "ann", "weight": "w"}
+    network = {"epochs": 30, "lr": 0.02}
+    for more in ({}, network, {"model_probs": "p"}, network | {"model_probs": "p"}):
+        table = log | ({"p": 0.5 + (truth == "b") / 1000} if "model_probs" in more else {})
         queue = l2d.predict(
             l2d.train(dataset=table, **roles, **more), table, costs=[[0, 1], [1, 0]]
         )

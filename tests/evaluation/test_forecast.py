@@ -9,7 +9,7 @@ import pytest
 import l2d
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments/forecast.py"))
-QUICK = {"epochs": 8}
+QUICK = {"learner": "linear"}
 ROLES = {"label": "truth", "reviewer": "who", "answer": "said", **QUICK}
 
 

@@ -1,4 +1,4 @@
-# For tables and other feature vectors, at any size. A table gets it by default.
+# A network for tables and other feature vectors, at any size.
 surrogate: separate
 backbone: mlp:128,dropout=0.3
 rule: bayes

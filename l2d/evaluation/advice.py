@@ -1,0 +1,38 @@
+"""Whether combining answers with the model would do clearly better than the rule in use."""
+
+import numpy as np
+
+from l2d.data.heldout import HeldOut
+from l2d.evaluation import wording
+from l2d.evaluation.forecast import Forecast
+from l2d.routing.policy import Policy
+
+_MOST_CASES = 10_000
+_MOST_WORK = 1e9
+
+
+def consulting_advice(
+    policy: Policy, forecast: Forecast, test: HeldOut, by_cost: bool
+) -> str | None:
+    queue, rule = forecast.queue, policy.rule
+    if rule.combines or rule.promise or queue.class_probs is None or not queue.available.any():
+        return None
+    if min(len(queue), _MOST_CASES) * queue.n_experts * queue.n_classes**3 > _MOST_WORK:
+        return None
+    if len(queue) > _MOST_CASES and np.isinf(queue.capacities[queue.available.any(0)]).all():
+        forecast = Forecast(
+            policy, test.take(np.arange(0, len(queue), 1 + len(queue) // _MOST_CASES))
+        )
+    theirs, gain = forecast.against(policy.rival("consult"), by_cost)
+    if gain.interval is None or gain.interval[0] <= 0:
+        return None
+    better = (
+        f"save {wording.cost(gain.value)} a case"
+        if by_cost
+        else f"gain {100 * gain.value:.1f} points of accuracy"
+    )
+    spec = f"consult:{rule.price:g}" if rule.price else "consult"
+    return (
+        f"--rule {spec}, which weighs each answer with the model's opinion, would {better}, with "
+        f"{wording.percent(theirs['deferred'])} of the cases deferred."
+    )

@@ -1,0 +1,87 @@
+"""Classifiers stored as ONNX graphs, pooled into one set of class probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from l2d.base.errors import InputError
+from l2d.data.estimates import Estimates, Inputs
+from l2d.routing.scaling import Pool
+from l2d.runs.stored import StoredModel
+
+_ROWS_AT_ONCE = 8192
+
+
+class Graph:
+    """An ONNX classifier. `classes` are those that it saw in training, of the task's K."""
+
+    def __init__(self, content: bytes, classes: Sequence[int], n_classes: int) -> None:
+        self.content, self.classes, self._n_classes = content, list(classes), n_classes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.content, self.classes, self._n_classes)  # A session does not pickle.
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        probs, name = np.zeros((len(features), self._n_classes)), self._session.get_inputs()[0].name
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            probs[rows, self.classes] = self._session.run(None, {name: flat(features[rows])})[1]
+        return probs
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnx
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        try:
+            if _points_outside(onnx.load_from_string(self.content)):
+                raise ValueError("it names data in another file")
+            return onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Neither library's errors have a common base.
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f"The run's model does not load ({cause}). Upgrade onnxruntime, or train again."
+            ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class BlendModel:
+    graphs: Sequence[Graph]
+    pool: Pool
+
+    @classmethod
+    def load(cls, stored: StoredModel) -> "BlendModel":
+        assert stored.blend is not None
+        pool, classes = Pool(**stored.blend["pool"]), stored.blend["classes"]
+        graphs = zip(stored.graphs, classes, strict=True)
+        return cls([Graph(*each, len(pool.intercepts)) for each in graphs], pool)
+
+    def estimates(self, inputs: Inputs) -> Estimates:
+        return Estimates.of_classes(self.pool([graph(inputs.features) for graph in self.graphs]))
+
+    def stored(self) -> StoredModel:
+        blend = {"pool": asdict(self.pool), "classes": [graph.classes for graph in self.graphs]}
+        return StoredModel(blend=blend, graphs=[graph.content for graph in self.graphs])
+
+
+def flat(features: np.ndarray) -> np.ndarray:
+    """A row of float32 for each case, whatever the shape of its input."""
+    return np.ascontiguousarray(
+        features.reshape(len(features), int(np.prod(features.shape[1:]))), np.float32
+    )
+
+
+def _points_outside(message: Any) -> bool:
+    """Whether any tensor in an ONNX message keeps its data in a file, which a run must not read."""
+    for field, value in message.ListFields():
+        if field.name in ("external_data", "data_location") and value:
+            return True
+        parts = [value] if hasattr(value, "ListFields") else value if field.message_type else ()
+        if any(map(_points_outside, parts)):
+            return True
+    return False

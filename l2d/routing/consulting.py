@@ -1,0 +1,44 @@
+"""A rule that combines answers, played to the end: ask, hear, and decide again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.data.cases import Cases
+from l2d.data.estimates import Estimates
+from l2d.data.feedback import Answers
+from l2d.routing.policy import Policy, Routed
+
+# From the step, counted from 0, and the cases and experts asked in it, to answers and confidences.
+Hear = Callable[[int, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Consulted:
+    """`steps` has, for each step, the expert whom each case went to, or −1."""
+
+    steps: list[np.ndarray]
+    asked: np.ndarray
+    final: np.ndarray
+
+
+def consult(
+    policy: Policy,
+    cases: Cases,
+    estimates: Estimates,
+    first: Routed,
+    hear: Hear,
+) -> Consulted:
+    """Go on from the `first` decisions. Nobody is asked twice about a case."""
+    said = np.full(first.queue.available.shape, -1, np.int16)
+    confidence, decisions = np.full(said.shape, np.nan), first.decisions
+    steps: list[np.ndarray] = []
+    while len(rows := np.flatnonzero(decisions.expert >= 0)):
+        experts = decisions.expert[rows]
+        said[rows, experts], confidence[rows, experts] = hear(len(steps), rows, experts)
+        steps.append(decisions.expert)
+        heard = Answers.from_dense(said, confidence)
+        unasked = first.queue.available & (said == -1)
+        decisions = policy.route(cases, estimates, unasked, heard=heard).decisions
+    return Consulted(steps, said != -1, decisions.prediction)

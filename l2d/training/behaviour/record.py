@@ -1,0 +1,66 @@
+"""The team's record: a row for each decision on a case whose truth is known."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+_LEAST_HALF_LIFE = 25  # In answers of the same expert.
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A decisions, in the order of their experts.
+
+    ease: A×2, how readily the model finds the true class, or zeros where that is not known.
+    weights: at most about 1, so that they add up to the number of answers that they are worth.
+    ages: how long before the last one each was given.
+    """
+
+    features: np.ndarray
+    case: np.ndarray
+    expert: np.ndarray
+    label: np.ndarray
+    right: np.ndarray
+    ease: np.ndarray
+    weights: np.ndarray
+    ages: np.ndarray
+    fold: np.ndarray
+    n_experts: int
+    n_classes: int
+
+    def __len__(self) -> int:
+        return len(self.case)
+
+    def where(self, keep: np.ndarray) -> "Record":
+        arrays: dict[str, Any] = {
+            n: v[keep] for n, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+    def decayed(self, half_life: float | None) -> "Record":
+        if half_life is None:
+            return self
+        return replace(self, weights=self.weights * fading(self.ages, self.later(), half_life))
+
+    def later(self) -> np.ndarray:
+        """For each decision, how many its expert has given since."""
+        order, later = np.lexsort((self.ages, self.expert)), np.empty(len(self))
+        later[order] = np.arange(len(self)) - np.searchsorted(self.expert, self.expert)
+        return later
+
+    @property
+    def spans(self) -> list[slice]:
+        """Each expert's rows."""
+        starts = np.searchsorted(self.expert, np.arange(self.n_experts + 1)).tolist()
+        return [slice(start, end) for start, end in itertools.pairwise(starts)]
+
+    def losses(self, logits: np.ndarray) -> np.ndarray:
+        """Each decision's weighted log loss."""
+        return self.weights * np.logaddexp(0, np.where(self.right, -logits, logits))
+
+
+def fading(ages: np.ndarray, later: np.ndarray, half_life: float) -> np.ndarray:
+    """An answer fades with time, but no faster than newer ones come in to take its place."""
+    return 0.5 ** np.minimum(ages / half_life, later / _LEAST_HALF_LIFE)

@@ -1,0 +1,168 @@
+"""The learner that cross-validates a plugin's classifiers, and blends the best of each family."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from l2d.base import progress, seeding
+from l2d.base.errors import InputError
+from l2d.data.cases import take
+from l2d.data.splits import folds_of
+from l2d.models.blend import BlendModel, flat
+from l2d.models.encoder import TableEncoder
+from l2d.parts import factory
+from l2d.routing.scaling import Pool
+from l2d.training.classifiers import as_graph, class_probs, fitted
+from l2d.training.fitter import Fit, log_losses, on_the_cpu, one_pass
+from l2d.training.plan import Plan
+from l2d.training.problem import Problem
+
+_MOST_SEARCHED = 40_000
+_LEAST_SHARE = 0.1  # Of the blend, for a classifier to be worth storing and running.
+# Below this many cells, threads spend longer waiting for each other than working.
+_FEW_CELLS = 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    """A candidate, with its out-of-fold probabilities and their loss once calibrated."""
+
+    name: str
+    candidate: Any
+    probs: np.ndarray
+    loss: float
+
+
+class BlendFitter:
+    """It learns from the validation cases too, and their estimates are out of fold."""
+
+    gives = (True, False)
+
+    def __init__(self, plan: Plan, problem: Problem) -> None:
+        self._problem, self._config = problem, plan.config
+        self.title, self.hardware = factory.describe(plan.learner), on_the_cpu(plan.config.threads)
+        task = replace(problem.task, input_shape=(int(np.prod(problem.task.input_shape)),))
+        plan.learner.validate(task)
+        families = plan.learner.candidates(task, len(problem.learnable))
+        if not families or not all(families.values()):
+            raise InputError(f"The learner {self.title} must propose a classifier in each family.")
+        if len(np.unique(problem.labels[problem.learnable])) < 2:
+            raise InputError("The training cases are all of one class. Add cases of another.")
+        standardised = isinstance(problem.source.encoder, TableEncoder)
+        self._families = {
+            name: [each if standardised else _after_scaling(each) for each in family]
+            for name, family in families.items()
+        }
+
+    def fit(self, checkpoint: Path) -> Fit:
+        return self._fit(self._problem)
+
+    def refit(self, problem: Problem, fit: Fit) -> Fit:
+        return self._fit(problem)
+
+    def _fit(self, problem: Problem) -> Fit:
+        """Afterwards the families hold only what was chosen, which is all that a refit tries."""
+        start, search = time.monotonic(), _Search(problem, self._config.seed)
+        threads = self._config.threads or (1 if search.x.size < _FEW_CELLS else None)
+        with (
+            threadpool_limits(threads),
+            progress.meter("Fitting", len(self._families) + 1) as meter,
+        ):
+            best = []
+            for name, family in self._families.items():
+                meter.show(f"cross-validating {name}")
+                best.append(search.best_of(name, family))
+                meter.advance()
+            chosen, pool = search.blend(best)
+            self._families = {each.name: [each.candidate] for each in chosen}
+            meter.show("fitting what was chosen")
+            k, x = problem.task.n_classes, search.x
+            graphs = [as_graph(each.name, search.fitted(each.candidate), x, k) for each in chosen]
+        honest, model = pool([each.probs for each in chosen]), BlendModel(graphs, pool)
+        some = problem.splits["train"][:_MOST_SEARCHED]
+        seen = log_losses(model.estimates(problem.inputs.take(some)).values, problem.labels[some])
+        validation = np.isin(problem.learnable, problem.splits["validation"])
+        unseen = log_losses(honest, search.y)[validation]
+        row = one_pass(
+            float(np.average(seen, weights=problem.weights(some))),
+            float(np.average(unseen, weights=take(search.weights, validation))),
+            time.monotonic() - start,
+        )
+        return Fit(model, [row], row, problem.learnable, honest, _in_words(best, chosen, pool))
+
+
+class _Search:
+    """Cross-validation that shrinks as the table grows: fewer folds, then fewer rows in each."""
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        rows = problem.learnable
+        self.x, self.y = flat(problem.inputs.features[rows]), problem.labels[rows]
+        self.weights, self._k, self._seed = problem.weights(rows), problem.task.n_classes, seed
+        rng, n_folds = (
+            seeding.generator(seed, "folds"),
+            5 if len(rows) < 5_000 else 3 if len(rows) < 50_000 else 2,
+        )
+        self._fold = folds_of(problem.cases.units[rows], self.y, n_folds, rng)
+        self._order = rng.permutation(len(rows))
+        self._scored = self._order[: 3 * _MOST_SEARCHED]
+
+    def fitted(self, candidate: Any, rows: Any = slice(None)) -> Any:
+        return fitted(candidate, self.x[rows], self.y[rows], take(self.weights, rows), self._seed)
+
+    def best_of(self, name: str, family: Sequence[Any]) -> _Tried:
+        best = self._tried(name, family[0])
+        for candidate in family[1:]:
+            if (tried := self._tried(name, candidate)).loss >= best.loss:
+                break
+            best = tried
+        return best
+
+    def blend(self, members: list[_Tried]) -> tuple[list[_Tried], Pool]:
+        """The members that earn a share of the pool, and their pool."""
+        pool = self._pool([each.probs for each in members])
+        weakest = int(np.argmin(pool.slopes))
+        if len(members) == 1 or pool.slopes[weakest] > _LEAST_SHARE * sum(pool.slopes):
+            return members, pool
+        return self.blend(members[:weakest] + members[weakest + 1 :])
+
+    def _tried(self, name: str, candidate: Any) -> _Tried:
+        probs = np.empty((len(self.y), self._k))
+        for fold in np.unique(self._fold):
+            own = self._fold == fold
+            others = self._order[~own[self._order]][:_MOST_SEARCHED]
+            counts = np.bincount(self.y[others], minlength=self._k)
+            if np.count_nonzero(counts) < 2:
+                probs[own] = (counts + 1) / (counts + 1).sum()
+                continue
+            probs[own] = class_probs(self.fitted(candidate, others), self.x[own], self._k)
+        scored = self._scored
+        losses = log_losses(self._pool([probs])([probs[scored]]), self.y[scored])
+        return _Tried(
+            name, candidate, probs, float(np.average(losses, weights=take(self.weights, scored)))
+        )
+
+    def _pool(self, members: list[np.ndarray]) -> Pool:
+        rows = self._scored
+        return Pool.fit([probs[rows] for probs in members], self.y[rows], take(self.weights, rows))
+
+
+def _after_scaling(candidate: Any) -> Pipeline:
+    steps = candidate.steps if isinstance(candidate, Pipeline) else [("classifier", candidate)]
+    return Pipeline([("standardise", StandardScaler()), *steps])
+
+
+def _in_words(best: Sequence[_Tried], chosen: Sequence[_Tried], pool: Pool) -> str:
+    choice = chosen[0].name
+    if len(chosen) > 1:
+        shares = np.divide(pool.slopes, sum(pool.slopes))
+        parts = (f"{each.name} ({share:.0%})" for each, share in zip(chosen, shares, strict=True))
+        choice = f"a blend of {' and '.join(parts)}"
+    losses = ", ".join(f"{each.name} {each.loss:.3f}" for each in best)
+    return f"The model is {choice}. Cross-validated log loss: {losses}."

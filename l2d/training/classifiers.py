@@ -1,0 +1,67 @@
+"""Fitting one scikit-learn classifier, and turning it into an ONNX graph that is checked."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
+
+from l2d.base.errors import InputError
+from l2d.models.blend import Graph
+
+_CASES_CHECKED = 2_000
+# A tree's threshold is rounded to float32, so once in a while a case takes the other branch.
+_MOST_THAT_MAY_DIFFER = 0.005
+
+
+def fitted(
+    candidate: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, seed: int
+) -> Any:
+    """A fitted copy. Whatever randomness it leaves open comes from the seed."""
+    model = clone(candidate)
+    unseeded = [
+        k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+    ]
+    model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+    options = {}
+    if weights is not None:
+        step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+        options[f"{step}sample_weight"] = weights / weights.mean()
+    with warnings.catch_warnings():
+        # Cross-validation judges the fit as it is, and says nothing by classes being many.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return model.fit(x, y, **options)
+
+
+def class_probs(model: Any, x: np.ndarray, n_classes: int) -> np.ndarray:
+    """N×K, with 0 for a class that the model never saw."""
+    probs = np.zeros((len(x), n_classes))
+    probs[:, model.classes_] = model.predict_proba(x)
+    return probs
+
+
+def as_graph(name: str, model: Any, x: np.ndarray, n_classes: int) -> Graph:
+    """The model as ONNX, once that is known to give the model's own probabilities for `x`."""
+    import skl2onnx
+
+    x = x[:: 1 + len(x) // _CASES_CHECKED]
+    try:
+        # Left to itself, the converter names the graph at random.
+        converted = skl2onnx.to_onnx(model, x[:1], name=name, options={"zipmap": False})
+    except Exception as error:  # Each converter raises what it likes.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"The classifier {name} does not convert to ONNX ({cause}), and a run holds no "
+            "pickles. Use one that skl2onnx supports, or register a converter for it."
+        ) from error
+    graph = Graph(converted.SerializeToString(), model.classes_.tolist(), n_classes)
+    gaps = np.abs(graph(x) - class_probs(model, x, n_classes)).max(1)
+    if np.mean(~(gaps < 1e-3)) > _MOST_THAT_MAY_DIFFER:
+        raise InputError(
+            f"As ONNX, the classifier {name} gives other probabilities, by up to {gaps.max():.2g}, "
+            "so it is not stored. Upgrade skl2onnx and onnxruntime, or choose another --learner."
+        )
+    return graph

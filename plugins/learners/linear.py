@@ -1,0 +1,18 @@
+"""Logistic regression."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import l2d
+
+
+class Linear(l2d.Learner):
+    """Multinomial logistic regression, with the ridge penalty that cross-validation favours."""
+
+    def candidates(self, task: l2d.Task, cases: int) -> dict[str, Sequence[Any]]:
+        from sklearn.linear_model import LogisticRegression
+
+        # The strongest penalty lets all the standardised inputs together move a logit by about 1.
+        strongest = 1 / max(task.input_shape[0], 1)
+        steps = (1, 4, 16, 64, 256) if cases < 20_000 else (1, 16)
+        return {"linear": [LogisticRegression(C=strongest * step, max_iter=300) for step in steps]}

@@ -1,0 +1,177 @@
+"""Learners for tables: what they choose, what they store, and what still works with any."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import logs
+import numpy as np
+import onnx
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+
+import l2d
+from l2d.models.blend import Graph
+from l2d.training.classifiers import as_graph
+from l2d.training.plan import make_plan
+
+LOG = logs.review_log(500)
+NEW = logs.review_log(200, seed=1)
+
+
+def world(shape, n, seed):
+    """A table and its true η, whose border is a line, a checkerboard's or a circle."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 4))
+    logits = {
+        "line": 1.5 * x.sum(1),
+        "checkers": 3 * np.sign(x[:, 0] - 0.5) * np.sign(x[:, 1] + 0.3),
+        "circle": 2 * ((x**2).sum(1) - 3.4),
+    }[shape]
+    eta = 1 / (1 + np.exp(-logits))
+    truth = (rng.random(n) < eta) * 1
+    ann = np.where(rng.random(n) < 0.8, truth, 1 - truth)
+    return {f"x{i}": x[:, i] for i in range(4)} | {"truth": truth, "ann": ann}, eta
+
+
+@pytest.mark.parametrize(
+    ("shape", "best"), [("line", "linear"), ("checkers", "trees"), ("circle", "kernel")]
+)
+def test_auto_finds_the_learner_that_suits_and_its_probabilities_are_true(shape, best):
+    run = l2d.train(dataset=world(shape, 2500, 0)[0], label="truth", answer="ann")
+    new, eta = world(shape, 3000, 1)
+    queue = l2d.predict(run, new)
+    right = np.where(queue["prediction"] == "1", eta, 1 - eta)
+    assert best in run.metrics["test"]["learner"].partition(".")[0]
+    assert right.mean() > np.maximum(eta, 1 - eta).mean() - 0.025
+    assert queue["model_confidence"].mean() == pytest.approx(right.mean(), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("settings", "learner"),
+    [
+        ({}, "Auto"),
+        ({"seed": 3, "rule": "argmax", "device": "cpu", "skill": "learned"}, "Auto"),
+        *(
+            ({name: value}, "Network")
+            for name, value in {
+                "surrogate": "lova",
+                "backbone": "linear",
+                "preset": "table",
+                "lr": 0.1,
+                "patience": 3,
+            }.items()
+        ),
+        ({"surrogate": "lova", "alpha": 2}, "Network"),
+        ({"dataset": "gaussians"}, "Network"),
+        ({"learner": "trees", "epochs": 3}, "Trees"),
+    ],
+)
+def test_naming_a_setting_of_a_network_selects_one(settings, learner):
+    assert type(make_plan({"dataset": "log.csv"} | settings).learner).__name__ == learner
+
+
+def test_a_surrogate_beside_another_learner_is_refused():
+    with pytest.raises(l2d.InputError, match="surrogate is part of a network"):
+        make_plan({"dataset": "log.csv", "learner": "trees", "surrogate": "lova"})
+
+
+def paths(value):
+    """The keys of a JSON value, two levels deep."""
+    return {(k, j) for k, v in value.items() for j in (v if isinstance(v, dict) else [None])}
+
+
+@pytest.mark.parametrize("learner", ["linear", "trees", "kernel"])
+def test_all_that_works_on_a_network_run_works_on_any(learner, log_run, cli):
+    run = l2d.train(dataset=logs.write("log.csv", LOG), **logs.ROLES, learner=learner)
+    assert paths(run.metrics) >= paths(log_run.metrics)
+    assert run.config.keys() == log_run.config.keys()
+    assert [row.keys() for row in run.history] == [log_run.history[0].keys()]
+    assert {path.suffix for path in run.path.iterdir()} == {".json", ".safetensors", ".onnx"}
+    assert l2d.evaluate(run)["test"] == run.metrics["test"]
+    assert l2d.evaluate(run, skill="learned")["test"]["skill"] == "learned"
+    by_score = l2d.predict(run, NEW, rule="argmax")
+    np.testing.assert_array_equal(
+        by_score["deferred"], by_score["expert_confidence"] >= by_score["model_confidence"]
+    )
+    second = l2d.train(frozen=run, runs="second", epochs=3)
+    assert (
+        second.metrics["test"]["classifier_accuracy"] == run.metrics["test"]["classifier_accuracy"]
+    )
+    np.testing.assert_array_equal(l2d.predict(second, NEW)["prediction"], by_score["prediction"])
+    assert len(l2d.compare([run.path, log_run.path]).rows) == 2
+    before = run.metrics["test"]
+    (run.path / "manifest.json").unlink()
+    assert cli("train", "--resume", run.path, "--json").json["test"] == before
+
+
+def test_a_data_set_of_arrays_takes_any_learner():
+    run = l2d.train(dataset="digits:8", learner="linear", train_cases=300)
+    assert run.metrics["test"]["classifier_accuracy"] > 0.9
+    assert len(l2d.predict(run, np.zeros((3, 1, 8, 8)))["prediction"]) == 3
+
+
+def test_a_table_is_trained_and_routed_without_torch():
+    logs.write("log.csv", LOG)
+    program = f"""import sys, l2d
+run = l2d.train(dataset="log.csv", learner="linear", **{logs.ROLES})
+l2d.predict(run, "log.csv", rule="consult", explain=True)
+sys.exit("torch" in sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_learner_from_a_file_needs_no_file_to_predict():
+    Path("mine.py").write_text(
+        "import l2d\nfrom sklearn.naive_bayes import GaussianNB\n"
+        "class Mine(l2d.Learner):\n"
+        "    def candidates(self, task, cases): return {'naive': [GaussianNB()]}\n"
+    )
+    run = l2d.train(dataset=LOG, **logs.ROLES, learner="mine.py:Mine")
+    Path("mine.py").unlink()
+    assert (l2d.predict(run, NEW)["prediction"] == NEW["truth"]).mean() > 0.55
+
+
+def test_a_graph_that_differs_from_its_source_is_not_stored():
+    x = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
+    model = GaussianNB().fit(x, x[:, 0] > 0)
+    model.classes_ = np.arange(2)
+    assert pickle.loads(pickle.dumps(as_graph("naive", model, x, 2)))(x).shape == (50, 2)
+    model.predict_proba = lambda x: np.full((len(x), 2), 0.5)
+    with pytest.raises(l2d.InputError, match="other probabilities"):
+        as_graph("naive", model, x, 2)
+
+
+def test_a_graph_reads_no_other_file():
+    x = np.eye(2, dtype=np.float32)
+    graph = onnx.load_from_string(
+        as_graph("linear", LogisticRegression().fit(x, [0, 1]), x, 2).content
+    )
+    tensor = graph.graph.initializer.add(name="outside", data_type=1, dims=[1], data_location=1)
+    tensor.external_data.add(key="location", value="secret.bin")
+    with pytest.raises(l2d.InputError, match="another file"):
+        Graph(graph.SerializeToString(), [0, 1], 2)(x)
+
+
+@pytest.mark.parametrize("how", [{"learner": "linear"}, {"epochs": 30}])
+def test_refit_learns_from_the_latest_cases_and_reports_the_held_out_figures(how):
+    """In the test weeks a new shop appears, all of whose cases are fraud."""
+    log = logs.review_log(1000) | {
+        "day": np.arange(1000),
+        "shop": ["a", "b"] * 400 + ["a", "new"] * 100,
+    }
+    log["truth"] = np.where(np.array(log["shop"]) == "new", "fraud", log["truth"])
+    settings = {"dataset": log, "time": "day", "calibration": 0.1, **logs.ROLES, **how}
+    plain, refitted = l2d.train(**settings), l2d.train(**settings, refit=True)
+    for name in ("system_accuracy", "classifier_accuracy", "baselines"):
+        assert refitted.metrics["test"][name] == plain.metrics["test"][name]
+    assert any("before it was refitted" in note for note in refitted.metrics["test"]["notes"])
+    assert l2d.evaluate(refitted)["test"] == refitted.metrics["test"]
+    new = NEW | {"shop": ["new"] * 200}
+    shares = [(l2d.predict(run, new)["prediction"] == "fraud").mean() for run in (plain, refitted)]
+    assert shares[0] < 0.5 < 0.9 < shares[1]
+    log["truth"][700:800] = np.roll(log["truth"][700:800], 1)  # The calibration cases.
+    np.testing.assert_equal(
+        l2d.predict(l2d.train(**settings, refit=True), new), l2d.predict(refitted, new)
+    )
