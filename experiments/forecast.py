@@ -1,6 +1,6 @@
 """Does the forecast say what `predict`'s queue is really worth? On simulated logs, it can be known.
 
-    python experiments/forecast.py [--logs 100] [--cases 4000]
+    python experiments/forecast.py [--logs 100] [--cases 6000]
 
 Each log is trained on at default settings. The run then routes 20,000 new cases, and that queue is
 priced exactly, from the world's own probabilities.
@@ -127,7 +127,7 @@ def row(name: str, groups: list[list[Trial]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=100)
-    parser.add_argument("--cases", type=int, default=4000)
+    parser.add_argument("--cases", type=int, default=6000)
     parser.add_argument("--learner", default=None)
     options = parser.parse_args()
     logging.getLogger("l2d").setLevel(logging.ERROR)

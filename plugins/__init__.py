@@ -41,7 +41,7 @@ _PARTS = {
         ("auto", "auto:Auto", "Picks or blends linear, trees and kernel by cross-validation."),
         ("linear", "linear:Linear", "Logistic regression."),
         ("trees", "trees:Trees", "Gradient-boosted trees."),
-        ("kernel", "kernel:Kernel", "Logistic regression with a Gaussian kernel."),
+        ("kernel", "kernel:Kernel", "Ridge classification with a Gaussian kernel."),
         ("network", "network:Network", "A backbone, trained with a surrogate."),
     ],
     "dataset": [

@@ -49,7 +49,8 @@ def moderation(runs: Path, _: Path, seeds: int = 6) -> Iterator[str]:
 
 def _weeks(way: str, seed: int, runs: Path) -> float:
     """Week 0 is reviewed at random. Each week after is routed by all the logs before it."""
-    rng, team, logs = np.random.default_rng(seed), np.array(worlds.Posts.TEAM), []
+    rng, team = np.random.default_rng(seed), np.array(worlds.Posts.TEAM)
+    logs: list[pd.DataFrame] = []
     for week in range(WEEKS + 1):
         posts = worlds.Posts(week, seed)
         n, chance = len(posts.cases), np.full(len(posts.cases), 0.3 / len(team))
@@ -68,7 +69,7 @@ def _weeks(way: str, seed: int, runs: Path) -> float:
             prediction, expert = plain.route(posts.cases.filter(regex=r"^x\d").to_numpy(), everyone)
             expert = np.where(at_random == "", expert, at_random)
         else:
-            roles = ROLES | {
+            roles: dict[str, Any] = ROLES | {
                 "reviewer": "expert",
                 "asked_prob": "asked_prob",
                 "refit": "refit" in way,

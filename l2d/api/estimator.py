@@ -15,12 +15,15 @@ from l2d.api.train import train_job
 from l2d.api.trained import Trained
 from l2d.base.errors import InputError
 from l2d.base.files import StrPath
+from l2d.base.progress import log
 from l2d.data.names import key
 from l2d.data.terms import Terms
 from l2d.parts.backbone import Backbone
 from l2d.parts.task import Task
 from l2d.runs.folder import RunFolder
-from l2d.tables.frames import cell_text, frame_columns
+from l2d.tables.frames import cell_text, frame_columns, is_gap
+from l2d.tables.table import GAPS
+from l2d.tables.words import behaves_as_a_class
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
 
@@ -41,6 +44,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     After `fit`, `test_` holds the summary on held-out cases, as `l2d train --json` prints it.
     """
 
+    feature_names_in_: np.ndarray
+
     def __init__(
         self,
         model: Any = None,
@@ -57,29 +62,44 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         self.costs, self.seed, self.settings, self.runs = costs, seed, settings, runs
 
     def __sklearn_clone__(self) -> Self:
-        """A plain clone would unfit the given model."""
-        params = self.get_params(deep=False)
-        model = params.pop("model")
-        return type(self)(model, **copy.deepcopy(params))
+        """A plain clone would unfit the given model. A shared one would take a search's edits."""
+        clone = super().__sklearn_clone__()
+        clone.model = copy.deepcopy(self.model)
+        return clone
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
 
     def fit(self, X: Any, y: Any, *, answers: Any, sample_weight: Any = None) -> Self:
         """`answers` has a row for each case and a column for each expert, spelled as `y` is.
 
-        None, NaN and "" mean no answer, and so does −1 where it is not a class.
+        None, NaN and "" mean no label or no answer, and so does −1 where it is not a class.
         """
         _check_order(X, y, answers, sample_weight)
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None.")
         labels = np.asarray(y, dtype=object if isinstance(y, list) else None).reshape(-1)
-        spelled = {key(cell_text(label)): label for label in labels.tolist()[::-1]}
-        known = [label for name, label in spelled.items() if name not in ("", "nan", "<na>")]
-        self.classes_ = np.array(getattr(self.model, "classes_", sorted(known)))
         team = frame_columns(answers, "expert")
-        if "-1" not in spelled:
-            team = {name: np.where(_is_minus_one(said), None, said) for name, said in team.items()}
-        self.n_features_in_ = len(frame_columns(X))
+        if not self._has_a_class_minus_one(labels, team):
+            labels = _without_minus_one(labels)
+            team = {name: _without_minus_one(said) for name, said in team.items()}
+        spelled = dict(zip(map(key, _words(labels)[::-1]), labels.tolist()[::-1], strict=True))
+        known = [label for name, label in spelled.items() if name]
+        self.classes_ = np.array(getattr(self.model, "classes_", sorted(known)))
+        self.n_features_in_, self._names = len(columns := frame_columns(X)), list(columns)
+        if hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        if _has_names(X):
+            self.feature_names_in_ = np.array(self._names, object)
+        else:
+            self._names = [f"x{position}" for position in range(len(columns))]
         table = self._columns(X)
         if shared := set(map(key, table)) & set(map(key, team)):
             raise InputError(f"{', '.join(shared)} is a column of both X and answers. Rename one.")
         roles: dict[str, Any] = {"label": _LABEL, "answer": list(team), "seed": self.seed}
+        roles["literal"] = [word for word in _words(self.classes_) if word in GAPS]
         table |= team | {_LABEL: labels}
         if sample_weight is not None:
             table[_WEIGHT], roles["weight"] = np.asarray(sample_weight), _WEIGHT
@@ -103,7 +123,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         trained = self._trained.with_reviews(reviews)
         policy = trained.policy(rule or self._rule, roster)
-        queue = trained.decide(policy, trained.read(self._columns(X), policy.terms))
+        queue = trained.decide(policy, trained.read(self._columns(X), policy.terms).cases)
         queue.pop("row", None)
         position = {key(cell_text(label)): i for i, label in enumerate(self.classes_.tolist())}
         queue["prediction"] = self.classes_[[position[key(name)] for name in queue["prediction"]]]
@@ -117,13 +137,39 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         """The model's class probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         trained = self._trained
-        estimates = trained.scorer.estimates(trained.read(self._columns(X), Terms()))
+        estimates = trained.scorer.estimates(trained.read(self._columns(X), Terms()).cases)
         probs = trained.policy(self._rule).class_probs(estimates)
         if probs is None:
             raise InputError("This surrogate gives no class probabilities. Use separate or lova.")
         names = list(map(key, trained.evidence.task.classes))
         order = [names.index(key(cell_text(label))) for label in self.classes_.tolist()]
         return probs[:, order] / probs.sum(1, keepdims=True)
+
+    def _has_a_class_minus_one(self, labels: np.ndarray, team: dict[str, np.ndarray]) -> bool:
+        """scikit-learn writes −1 for an unknown label, but it is also one of −1 and +1."""
+        truth = _words(labels)
+        if hasattr(self.model, "classes_"):
+            return "-1" in _words(np.asarray(self.model.classes_))
+        if "-1" not in truth or "-1" in self._setting("missing"):
+            return False
+        said, all_truth = (
+            np.concatenate([_words(each) for each in team.values()]),
+            np.tile(truth, len(team)),
+        )
+        is_class = (
+            len(set(truth) - {""}) == 2
+            or "-1" in self._setting("literal")
+            or (
+                len(said) == len(all_truth)
+                and behaves_as_a_class(all_truth[said != ""], said[said != ""], "-1", named=False)
+            )
+        )
+        reading, other = ("a class", "missing") if is_class else ("an unknown label", "literal")
+        log.info(f"-1 in y is taken for {reading}. If it is not, pass settings={{'{other}': -1}}.")
+        return is_class
+
+    def _setting(self, name: str) -> list[str]:
+        return list(map(cell_text, np.ravel((self.settings or {}).get(name, [])).tolist()))
 
     def _costs(self) -> Any:
         """A matrix is in the order of `classes_`, which need not be that of the run's classes."""
@@ -138,8 +184,13 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     def _columns(self, X: Any) -> dict[str, Any]:
         """The features, and the given model's probabilities beside them."""
         columns = frame_columns(X)
-        if not hasattr(X, "keys") and len(columns) != self.n_features_in_:
-            raise InputError(f"X has {len(columns)} columns, and had {self.n_features_in_} in fit.")
+        if not (_has_names(X) and hasattr(self, "feature_names_in_")):  # Then it goes by position.
+            if len(columns) != self.n_features_in_:
+                raise InputError(
+                    f"X has {len(columns)} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input, as in fit."
+                )
+            columns = dict(zip(self._names, columns.values(), strict=True))
         if self.model is None:
             return columns
         if hasattr(self.model, "predict_proba"):
@@ -191,5 +242,18 @@ def _check_order(*tables: Any) -> None:
         )
 
 
-def _is_minus_one(values: np.ndarray) -> np.ndarray:
-    return np.array([cell_text(value) == "-1" for value in values.tolist()])
+def _words(values: np.ndarray) -> np.ndarray:
+    """Each value as a table would spell it, with "" for a gap."""
+    return np.array(["" if is_gap(v) else cell_text(v) for v in values.tolist()], object)
+
+
+def _without_minus_one(values: np.ndarray) -> np.ndarray:
+    cells = values.astype(object)
+    cells[_words(values) == "-1"] = None
+    return cells
+
+
+def _has_names(X: Any) -> bool:
+    """As in scikit-learn, columns that are numbered have no names."""
+    names = getattr(X, "columns", X if isinstance(X, Mapping) else None)
+    return names is not None and any(isinstance(name, str) for name in names)

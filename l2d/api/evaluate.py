@@ -16,6 +16,7 @@ from l2d.data.splits import too_recent
 from l2d.data.terms import Terms
 from l2d.evaluation.chances import settle_chances, traits_of
 from l2d.evaluation.summary import summarise
+from l2d.models import drift
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
 from l2d.parts import factory
@@ -48,11 +49,11 @@ def evaluate(
     terms = read_terms(config, folder.header.task.classes, roster=roster, costs=costs)
     announce_terms(terms, folder.header.task)
     if dataset is not None:
-        evidence, test = _new_log(folder, config, terms, dataset, reviews)
+        evidence, test, found = _new_log(folder, config, terms, dataset, reviews)
     elif reviews is not None:
         raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
     else:
-        evidence, test = folder.evidence(), folder.test()
+        evidence, test, found = folder.evidence(), folder.test(), []
     policy = Policy.of(config, evidence, terms, rule)
     groups = None if group is None else _group(group, test, config, evidence)
     used = config.model_dump(mode="json", include=set(CHANGEABLE))
@@ -60,7 +61,7 @@ def evaluate(
     return {
         "run": str(folder.path),
         "config": folder.config | used | terms.spelled(),
-        "test": summarise(policy, test, folder.header.doubts, groups),
+        "test": summarise(policy, test, [*folder.header.doubts, *found], groups),
     }
 
 
@@ -79,7 +80,8 @@ def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Colu
 
 def _new_log(
     run: RunFolder, config: Config, terms: Terms, dataset: Any, reviews: Any
-) -> tuple[Evidence, HeldOut]:
+) -> tuple[Evidence, HeldOut, list[str]]:
+    """The evidence with any new reviewers, the log's cases, and what casts doubt on them."""
     if not config.answer:
         raise InputError(
             f"{run.path} was not trained on a review log, and reads none. Leave out --dataset."
@@ -109,7 +111,9 @@ def _new_log(
     inputs = scorer.encoder.encode(cases)
     estimates = scorer.model.estimates(inputs)
     chances = settle_chances(traits_of(cases, inputs.features, estimates), feedback, cases.units)
-    return evidence, HeldOut.of(cases, estimates, replace(feedback, chances=chances), terms)
+    held = HeldOut.of(cases, estimates, replace(feedback, chances=chances), terms)
+    doubts = [*read.warnings, *drift.changes(reader.features, reader.profiles, cases)]
+    return evidence, held, [doubt for doubt in doubts if doubt not in run.header.doubts]
 
 
 def _warn_of_known_ids(ids: Column, run: RunFolder, evidence: Evidence) -> None:

@@ -46,7 +46,8 @@ def predict(
     if out is not None:
         own = source_files(folder.path, folder.header).values()
         spreadsheet.check_output(
-            Path(out), [cases, roster, costs, reviews, answers, *own, *folder.header.terms_files]
+            Path(out),
+            [folder.path, cases, roster, costs, reviews, answers, *own, *folder.header.terms_files],
         )
     config = changed_config(folder, settings)
     for warning in folder.metrics["test"]["warnings"]:
@@ -57,8 +58,9 @@ def predict(
         _warn_if_refuted(policy, folder)
     new, heard = trained.read(cases, policy.terms), None
     if answers is not None:
-        policy, heard = trained.hearing(answers, new, policy)
-    queue = trained.decide(policy, new, Extras(explore, audit, heard, explain))
+        policy, heard = trained.hearing(answers, new.cases, policy)
+    decided = trained.decide(policy, new.cases, Extras(explore, audit, heard, explain))
+    queue = {name: column[new.case_of_row] for name, column in decided.items()}
     if with_inputs:
         queue = trained.beside_inputs(queue, cases)
     if out is not None:

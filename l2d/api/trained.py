@@ -13,6 +13,7 @@ from l2d.data.feedback import Answers
 from l2d.data.heldout import Evidence
 from l2d.data.names import key
 from l2d.data.terms import Terms
+from l2d.models import drift
 from l2d.models.encoder import TableEncoder
 from l2d.models.explaining import explain
 from l2d.models.scorer import Scorer
@@ -22,7 +23,7 @@ from l2d.routing.columns import Columns, queue_columns, warn_of_thin_records
 from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.settings.config import Config, checked, setting_name
-from l2d.tables.arrivals import copied_columns, read_array, read_new_cases
+from l2d.tables.arrivals import Arrivals, copied_columns, read_array, read_new_cases
 from l2d.tables.heard import read_heard
 from l2d.tables.newcomers import with_reviews
 from l2d.tables.terms import read_terms
@@ -75,13 +76,17 @@ class Trained:
         announce_terms(terms, self.evidence.task)
         return Policy.of(self.config, self.evidence, terms, rule)
 
-    def read(self, source: Any, terms: Terms) -> Cases:
+    def read(self, source: Any, terms: Terms) -> Arrivals:
         """New cases: a table's path or a data frame, or an array for a run that is no table's."""
         reader = self.scorer.reader
-        if isinstance(reader, TableEncoder):
-            schema = replace(reader.schema, terms=terms)
-            return read_new_cases(source, schema, self.config, reader.commas)
-        return read_array(source, reader.shape)
+        if not isinstance(reader, TableEncoder):
+            return read_array(source, reader.shape)
+        new = read_new_cases(
+            source, replace(reader.schema, terms=terms), self.config, reader.commas
+        )
+        for warning in drift.changes(reader.features, reader.profiles, new.cases):
+            log.warning(warning)
+        return new
 
     def hearing(self, answers: Any, cases: Cases, policy: Policy) -> tuple[Policy, Answers]:
         """The answers that the cases have got, and the policy once it knows all who gave them."""
@@ -133,7 +138,7 @@ class Trained:
         columns = queue_columns(policy, routed) | more
         name = self.config.id if cases.ids and self.config.id else "row"
         ids = cases.ids.values() if cases.ids else np.arange(1, len(cases) + 1)
-        return {f"case {name}" if name in columns else name: ids, **columns}
+        return {f"case {name}" if key(name) in columns else name: ids, **columns}
 
     def beside_inputs(self, queue: Columns, source: Any) -> Columns:
         """The queue, followed by the other columns of the table that it was made from."""

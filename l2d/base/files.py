@@ -1,12 +1,13 @@
 """Writing files whole or not at all, and reading the text of users' files."""
 
+import glob
 import hashlib
 import math
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TextIO
 
 from l2d.base.errors import InputError
@@ -96,3 +97,21 @@ def data_folder() -> Path:
     """Where data sets and cached features live: `L2D_DATA`, or else the user's cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("L2D_DATA") or cache / "l2d").expanduser()
+
+
+def files_of(source: Any) -> list[str]:
+    """The paths that a setting names: one, a list, or a pattern such as logs/*.csv."""
+    paths = []
+    for each in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(each, str | os.PathLike):
+            path = os.fspath(each)
+            is_pattern = "*" in path and not Path(path).exists()
+            paths += (is_pattern and sorted(glob.glob(path))) or [path]  # noqa: PTH207
+    return paths
+
+
+def short_name(source: str | list[str]) -> str:
+    """A file's name, or the first of several and their number."""
+    if isinstance(source, str):
+        return PurePath(source).name
+    return f"{PurePath(source[0]).name} and {len(source) - 1} more"

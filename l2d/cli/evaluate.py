@@ -9,12 +9,17 @@ from l2d.cli.summary import print_result
 
 def evaluate(
     run: options.RunFolder,
-    dataset: Annotated[str | None, option("PATH", "A new log with the same columns.")] = None,
-    reviews: Annotated[str | None, option("FILE", "The new log's separate answers.")] = None,
+    dataset: Annotated[
+        list[str] | None, option("PATH", "A new log with the same columns. Repeatable.")
+    ] = None,
+    reviews: Annotated[
+        list[str] | None, option("FILE", "The new log's separate answers. Repeatable.")
+    ] = None,
     rule: options.Rule = None,
     roster: options.Roster = None,
     costs: options.Costs = None,
     group: Annotated[str | None, option("COL", "Add figures for each value of a column.")] = None,
+    device: options.Device = None,
     assignments: Annotated[
         list[str] | None, option("KEY=VALUE", "Change skill, calibrate, decimal or dates.", "--set")
     ] = None,
@@ -23,6 +28,12 @@ def evaluate(
     """Test a finished run again: under another rule, roster or costs, or on a new log."""
     import l2d
 
-    files = {"dataset": dataset, "reviews": reviews, "roster": roster, "costs": costs}
-    settings = options.assignments(assignments)
-    print_result(l2d.evaluate(run, rule=rule, group=group, **(settings | files)), json)
+    files = {"dataset": options.one_or_all(dataset), "reviews": options.one_or_all(reviews)}
+    flags = files | {
+        "roster": roster,
+        "costs": costs,
+        "rule": rule,
+        "group": group,
+        "device": device,
+    }
+    print_result(l2d.evaluate(run, **options.merged(options.assignments(assignments), flags)), json)

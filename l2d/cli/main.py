@@ -9,6 +9,7 @@ import typer
 
 from l2d.base.errors import InputError
 from l2d.cli import check, compare, console, evaluate, listing, predict, report, sweep, train
+from l2d.cli.options import Command
 
 app = typer.Typer(
     help="Learning to defer: a model answers what it is good at and hands the rest to an expert.",
@@ -34,14 +35,17 @@ def _options(
     pass
 
 
-app.command()(train.train)
-app.command()(evaluate.evaluate)
-app.command()(predict.predict)
-app.command()(compare.compare)
-app.command()(sweep.sweep)
-app.command()(report.report)
-app.command()(check.check)
-app.command("list")(listing.list_command)
+for _command in (
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    compare.compare,
+    sweep.sweep,
+    report.report,
+    check.check,
+):
+    app.command(cls=Command)(_command)
+app.command("list", cls=Command)(listing.list_command)
 
 
 def main(args: list[str] | None = None) -> None:

@@ -1,8 +1,13 @@
 """Flags that several commands share."""
 
+import itertools
 from typing import Annotated, Any
 
 import typer
+import typer.core
+
+# In these, null and true are words like any other.
+_LISTS_OF_WORDS = ("missing", "literal", "no_decision")
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -37,10 +42,55 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
         key, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f"--set {pair} has no value. Write --set {pair}=VALUE.")
+        if any(other.partition("=")[0] == key and other != pair for other in pairs or []):
+            raise InputError(f"--set gives {key} twice. Keep one, or write a list as {key}=[A,B].")
         if text.startswith("[") or "." in key:
             value = specs.parse(f"value:{text}").first[0]
-            settings[key] = value if "." in key else specs.plain(value)
+            words = isinstance(value, list) and key.replace("-", "_") in _LISTS_OF_WORDS
+            settings[key] = (
+                list(map(str, value)) if words else value if "." in key else specs.plain(value)
+            )
         else:
             guess = specs.Bare(text).guess()
-            settings[key] = guess if isinstance(guess, bool | None) else text
+            is_word = key.replace("-", "_") in _LISTS_OF_WORDS
+            settings[key] = guess if isinstance(guess, bool | None) and not is_word else text
     return settings
+
+
+def one_or_all(values: list[str] | None) -> Any:
+    """A repeatable flag's values as its setting takes them."""
+    return values[0] if values and len(values) == 1 else values or None
+
+
+def merged(assigned: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """The settings of `--set` and of the flags that were given, which must not contradict."""
+    from l2d.base.errors import InputError
+
+    flags = {name: value for name, value in flags.items() if value is not None}
+    for key, value in assigned.items():
+        if (name := key.replace("-", "_")) in flags and str(flags[name]) != str(value):
+            raise InputError(f"{name} is given by its flag and by --set. Keep one of the two.")
+    return assigned | flags
+
+
+class Command(typer.core.TyperCommand):
+    """A command in which a flag that takes one value is refused when it is given two."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        from l2d.base.errors import InputError
+
+        for param in self.params:
+            if getattr(param, "multiple", True) or getattr(param, "is_flag", True):
+                continue
+            values = {value for flag, value in itertools.pairwise(args) if flag in param.opts}
+            values |= {
+                word.partition("=")[2]
+                for word in args
+                if "=" in word and word.partition("=")[0] in param.opts
+            }
+            if len(values) > 1:
+                raise InputError(
+                    f"{param.opts[0]} takes one value, and is given "
+                    f"{' and '.join(sorted(values))}. Keep one."
+                )
+        return super().parse_args(ctx, args)

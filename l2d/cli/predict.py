@@ -18,7 +18,7 @@ def predict(
     roster: options.Roster = None,
     costs: options.Costs = None,
     reviews: Annotated[
-        str | None, option("FILE", "Answers with labels, from which new reviewers join.")
+        list[str] | None, option("FILE", "Answers with labels, from which new reviewers join.")
     ] = None,
     explore: Annotated[
         float | None, option("SHARE", "Send this share to random experts. Adds asked_prob.")
@@ -27,7 +27,8 @@ def predict(
         float | None, option("SHARE", "Mark this share for an audit. Adds audit and audit_prob.")
     ] = None,
     answers: Annotated[
-        str | None, option("FILE", "Answers that are in: gives the label, or whom to ask next.")
+        list[str] | None,
+        option("FILE", "Answers that are in: gives the label, or whom to ask next."),
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each case's gain and a reason.")
@@ -41,21 +42,29 @@ def predict(
     ] = None,
 ) -> None:
     """Decide who gets each new case, and write the queue."""
+    import numpy as np
+
     import l2d
 
-    files = {"out": out, "roster": roster, "costs": costs, "reviews": reviews, "answers": answers}
-    settings = options.assignments(assignments) | ({"device": device} if device else {})
+    flags = {"out": out, "rule": rule, "roster": roster, "costs": costs, "device": device}
+    flags |= {"reviews": options.one_or_all(reviews), "answers": options.one_or_all(answers)}
+    settings = options.merged(options.assignments(assignments), flags)
     queue = l2d.predict(
         run,
         cases,
-        rule=rule,
         explore=explore,
         audit=audit,
         explain=explain,
         with_inputs=with_inputs,
-        **(settings | files),
+        **settings,
     )
-    total, deferred = len(queue["deferred"]), int(queue["deferred"].sum())
-    if loads := Counter(queue["expert"][queue["deferred"]]).most_common():
+    # Rows that repeat each other are one case.
+    ids, confidence = next(iter(queue.values())), np.nan_to_num(queue["model_confidence"])
+    experts = [
+        expert for _, _, expert in dict.fromkeys(zip(ids, confidence, queue["expert"], strict=True))
+    ]
+    total, deferred = len(experts), sum(map(bool, experts))
+    if loads := Counter(filter(None, experts)).most_common():
         print_table(["Expert", "Cases"], [[name, f"{load:,}"] for name, load in loads])
-    say(f"Wrote {out}: {total - deferred:,} cases for the model and {deferred:,} for the experts.")
+    rest = "cases for the model" if answers is None else "cases settled"
+    say(f"Wrote {out}: {total - deferred:,} {rest} and {deferred:,} for the experts.")

@@ -8,16 +8,20 @@ from l2d.evaluation.wording import cost, percent
 
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
-    (print_json if as_json else _print_summary)(result)
-    # These come last, where they are read together with the verdict.
+    if as_json:
+        print_json(result)
+    else:
+        say(f"\n{result['test']['verdict']}", "bold")
+    # These stand beside the verdict, which they cast doubt on.
     for warning in result["test"]["warnings"]:
         tell(f"Warning: {warning}", "yellow")
+    if not as_json:
+        _print_summary(result)
 
 
 def _print_summary(result: dict[str, Any]) -> None:
     test = result["test"]
     forecast, by_cost = test["forecast"], test["criterion"] == "cost"
-    say(f"\n{test['verdict']}", "bold")
     rule = wording.short_rule(result["config"]["rule"])
     say(f"\n{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases.")
     tables = [wording.load_rows(test), wording.rival_rows(test)] if test["experts"] else []

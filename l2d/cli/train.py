@@ -10,7 +10,10 @@ from l2d.cli.summary import print_result
 
 
 def train(
-    dataset: Annotated[str | None, option("SPEC|PATH", "A data set, or your own table.")] = None,
+    dataset: Annotated[
+        list[str] | None,
+        option("SPEC|PATH", "A data set, or your own table. Repeatable for tables."),
+    ] = None,
     learner: Annotated[
         str | None, option("SPEC", "auto, linear, trees, kernel or network.")
     ] = None,
@@ -48,7 +51,9 @@ def train(
         list[str] | None, option("COL", "Table: an expert's answers. Repeatable.")
     ] = None,
     reviewer: Annotated[str | None, option("COL", "Table: who gave the answer.")] = None,
-    reviews: Annotated[str | None, option("FILE", "Table: a separate file of answers.")] = None,
+    reviews: Annotated[
+        list[str] | None, option("FILE", "Table: a separate file of answers. Repeatable.")
+    ] = None,
     asked_prob: Annotated[str | None, option("COL", "Table: the chance of this review.")] = None,
     audit_prob: Annotated[
         str | None, option("COL", "Table: the chance of finding the truth.")
@@ -60,14 +65,21 @@ def train(
     text: Annotated[str | None, option("COL", "Table: free text.")] = None,
     image: Annotated[str | None, option("COL", "Table: paths of images.")] = None,
     model_probs: Annotated[
-        str | None, option("PATTERN", "Table: your own model's probabilities, such as 'p_*'.")
+        list[str] | None,
+        option("PATTERN", "Table: your own model's probabilities, such as 'p_*'. Repeatable."),
+    ] = None,
+    model_label: Annotated[str | None, option("COL", "Table: your own model's label.")] = None,
+    model_confidence: Annotated[
+        str | None, option("COL", "Table: how sure it is of that label.")
     ] = None,
     json: options.Json = False,
 ) -> None:
     """Train a model that defers, test it, and store it as a run folder."""
     flags = {name: value for name, value in locals().items() if value is not None}
     del flags["json"]
-    settings = options.assignments(flags.pop("assignments", None)) | flags
+    for name in flags.keys() & {"dataset", "reviews", "model_probs"}:
+        flags[name] = options.one_or_all(flags[name])
+    settings = options.merged(options.assignments(flags.pop("assignments", None)), flags)
 
     import l2d
     from l2d.evaluation.summary import stored_summary

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import PurePath
 from typing import Any
 
 from l2d.base.errors import unknown
+from l2d.base.files import short_name
 from l2d.runs.stored import Hashes
 from l2d.settings import specs
 from l2d.settings.config import HARDWARE, NETWORK, PARTS
@@ -25,8 +25,8 @@ def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
     if config["label"] is None:
         fields |= _part_fields("dataset", (config["dataset"],))
     else:
-        fields["dataset"] = PurePath(config["dataset"]).name
-        fields["reviews"] = (config["reviews"] and PurePath(config["reviews"]).name) or "none"
+        fields["dataset"] = short_name(config["dataset"])
+        fields["reviews"] = (config["reviews"] and short_name(config["reviews"])) or "none"
     if config["roster"] is not None:
         fields["roster"] = "; ".join(
             " ".join(map(_text, seat.values())) for seat in config["roster"]

@@ -1,6 +1,6 @@
 """Cases: what is known of each when it arrives. They hold no label and no answer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -26,6 +26,13 @@ class Column:
 
     def values(self) -> np.ndarray:
         return np.array(self.names, object)[self.codes]
+
+    def without(self, words: Collection[str]) -> "Column":
+        """With "" in place of these words."""
+        if not any(name in words for name in self.names):
+            return self
+        merged = Column.of(np.array(["" if n in words else n for n in self.names], object), False)
+        return Column(merged.codes[self.codes], merged.names)
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         """These rows, with only the names that they use."""

@@ -27,8 +27,8 @@ class HeldOut:
     def of(cls, cases: Cases, estimates: Estimates, feedback: Feedback, terms: Terms) -> Self:
         """Keeps of the cases what figures and terms need, which is not free text or images."""
         periods = None if cases.times is None else periods_of(cases.times)
-        limited = {key(limit.column) for limit in terms.limits}
-        texts = {name: column for name, column in cases.texts.items() if key(name) in limited}
+        limited = {limit.heading for limit in terms.limits}
+        texts = {name: column for name, column in cases.texts.items() if name in limited}
         kept = replace(cases, inputs=None, texts=texts, times=None, periods=periods)
         return cls(kept, estimates, feedback)
 

@@ -13,6 +13,11 @@ EMPTY, OTHER = -1, -2
 
 _WHOLE = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
 
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "0"), False),
+}
+
 
 def id_key(text: str) -> str:
     """Ids are exact, except that 7.0 is 7."""
@@ -31,18 +36,37 @@ def _value_key(text: str) -> str:
     return {"y": "yes", "n": "no"}.get(name, name)
 
 
-def distinct(column: Column, rows: np.ndarray | slice = slice(None)) -> list[str]:
-    """The names in these rows, each in its most common spelling, in an order that ignores it."""
+def distinct(
+    column: Column, rows: np.ndarray | slice = slice(None), merge_truths: bool = False
+) -> list[str]:
+    """The names in these rows, each in its most common spelling, in an order that ignores it.
+
+    With `merge_truths`, a column of nothing but yeses and noes has two names.
+    """
     counts = np.bincount(column.codes[rows], minlength=len(column.names))
     spelled: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
         spelled.setdefault(_value_key(column.names[code]), column.names[code])
     spelled.pop("", None)
+    if (
+        merge_truths
+        and len({_TRUTHS.get(name) for name in spelled} - {None}) == 2
+        and spelled.keys() <= _TRUTHS.keys()
+    ):
+        commonest = {_TRUTHS[name]: name for name in reversed(spelled)}
+        spelled = {name: spelled[name] for name in commonest.values()}
     return [spelled[name] for name in Column.of(np.array(list(spelled), object)).names]
 
 
 def positions(column: Column, names: Sequence[str]) -> np.ndarray:
-    """Each cell's position in `names`, or `EMPTY` or `OTHER`."""
-    known = {_value_key(name): position for position, name in enumerate(names)} | {"": EMPTY}
+    """Each cell's position in `names`, or `EMPTY` or `OTHER`.
+
+    Where the names are a yes and a no, any spelling of those will do: TRUE, 1, Y.
+    """
+    known = {_value_key(name): position for position, name in enumerate(names)}
+    truths = {_TRUTHS.get(name): position for name, position in known.items()}
+    if len(known) == 2 and truths.keys() == {True, False}:
+        known |= {word: truths[truth] for word, truth in _TRUTHS.items()}
+    known[""] = EMPTY
     found = [known.get(_value_key(name), OTHER) for name in column.names]
     return np.array(found, np.int64)[column.codes]

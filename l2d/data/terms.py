@@ -51,10 +51,16 @@ class Limit:
     low: float = -math.inf
     high: float = math.inf
 
+    @property
+    def heading(self) -> str:
+        """The name under which cases hold the column for this limit, apart from any feature."""
+        return f"only_{names.key(self.column)}"
+
     def admits(self, cases: Cases) -> np.ndarray:
         """A case with an empty cell is not admitted."""
         if self.only:
-            return names.positions(_texts(cases, self.column, self.where), self.only) >= 0
+            column = cases.texts.get(self.heading) or _texts(cases, self.column, self.where)
+            return names.positions(column, self.only) >= 0
         values = _numbers(cases, self.column, self.where)
         return (self.low <= values) & (values <= self.high)
 
@@ -139,7 +145,9 @@ class Terms:
 
         def known(limit: Limit) -> bool:
             columns = [*cases.groups, *cases.texts] if limit.only else cases.numbers
-            return names.key(limit.column) in map(names.key, columns)
+            return limit.heading in cases.texts or names.key(limit.column) in map(
+                names.key, columns
+            )
 
         seats = [replace(seat, limits=tuple(filter(known, seat.limits))) for seat in self.roster]
         return replace(self, roster=seats)
@@ -167,7 +175,7 @@ def _spelled_seat(seat: Seat) -> dict[str, Any]:
     row = {"expert": seat.name, "capacity": capacity, "price": seat.price.spelled()}
     for limit in seat.limits:
         if limit.only:
-            row[f"only_{limit.column}"] = "|".join(limit.only)
+            row[f"only_{limit.column}"] = "|".join(limit.only) + "|"  # So a lone NA is a value.
         bounds = {f"min_{limit.column}": limit.low, f"max_{limit.column}": limit.high}
         row |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
     return row

@@ -9,12 +9,14 @@ from typing import Protocol
 import numpy as np
 
 from l2d.base.errors import InputError
+from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.models import pretrained
+from l2d.models.drift import Profile
 from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.settings.config import Config
-from l2d.tables.columns import Schema
+from l2d.tables.columns import ModelLabel, Schema
 
 MAX_CELLS = 1_000_000_000
 
@@ -60,6 +62,8 @@ class Embedding:
         return replace(self, mean=raw.mean(0).tolist(), spread=spread.tolist())
 
     def raw(self, cases: Cases) -> np.ndarray:
+        if not len(cases):
+            return np.empty((0, len(self.mean)), np.float32)
         blocks = [np.empty((len(cases), 0), np.float32)]
         if self.text:
             texts = cases.texts[self.text].values().tolist()
@@ -86,7 +90,7 @@ class Embedding:
 class TableEncoder:
     """`probs` maps the columns of a user's own model to the classes that they score.
 
-    `commas` says that the training file had decimal commas.
+    `commas` says that the training file had decimal commas, and `profiles` what its columns held.
     """
 
     features: list[Feature]
@@ -94,6 +98,8 @@ class TableEncoder:
     classes: Sequence[str]
     probs: dict[str, str]
     commas: bool
+    model_label: ModelLabel | None = None
+    profiles: dict[str, Profile] = field(default_factory=dict)
 
     @property
     def schema(self) -> Schema:
@@ -101,7 +107,7 @@ class TableEncoder:
         numbers = [each.name for each in self.features if isinstance(each, Number)]
         texts = [each.name for each in self.features if isinstance(each, Category)]
         texts += filter(None, [self.embedding.text])
-        return Schema(numbers, texts, self.embedding.image, list(self.probs))
+        return Schema(numbers, texts, self.embedding.image, list(self.probs), self.model_label)
 
     def refitted(self, cases: Cases) -> "TableEncoder":
         """The same columns, with the categories that these cases hold."""
@@ -110,7 +116,8 @@ class TableEncoder:
             if isinstance(feature, Category):
                 with suppress(Unusable):
                     features[position] = Category.fit(feature.name, cases.texts[feature.name])
-        return replace(self, features=features)
+        profiles = {each.name: Profile.of(each, cases) for each in features}
+        return replace(self, features=features, profiles=profiles)
 
     def blocks(self) -> dict[str, slice]:
         """The inputs that each column becomes."""
@@ -134,10 +141,21 @@ class TableEncoder:
             feature.encode(cases, features[:, block])
         embedded = self.embedding.raw(cases) if embedded is None else embedded
         features[:, width:] = self.embedding.standardised(embedded)
+        if self.model_label is not None:
+            labels = names.positions(cases.texts[self.model_label.label], self.classes)
+            probs = self._class_probs(cases) if self.probs else self._spread(cases, labels)
+            return Inputs(features, probs, labels)
         if not self.probs:
             return Inputs(features)
         probs = self._class_probs(cases)
         return Inputs(features, probs, probs.argmax(1))
+
+    def _spread(self, cases: Cases, labels: np.ndarray) -> np.ndarray:
+        """N×K from a label and its confidence. Calibration will say what those are worth."""
+        assert self.model_label is not None
+        column, k = self.model_label.confidence, len(self.classes)
+        sure = (cases.numbers[column] if column else np.full(len(cases), 0.9))[:, None]
+        return np.where(labels[:, None] == np.arange(k), sure, (1 - sure) / (k - 1))
 
     def _class_probs(self, cases: Cases) -> np.ndarray:
         """N×K. A lone column leaves the rest to the other of two classes."""

@@ -12,7 +12,7 @@ from l2d.data.cases import Cases, Column
 
 MAX_CATEGORIES = 200
 
-_FAR = 4  # About five standard deviations.
+_HUGE = 1e100  # Its square is still a number.
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b")
 
 
@@ -33,7 +33,7 @@ class Number:
     @classmethod
     def fit(cls, name: str, values: np.ndarray, n_rows: int) -> "Number":
         """`n_rows` is the length of the whole table, which a row counter's values span."""
-        known = values[~np.isnan(values)]
+        known = values[~np.isnan(values)].clip(-_HUGE, _HUGE)
         gaps = len(known) < len(values)
         if not len(known) or (np.ptp(known) == 0 and not gaps):
             raise Unusable("one value")
@@ -52,13 +52,8 @@ class Number:
     def encode(self, cases: Cases, out: np.ndarray) -> None:
         values = cases.numbers[self.name]
         # Near the mean this is the z-score; far from it, it grows as the logarithm does.
-        z = 3 * np.arcsinh((values - self.mean) / self.spread / 3)
-        if (abs(z) > _FAR).sum() > max(4, (~np.isnan(z)).sum() / 2):
-            log.warning(
-                f"Most values of {self.name} lie far from those of training, which were around "
-                f"{self.mean:.4g}. Check its units."
-            )
-        out[:, 0] = np.nan_to_num(z, posinf=100, neginf=-100)
+        z = 3 * np.arcsinh((values.clip(-_HUGE, _HUGE) - self.mean) / self.spread / 3)
+        out[:, 0] = np.nan_to_num(z).clip(-100, 100)
         if self.gaps:
             out[:, 1] = np.isnan(values)
 
@@ -93,8 +88,6 @@ class Category:
         position = names.positions(cases.texts[self.name], self.values)
         known = np.flatnonzero(position >= 0)
         out[known, position[known]] = 1
-        if other := int((position == -2).sum()):
-            log.info(f"{other:,} of the cells of {self.name} hold a category that is rare or new.")
 
 
 Feature = Number | Category

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from l2d.base.errors import InputError
+from l2d.base.files import short_name
 from l2d.evaluation import wording
 from l2d.evaluation.summary import stored_summary
 from l2d.runs.folder import RunFolder
@@ -29,7 +30,7 @@ def verdict_of(run: RunFolder) -> Verdict:
         else f"learner {config['learner']}"
     )
     setting = (
-        f"{config['dataset']}; {method}; "
+        f"{short_name(config['dataset'])}; {method}; "
         f"rule {wording.short_rule(config['rule'])}; seed {config['seed']}"
     )
     try:

@@ -6,12 +6,13 @@ import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pydantic
 import safetensors.numpy
 
 from l2d.base.errors import InputError, listing
-from l2d.base.files import StrPath
+from l2d.base.files import StrPath, files_of
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.runs import format1, heldout, layout
 from l2d.runs.stored import Header, History, Json, StoredModel
@@ -141,13 +142,18 @@ def read_header(path: Path) -> Header:
         raise damaged(path, layout.HEADER) from error
 
 
-def source_files(path: Path, header: Header) -> dict[str, str]:
+def source_files(path: Path, header: Header) -> dict[str, Any]:
     """The files that a run was trained on, by setting, as paths that hold in any folder."""
     config, origin = header.config, (path.resolve() / header.started_in).resolve()
+
+    def located(file: str | list[str]) -> Any:
+        if isinstance(file, list):
+            return list(map(located, file))
+        there = origin != Path.cwd() and Path(files_of(origin / file)[0]).exists()
+        return str(origin / file) if there else file
+
     names = ["reviews", "frozen", *["dataset"] * bool(config["label"])]
-    files = {name: config[name] for name in names if config[name]}
-    moved = {name: str(origin / file) for name, file in files.items() if (origin / file).exists()}
-    return files if origin == Path.cwd() else files | moved
+    return {name: located(config[name]) for name in names if config[name]}
 
 
 def working_folder(run: Path) -> str:

@@ -22,6 +22,7 @@ ROLES = (
     *("label", "id", "split", "time", "weight", "answer", "reviewer", "reviews", "ignore"),
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
     *("asked_prob", "audit_prob", "no_decision", "expert_confidence"),
+    *("model_label", "model_confidence", "id_means", "missing", "literal"),
 )
 # The settings that say how to compute, and that do not make a run another run.
 HARDWARE = ("device", "threads", "compile", "checkpoint_seconds")
@@ -63,7 +64,7 @@ class Config(pydantic.BaseModel):
     preset: str = "default"
     """A named recipe that fills in the settings you leave out."""
     dataset: Any = "digits"
-    """A registered data set, or the path of a table."""
+    """A registered data set, or a table: a path, a pattern such as `logs/*.csv`, or a list."""
     learner: Any = None
     """What is fitted. Unset: `auto` for a table, unless a setting of a network is named."""
     refit: bool = False
@@ -153,7 +154,7 @@ class Config(pydantic.BaseModel):
     reviewer: str | None = None
     """Table: the column that says who gave the answer."""
     reviews: Any = None
-    """Table: a separate file of answers, matched by `id`."""
+    """Table: one or more separate files of answers, matched by `id`."""
     asked_prob: str | None = None
     """Table: the chance that the case went to this reviewer. Unset: fitted from the columns."""
     audit_prob: str | None = None
@@ -168,16 +169,26 @@ class Config(pydantic.BaseModel):
     """Table: a column of free text."""
     image: str | None = None
     """Table: a column of image paths, relative to the table."""
-    model_probs: str | None = None
-    """Table: the columns with your own model's probabilities, as a pattern such as `p_*`."""
+    model_probs: str | tuple[str, ...] | None = None
+    """Table: the columns with your own model's probabilities, or a pattern such as `p_*`."""
+    model_label: str | None = None
+    """Table: the column with your own model's label, which then stands."""
+    model_confidence: str | None = None
+    """Table: the column with the probability that your own model gives its label."""
+    id_means: Literal["auto", "case", "group"] = "auto"
+    """Table: whether the rows of one id are the reviews of one case, or several cases."""
+    missing: Names = ()
+    """Table: words that mean no label or no answer, such as `pending`."""
+    literal: Names = ()
+    """Table: words such as `NA` that are a class or a name, and no gap."""
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """Table: the sentence-transformers model for `text`, by hub name or folder."""
     image_encoder: str = "timm/resnet18.a1_in1k"
     """Table: the timm model for `image`, by hub name or folder."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """Table: the decimal mark, for a file that leaves it open."""
-    dates: Literal["auto", "dmy", "mdy"] = "auto"
-    """Table: whether the day or the month comes first, for a file that leaves it open."""
+    dates: Literal["auto", "dmy", "mdy", "ymd"] = "auto"
+    """Table: the order of day, month and year, for a file that leaves it open."""
 
 
 def setting_name(key: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from l2d.base.errors import InputError
 from l2d.data.terms import Amount
-from l2d.tables.numbers import Numbers
+from l2d.tables.numbers import LARGEST, Numbers
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # A name may hold spaces, dots and inner hyphens. Brackets must close at its end, as in fee (EUR).
@@ -19,7 +19,7 @@ _LINEAR = re.compile(
 def parse_amount(written: Any, where: str) -> Amount:
     """`where` names the file and the row, for this message and for later ones."""
     text = str(written).strip()
-    if re.fullmatch(_NUMBER, text) and math.isfinite(float(text)):
+    if re.fullmatch(_NUMBER, text) and float(text) <= LARGEST:
         return Amount(float(text))
     linear = _LINEAR.fullmatch(text) if isinstance(written, str) else None
     if linear is None:
@@ -34,7 +34,7 @@ def parse_amount(written: Any, where: str) -> Amount:
 def read_amounts(numbers: Numbers, name: str) -> list[Amount | None]:
     """A column of amounts, with None for an empty cell."""
     table, values = numbers.table, numbers.read(name)
-    numbers.refuse(name, values < 0, "an amount of 0 or more")
+    numbers.refuse(name, (values < 0) | (values > LARGEST), f"an amount from 0 to {LARGEST:g}")
     amounts: list[Amount | None] = []
     for row, (cell, value) in enumerate(zip(table.text(name).values(), values, strict=True)):
         if not math.isnan(value):

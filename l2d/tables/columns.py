@@ -10,11 +10,24 @@ from l2d.base.progress import log
 from l2d.data.cases import Cases, Column
 from l2d.data.names import key
 from l2d.data.terms import Amount, Limit, Terms
-from l2d.tables.model_probs import read_probs
-from l2d.tables.numbers import Numbers
+from l2d.tables.model_probs import read_confidence, read_labels, read_probs
+from l2d.tables.numbers import LARGEST, Numbers
 from l2d.tables.table import Table
 
 _MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class ModelLabel:
+    """The columns with the label of a user's own model, and with its confidence in that."""
+
+    label: str
+    confidence: str | None
+    classes: Sequence[str]
+
+    @property
+    def names(self) -> list[str]:
+        return list(filter(None, [self.label, self.confidence]))
 
 
 @dataclass(frozen=True)
@@ -28,12 +41,19 @@ class Schema:
     texts: Sequence[str] = ()
     image: str | None = None
     probs: Sequence[str] = ()
+    model_label: ModelLabel | None = None
     terms: Terms = field(default_factory=Terms)
     kept: Sequence[str] = ()
 
     @property
     def names(self) -> list[str]:
-        return [*self.numbers, *self.texts, *filter(None, [self.image]), *self.probs]
+        return [
+            *self.numbers,
+            *self.texts,
+            *filter(None, [self.image]),
+            *self.probs,
+            *(self.model_label.names if self.model_label else ()),
+        ]
 
 
 def infer_types(numbers: Numbers, names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -61,14 +81,18 @@ def read_columns(numbers: Numbers, schema: Schema, rows: np.ndarray) -> Cases:
     if schema.probs:
         values |= zip(schema.probs, read_probs(numbers, schema.probs, rows).T, strict=True)
     texts = {name: table.text(name).take(rows) for name in schema.texts}
+    if own := schema.model_label:
+        texts[own.label] = read_labels(table, own.label, own.classes, rows)
+        if own.confidence:
+            values[own.confidence] = read_confidence(numbers, own.confidence, rows)
     if schema.image:
         texts[schema.image] = _image_paths(table, schema.image, rows)
     for name in [*schema.kept, *_numbers_of_terms(numbers, schema.terms, rows)]:
         if key(name) not in map(key, values):
             values[name] = numbers.read(name)[some]
     for limit in schema.terms.limits:
-        if limit.only and key(limit.column) not in map(key, texts):
-            texts[limit.column] = table.text(limit.column).take(rows)
+        if limit.only:  # As typed, since a roster may name the value NA.
+            texts[limit.heading] = table.words(limit.column).take(rows)
     return Cases(np.arange(len(rows)), numbers=values, texts=texts)
 
 
@@ -90,7 +114,7 @@ def _numbers_of_terms(numbers: Numbers, terms: Terms, rows: np.ndarray) -> list[
     for amount in terms.amounts:
         value = amount.slope * numbers.read(amount.column or "") + amount.base
         wanted = f"a number that makes {amount.spelled()} 0 or more"
-        numbers.refuse(amount.column or "", read & ~(value >= 0), wanted)
+        numbers.refuse(amount.column or "", read & ~((value >= 0) & (value <= LARGEST)), wanted)
     return [*bounded, *(amount.column or "" for amount in terms.amounts)]
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from l2d.base.errors import InputError, listing, unknown
 from l2d.base.files import read_yaml
 from l2d.base.progress import log
-from l2d.data.names import key
+from l2d.data.cases import Column
+from l2d.data.names import key, positions
 from l2d.data.terms import Amount, Costs
 from l2d.tables.amounts import parse_amount, read_amounts
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
-_TRUTHS = {"true": ("yes", "on"), "false": ("no", "off")}
+_YAML = {"true": ("yes", "on"), "false": ("no", "off"), "none": ("null",)}
 
 
 def read_costs(costs: Any, classes: Sequence[str], decimal: str = "auto") -> Costs:
@@ -73,11 +74,10 @@ def _cells(costs: Any, classes: Sequence[str]) -> dict[tuple[int, int], Any]:
 
 
 def _position(name: object, classes: Sequence[str]) -> int:
-    keys = list(map(key, classes))
-    # YAML reads a bare yes or no as a truth value.
-    for spelling in (key(name), *_TRUTHS.get(key(name), ())):
-        if spelling in keys:
-            return keys.index(spelling)
+    # YAML reads a bare yes, no, on or off as a truth value, and a bare null as none.
+    for spelling in (key(name), *_YAML.get(key(name), ())):
+        if (position := positions(Column.of(np.array([spelling])), classes)[0]) >= 0:
+            return int(position)
     raise unknown("class in the costs:", name, classes)
 
 
@@ -88,7 +88,7 @@ def _table_costs(path: Any, classes: Sequence[str], decimal: str) -> dict[str, d
     first, *columns = sorted(filled, key=lambda name: key(name) in known)
     # A column of remarks may stand beside the costs. One of numbers must name a class.
     columns = [c for c in columns if key(c) in known or numbers.census(c).numeric_share]
-    true = table.text(first).values()
+    true = table.words(first).values()
     if len(set(map(key, true))) < len(true) or not columns:
         raise InputError(
             f"{path} must have one row for each true class, with its name in the first column, "

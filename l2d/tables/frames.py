@@ -45,7 +45,7 @@ def typed(values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values)
     if values.dtype.kind == "M":
         return values.astype("M8[us]")
-    cells = values.tolist()
+    cells = [None if is_gap(cell) else cell for cell in values.tolist()]
     if all(cell is None or _is_number(cell) for cell in cells):
         return np.array(cells, np.float64)
     return np.array(list(map(cell_text, cells)), object)
@@ -53,3 +53,11 @@ def typed(values: np.ndarray) -> np.ndarray:
 
 def _is_number(cell: Any) -> bool:
     return isinstance(cell, float) or (type(cell) is int and abs(cell) <= _EXACT)
+
+
+def is_gap(cell: Any) -> bool:
+    """NaN, or pandas's NA and NaT."""
+    return (isinstance(cell, float) and cell != cell) or type(cell).__name__ in (
+        "NAType",
+        "NaTType",
+    )

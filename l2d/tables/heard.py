@@ -30,7 +30,7 @@ def read_heard(source: Any, cases: Cases, classes: Sequence[str], config: Config
     hints = [config.id, config.reviewer, *config.answer, "expert", "answer"]
     table = Table(source, hints=list(filter(None, hints)), may_be_empty=True)
     reviewer, columns = _layout(table, config)
-    reviews = Reviews(table, columns, reviewer, classes, config.no_decision)
+    reviews = Reviews(table, columns, reviewer, classes, config)
     subject, ours = _subjects(table, cases, config)
     lost = ~np.isin(subject, ours)
     examples = listing(map(table.where, np.unique(reviews.row[lost[reviews.row]])[:3]))
@@ -68,7 +68,7 @@ def _subjects(table: Table, cases: Cases, config: Config) -> tuple[np.ndarray, n
     """A number for each row of answers and for each case, equal where they belong together."""
     if config.id and cases.ids is not None:
         ids = [
-            names.id_key(name) for name in (*table.text(config.id).values(), *cases.ids.values())
+            names.id_key(name) for name in (*table.words(config.id).values(), *cases.ids.values())
         ]
         subjects = Column.of(np.array(ids, object), sort=False).codes
         return subjects[: len(table)], subjects[len(table) :]

@@ -3,6 +3,7 @@
 Numbers and times keep their types. Text is stripped, and an empty cell is NULL.
 """
 
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,7 +47,12 @@ def load_parquet(database: Database, path: Path) -> list[str]:
     literal = "".join(f"[{c}]" if c in "*?[" else c for c in str(path.resolve()))
     source = f"read_parquet({quoted(literal)}, hive_partitioning=false)"
     try:
-        header = database.sql(f"FROM {source}").columns
+        stored = database.sql(f"SELECT name FROM parquet_schema({quoted(literal)})").fetchall()
+        # DuckDB numbers a name that differs from an earlier one only in letter case.
+        header = [
+            name if (name,) in stored else re.sub(r"_\d+$", "", name)
+            for name in database.sql(f"FROM {source}").columns
+        ]
         _create(database, f"{source} AS source({', '.join(f'c{i}' for i in range(len(header)))})")
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]

@@ -12,27 +12,23 @@ from l2d.data.cases import Cases, Column, take
 from l2d.data.feedback import Answers, Feedback
 from l2d.data.limits import check_size
 from l2d.settings.config import Config
-from l2d.tables import model_probs, suspects
+from l2d.tables import model_probs, roles, suspects, words
 from l2d.tables.columns import Schema, read_columns
+from l2d.tables.grouping import filled_only_where, group_rows
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import (
     Reviews,
-    check_independent,
     confidence_columns,
     matching_pairs,
     read_chances,
     read_confidences,
+    reviewers,
 )
-from l2d.tables.table import Table
+from l2d.tables.table import GAPS, Table
 from l2d.tables.times import read_times
 
 MAX_GROUPS = 100
 
-# The roles that a later log may lack.
-_OPTIONAL = ("time", "weight", "asked_prob", "audit_prob")
-# What `predict` adds to cases. A queue that came back as a log has them, and they are no features.
-_QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
-_QUEUE = (*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", "audit")
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
@@ -47,20 +43,23 @@ class Log:
     The cases with a truth come first, so that they are numbered alike with or without the others.
 
     `classes` are those of an earlier run, for a log that it is tested on. `warnings` are those
-    that cast doubt on any figure from this log.
+    that cast doubt on any figure from this log. `free_columns` are those that may be features.
     """
 
     def __init__(
         self, config: Config, classes: Sequence[str] | None = None, expect_commas: bool = False
     ) -> None:
-        needed = config if classes is None else _without(config, *_OPTIONAL, "ignore")
-        self.table = table = Table(config.dataset, _named_columns(needed), _named_columns(config))
-        config = config if classes is None else _as_far_as_present(config, table)
-        self.config = config = _with_queues_chances(config, table)
+        self.table, self.config = table, config = roles.open_log(config, classes is not None)
         self.numbers = Numbers(table, config.decimal, expect_commas)
-        self.rows = np.arange(len(table))
+        self.rows, self.free_columns = np.arange(len(table)), roles.free_columns(table, config)
         self.probs: dict[str, str] = {}
         self.warnings: list[str] = []
+        self._review_numbers = self.numbers
+        if config.reviews is not None:
+            wanted = [config.id, config.reviewer, *config.answer, config.asked_prob]
+            self._review_numbers = Numbers(
+                Table(config.reviews, list(filter(None, wanted))), config.decimal
+            )
         times = weights = None
         if config.time:
             times = read_times(self.numbers, config.time, config.dates)
@@ -68,16 +67,17 @@ class Log:
         if config.weight:
             weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
             self._leave_out(weights == 0, f"{config.weight} is empty or 0")
-        self.classes, labels = self._labels(classes)
-        self._ids = table.ids(config.id).values() if config.id else None
-        self.experts, answers = self._answers(labels)
-        order = np.argsort(labels[self.rows] < 0, kind="stable")
+        self._ids = words.as_keys(words.read_ids(table, config)) if config.id else None
+        self.classes, self._labels = self._read_labels(classes)
+        self.experts, answers = self._read_answers()
+        order = np.argsort(self._labels[self.rows] < 0, kind="stable")
         self.rows, audited = self.rows[order], None
         if config.audit_prob:
-            audited = read_chances(self.numbers, config.audit_prob, labels >= 0)[self.rows]
-        self.feedback = Feedback(labels[self.rows], answers.of(order), audited)
+            audited = read_chances(self.numbers, config.audit_prob, self._labels >= 0)[self.rows]
+        self.feedback = Feedback(self._labels[self.rows], answers.of(order), audited)
         self.splits = self._splits()
         self._weights, self._times = take(weights, self.rows), take(times, self.rows)
+        self.warnings += suspects.doubts_of(self.feedback, self.classes, self.experts, self._times)
 
     def cases(self, schema: Schema) -> Cases:
         """The cases, with these columns."""
@@ -89,17 +89,24 @@ class Log:
             times=self._times,
         )
 
-    @property
-    def free_columns(self) -> list[str]:
-        """The columns with no role, in an order that does not depend on the file's."""
-        config = self.config
-        taken = [*_named_columns(config), *self.probs, *config.answer, config.reviewer or ""]
-        if config.expert_confidence and config.reviews is None:
-            taken += model_probs.matching_columns(self.table, config.expert_confidence)
-        if _is_a_queue(self.table):
-            taken += _QUEUE
-        taken = list(map(names.key, taken))
-        return sorted((c for c in self.table.columns if names.key(c) not in taken), key=names.key)
+    def leave_out_afterthoughts(self) -> None:
+        """Take off `free_columns` those that a review or an audit fills in."""
+        events = {
+            "someone reviewed": self.feedback.reviewed,
+            "the truth is known": self.feedback.labels >= 0,
+        }
+        for event, happened in events.items():
+            late = [
+                n
+                for n in self.free_columns
+                if filled_only_where(self.table, self.rows, n, happened)
+            ]
+            if late:
+                log.warning(
+                    f"Left out of the features: {listing(late)} (filled in only where {event}, "
+                    "so new cases will lack it)."
+                )
+            self.free_columns = [name for name in self.free_columns if name not in late]
 
     def _leave_out(self, which: np.ndarray, reason: str) -> None:
         if len(dropped := self.rows[which[self.rows]]):
@@ -109,124 +116,146 @@ class Log:
             log.warning(f"Left out {len(dropped):,} of the rows ({reason}), first {first}.")
             self.rows = self.rows[~which[self.rows]]
 
-    def _labels(self, known: Sequence[str] | None) -> tuple[list[str], np.ndarray]:
+    def _read_labels(self, known: Sequence[str] | None) -> tuple[list[str], np.ndarray]:
+        """The classes, and each row's label."""
         config, table = self.config, self.table
-        column = table.text(config.label or "")
-        columns = (
-            model_probs.matching_columns(table, config.model_probs) if config.model_probs else []
-        )
-        self.numbers.parse(columns)
-        for name in columns:
+        columns = model_probs.probability_columns(table, config.model_probs)
+        self.numbers.parse(list(columns))
+        for name in (*columns, *filter(None, [config.model_confidence])):
             self._leave_out(self.numbers.empty(name), f"no {name}")
-        classes = list(known or names.distinct(column, self.rows))
+        gaps = words.gap_words(config, known or self._words_that_are_classes())
+        column = words.without_missing(table.words(config.label or ""), gaps, config)
+        classes = list(known or names.distinct(column, self.rows, merge_truths=True))
         if len(classes) < 2:
             raise InputError(
-                f"{config.label} in {table.name} holds {listing(classes) or 'nothing'}, "
-                "and two classes or more are needed. Check that it is the label's column."
+                f"{config.label} in {table.name} holds {'only one class, ' * len(classes)}"
+                f"{listing(classes) or 'nothing'}, and two classes or more are needed. "
+                "Check that it is the label's column."
             )
         check_size(0, len(classes), 0)
-        if config.model_probs and known is None:
-            self.probs = model_probs.column_classes(columns, config.model_probs, classes)
+        if columns and known is None:
+            self.probs = model_probs.column_classes(columns, classes)
             classes += sorted(set(self.probs.values()) - {*classes, ""})
+        if config.model_label:
+            own = table.words(config.model_label).without(gaps)
+            position = names.positions(own, classes)
+            self._leave_out(position == names.EMPTY, f"no {config.model_label}")
+            if known is None and not columns and (position[self.rows] >= 0).any():
+                classes += names.distinct(own, self.rows[position[self.rows] == names.OTHER])
         labels = names.positions(column, classes)
         strange = listing(map(repr, dict.fromkeys(column.values()[labels == names.OTHER])), 5)
         self._leave_out(labels == names.OTHER, f"a label that the run does not know: {strange}")
         return classes, labels
 
-    def _answers(self, labels: np.ndarray) -> tuple[list[str], Answers]:
-        config = self.config
+    def _words_that_are_classes(self) -> list[str]:
+        config, table = self.config, self._review_numbers.table
+        labels = self.table.words(config.label or "")
+        if not config.answer or not set(labels.names) & set(GAPS):
+            return list(config.literal)
+        case = row = np.arange(len(table))
+        if config.reviews is not None:
+            case, row = matching_pairs(*self._subjects(table, np.arange(len(self.table))))
+        if config.reviewer:
+            named = reviewers(table, config.reviewer, config.answer[0], config).values()[row] != ""
+            case, row = case[named], row[named]
+        said = np.concatenate([table.words(name).values()[row] for name in config.answer])
+        truth = np.tile(labels.values()[case], len(config.answer))
+        return words.words_that_are_classes(
+            truth[said != ""], said[said != ""], bool(config.reviewer), config
+        )
+
+    def _read_answers(self) -> tuple[list[str], Answers]:
+        config, numbers = self.config, self._review_numbers
         if not config.answer:
             return [], Answers.from_dense(np.empty((len(self.rows), 0)))
-        if config.reviews is None:
-            reviews = Reviews(
-                self.table, config.answer, config.reviewer, self.classes, config.no_decision
-            )
-            case_of_row = self._merge_rows()
-            reviews.leave_out(case_of_row[reviews.row] < 0, "their rows are left out")
-            reviews.leave_out_repeats(case_of_row)
-            case, answer, numbers = (
-                case_of_row[reviews.row],
-                np.arange(len(reviews.row)),
-                self.numbers,
-            )
-        else:
-            wanted = [config.id, config.reviewer, *config.answer, config.asked_prob]
-            numbers = Numbers(Table(config.reviews, list(filter(None, wanted))), config.decimal)
-            reviews, case, answer = self._join_reviews(numbers.table)
-        expert, said, chance = reviews.expert[answer], reviews.said[answer], None
-        if config.asked_prob:
-            reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
-            chance = read_chances(numbers, config.asked_prob, reviewed)[reviews.row[answer]]
-        confidence = None
-        if config.expert_confidence:
-            columns = confidence_columns(
-                numbers.table, config.expert_confidence, reviews, bool(config.reviewer)
-            )
-            confidence = read_confidences(numbers, columns, reviews)[answer]
+        reviews = Reviews(numbers.table, config.answer, config.reviewer, self.classes, config)
+        case, answer = (
+            self._in_own_rows(reviews) if config.reviews is None else self._by_id(reviews)
+        )
         if not len(case):
             raise InputError(
                 f"No case has an answer in {listing(config.answer)}. Check the columns' names, "
                 "and that both files spell the ids alike."
             )
         check_size(len(self.rows), len(self.classes), len(reviews.experts))
-        check_independent(labels[self.rows][case], said)
+        chance = confidence = None
+        if config.asked_prob:
+            reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
+            chance = read_chances(numbers, config.asked_prob, reviewed)[reviews.row[answer]]
+        if pattern := config.expert_confidence:
+            columns = confidence_columns(numbers.table, pattern, reviews, bool(config.reviewer))
+            confidence = read_confidences(numbers, columns, reviews)[answer]
+        case, expert, said = (
+            each.astype(np.int32) for each in (case, reviews.expert[answer], reviews.said[answer])
+        )
         counts = np.bincount(expert, minlength=len(reviews.experts))
         busiest = [
             f"{reviews.experts[j]} {counts[j]:,}" for j in np.argsort(-counts, kind="stable")
         ]
         suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
-        answers = Answers(
-            case.astype(np.int32),
-            expert.astype(np.int32),
-            said.astype(np.int32),
-            len(self.rows),
-            len(reviews.experts),
-            chance,
-            confidence,
-        )
+        answers = Answers(case, expert, said, len(self.rows), len(counts), chance, confidence)
         return reviews.experts, answers.where(np.lexsort((case, expert)))
 
-    def _merge_rows(self) -> np.ndarray:
-        """Make one case of rows that differ only in who answered what. Returns each row's case."""
-        config, case = self.config, np.full(len(self.table), -1)
-        case[self.rows] = np.arange(len(self.rows))
-        if not config.reviewer:
-            return case
-        shared = [config.label, config.text, config.image, *self.probs, *self.free_columns]
-        hashes = self.table.row_hashes([name for name in shared if name])[self.rows]
-        if self._ids is None and suspects.repeats_cases(hashes):
-            self.warnings.append(
-                "Many rows differ only in reviewer and answer. If they are reviews of one case, it "
-                "is both learned and tested, which flatters the model. Name the cases with --id."
-            )
-        if self._ids is not None:
-            keys = np.fromiter(zip(self._ids[self.rows], hashes.tolist(), strict=True), object)
-            case[self.rows] = Column.of(keys, sort=False).codes
-            first = np.unique(case[self.rows], return_index=True)[1]
-            if len(first) < len(self.rows):
-                log.info(f"{len(self.rows):,} rows are the reviews of {len(first):,} cases.")
-            self.rows = self.rows[first]
-        return case
+    def _in_own_rows(self, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of a case and an answer, once the reviews of one case are made one case."""
+        case = np.full(len(self.table), -1)
+        case[self.rows] = self._cases_of_rows()
+        self.rows = self.rows[np.unique(case[self.rows], return_index=True)[1]]
+        reviews.leave_out(case[reviews.row] < 0, "their rows are left out")
+        reviews.leave_out_repeats(case)
+        return case[reviews.row], np.arange(len(reviews.row))
 
-    def _join_reviews(self, table: Table) -> tuple[Reviews, np.ndarray, np.ndarray]:
-        """The separate file's reviews, and the pairs of a case and an answer with one id."""
-        config = self.config
-        assert config.id is not None and self._ids is not None
-        reviews = Reviews(table, config.answer, config.reviewer, self.classes, config.no_decision)
-        theirs = table.text(config.id).values()
-        both = np.concatenate(
-            [self._ids[self.rows], [names.id_key(name) for name in theirs]], dtype=object
+    def _cases_of_rows(self) -> np.ndarray:
+        config, table, rows = self.config, self.table, self.rows
+        if not config.reviewer:
+            return np.arange(len(rows))
+        fixed = [config.text, config.image, config.model_label, config.model_confidence]
+        of_the_case = [
+            *filter(None, fixed),
+            *model_probs.probability_columns(table, config.model_probs),
+        ]
+        if self._ids is None:
+            if suspects.repeats_cases(
+                table.row_hashes([config.label or "", *of_the_case, *self.free_columns])[rows]
+            ):
+                self.warnings.append(
+                    "Many rows differ only in reviewer and answer. If they are reviews of one "
+                    "case, it is both learned and tested, which flatters the model. Name the cases "
+                    "with --id."
+                )
+            return np.arange(len(rows))
+        unit = Column.of(self._ids[rows], sort=False).codes
+        who = reviewers(table, config.reviewer, config.answer[0], config)
+        reviewer = names.positions(who, names.distinct(who))[rows]
+        grouping = group_rows(
+            table, config, rows, unit, self._labels[rows], reviewer, self.free_columns, of_the_case
         )
-        ours, subject = np.split(Column.of(both, sort=False).codes, [len(self.rows)])
+        self._labels[rows] = grouping.labels
+        self.free_columns = [
+            name for name in self.free_columns if name not in grouping.of_the_review
+        ]
+        return grouping.case
+
+    def _by_id(self, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of a case and an answer of the separate file that have one id."""
+        config, table = self.config, self._review_numbers.table
+        ours, subject = self._subjects(table, self.rows)
         lost = subject[reviews.row] > ours.max()
-        examples = listing(map(repr, dict.fromkeys(theirs[reviews.row[lost]])), 3)
-        reviews.leave_out(lost, f"no case has their {config.id}: {examples}")
+        examples = dict.fromkeys(table.words(config.id or "").values()[reviews.row[lost]])
+        reviews.leave_out(lost, f"no case has their {config.id}: {listing(map(repr, examples), 3)}")
         reviews.leave_out_repeats(subject)
         case, answer = matching_pairs(ours, subject[reviews.row])
         if len(answer) > len(reviews.row):
             log.warning(f"Some rows share their {config.id}. An answer counts for each of them.")
-        return reviews, case, answer
+        return case, answer
+
+    def _subjects(self, reviews: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of these rows and of the separate file's, as numbers."""
+        assert self._ids is not None
+        theirs = [names.id_key(name) for name in reviews.words(self.config.id or "").values()]
+        codes = Column.of(np.concatenate([self._ids[rows], theirs], dtype=object), sort=False).codes
+        return codes[: len(rows)], codes[len(rows) :]
 
     def _splits(self) -> dict[str, np.ndarray]:
         if not (name := self.config.split):
@@ -262,48 +291,3 @@ class Log:
                 codes = order.codes[names.positions(column, values)[self.rows]]
                 groups[self.table.column(name)] = Column(codes, order.names).take(slice(None))
         return groups
-
-
-def _without(config: Config, *roles: str) -> Config:
-    return config.model_copy(update={role: getattr(Config(), role) for role in roles})
-
-
-def _is_a_queue(table: Table) -> bool:
-    return all(name in table for name in _QUEUE_MARKS)
-
-
-def _with_queues_chances(config: Config, table: Table) -> Config:
-    """A queue's own columns of chances serve without being named."""
-    roles = ["audit_prob", "asked_prob"] if config.reviews is None else ["audit_prob"]
-    taken = set(map(names.key, _named_columns(config)))
-    found = [r for r in roles if r in table and r not in taken and getattr(config, r) is None]
-    return config.model_copy(update={role: role for role in found if _is_a_queue(table)})
-
-
-def _as_far_as_present(config: Config, table: Table) -> Config:
-    """A later log may lack the columns that only shaped training."""
-    roles = [role for role in _OPTIONAL if role != "asked_prob" or config.reviews is None]
-    absent = [role for role in roles if (name := getattr(config, role)) and name not in table]
-    if "weight" in absent:
-        log.warning(f"{table.name} has no column {config.weight}, so each row counts once.")
-    ignore = tuple(name for name in config.ignore if name in table)
-    return _without(config, *absent).model_copy(update={"ignore": ignore})
-
-
-def _named_columns(config: Config) -> list[str]:
-    """The columns that the main table must have."""
-    if not config.label:
-        raise InputError("A table needs --label COL, the column with the true class.")
-    if (config.reviews is not None or config.reviewer) and not config.answer:
-        raise InputError("Add --answer COL, the column with the reviewers' answers.")
-    if config.reviews is not None and not config.id:
-        raise InputError("--reviews needs --id COL, the column that names a case in both files.")
-    roles = [config.label, config.id, config.split, config.time, config.weight]
-    roles += [config.text, config.image, config.audit_prob]
-    if config.reviews is None:
-        roles += [config.reviewer, *config.answer, config.asked_prob]
-    named = [name for name in roles if name]
-    for position, name in enumerate(named):
-        if names.key(name) in map(names.key, named[:position]) and name != config.image:
-            raise InputError(f"The column {name} is given two roles. Give it one.")
-    return [*named, *config.ignore]

@@ -2,13 +2,14 @@
 
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
-from l2d.data.names import key
+from l2d.data.cases import Column
+from l2d.data.names import key, positions
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
@@ -29,20 +30,50 @@ def matching_columns(table: Table, pattern: str) -> list[str]:
     return columns
 
 
+def probability_columns(table: Table, patterns: str | Sequence[str] | None) -> dict[str, str]:
+    """Each column that the setting names, with its pattern."""
+    patterns = [patterns] if isinstance(patterns, str) else patterns or []
+    return {column: each for each in patterns for column in matching_columns(table, each)}
+
+
+def read_labels(table: Table, name: str, classes: Sequence[str], rows: np.ndarray) -> Column:
+    """The model's labels in these rows, as positions among the classes."""
+    labels = positions(table.words(name), classes)
+    for row in rows[labels[rows] < 0][:1]:
+        raise InputError(
+            f"{table.where(row)}: {name} is {table.words(name).values()[row]!r}. Write the model's "
+            f"label there, one of {listing(classes)}."
+        )
+    return Column(labels[rows], list(classes))
+
+
+def read_confidence(numbers: Numbers, name: str, rows: np.ndarray) -> np.ndarray:
+    """The probability of the model's label. It may come in per cent, or as its logarithm."""
+    values = numbers.read(name)
+    if len(rows) and np.median(values[rows]) > 1:
+        values = values / 100
+    elif len(rows) and np.median(values[rows]) < 0:
+        values = np.exp(values)
+    wrong = np.isin(np.arange(len(values)), rows) & ~((values >= 0) & (values <= 1 + 1e-6))
+    numbers.refuse(name, wrong, "the probability of the model's label, from 0 to 1,")
+    return values[rows].clip(0, 1)
+
+
 def starred(pattern: str, column: str) -> str:
     """What `*` matches in a column's name, or with no `*` the whole name."""
     before, star, after = pattern.partition("*")
     return column[len(before) : len(column) - len(after)] if star else column
 
 
-def column_classes(columns: Sequence[str], pattern: str, labels: Sequence[str]) -> dict[str, str]:
+def column_classes(columns: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
     """The class of each column, by its name. The model may know classes that the log lacks.
 
+    `columns` maps each to the pattern that it matched.
     A lone score column for two classes maps to "" where its name does not say which it scores.
     """
     known = {_loose(label): label for label in labels} | {key(label): label for label in labels}
     mapping = {}
-    for column in columns:
+    for column, pattern in columns.items():
         middle = starred(pattern, column)
         endings = [middle, *(middle[mark.end() :] for mark in re.finditer(r"[\W_]", middle))]
         found = [known[k] for end in endings for k in (key(end), _loose(end)) if k in known]
@@ -77,7 +108,7 @@ def read_probs(numbers: Numbers, columns: Sequence[str], rows: np.ndarray) -> np
     """These columns of these rows, once they are known to be probabilities."""
     table = numbers.table
     probs = np.column_stack([numbers.read(name)[rows] for name in columns])
-    if len(columns) > 1 and np.allclose(probs.sum(1), 100, atol=5):
+    if len(columns) > 1 and len(rows) and np.allclose(probs.sum(1), 100, atol=5):
         probs /= 100
     for row, column in np.argwhere(~((probs >= 0) & (probs <= 1 + 1e-6)))[:1]:
         cell = table.text(columns[column]).values()[rows[row]]

@@ -8,11 +8,13 @@ import numpy as np
 from l2d.base.errors import InputError
 from l2d.base.progress import log
 from l2d.data import names
+from l2d.data.cases import Column
 from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import Evidence
 from l2d.settings.config import Config
 from l2d.tables.reviews import Reviews
 from l2d.tables.table import Table
+from l2d.tables.words import as_keys, read_ids
 
 
 def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
@@ -34,11 +36,11 @@ def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
             f"columns {wanted}: who answered, what they said, and the true class."
         )
     classes = evidence.task.classes
-    reviews = Reviews(table, found["answer"][:1], found["reviewer"][0], classes, config.no_decision)
-    labels = names.positions(table.text(found["label"][0]), classes)
+    reviews = Reviews(table, found["answer"][:1], found["reviewer"][0], classes, config)
+    labels = names.positions(table.words(found["label"][0]), classes)
     reviews.leave_out(labels[reviews.row] < 0, "no label, or one that the run does not know")
     if config.id and config.id in table:
-        reviews.leave_out_repeats(table.ids(config.id).codes)
+        reviews.leave_out_repeats(Column.of(as_keys(read_ids(table, config)), False).codes)
     evidence = evidence.joined_by(reviews.experts)
     position = evidence.positions(reviews.experts)
     counts = evidence.counts.copy()

@@ -30,6 +30,8 @@ _KIND = f"""CASE WHEN cell IS NULL THEN {_EMPTY}
     WHEN NOT {_AS_COMMA} THEN {_POINT}
     WHEN contains(cell, '.') OR contains(cell, ',') THEN {_OPEN} ELSE {_WHOLE} END"""
 _CELLS_AT_ONCE = 8_000_000
+# Of a weight, a cost or a price. Sums of squares of larger ones lose all the others.
+LARGEST = 1e15
 
 
 def _value(decimal: str, thousands: str) -> str:
@@ -118,6 +120,7 @@ class Numbers:
         """A column of numbers that are 0 or more. `empty` stands for an empty cell, if allowed."""
         values = np.where(self.empty(name), empty, self.read(name))
         self.refuse(name, ~(values >= 0), wanted)
+        self.refuse(name, (values > LARGEST) & ~self.empty(name), f"a number up to {LARGEST:g}")
         return values
 
     def refuse(self, name: str, wrong: np.ndarray, wanted: str) -> None:

@@ -9,10 +9,13 @@ import numpy as np
 from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
 from l2d.data import names
+from l2d.data.cases import Column
 from l2d.data.feedback import NO_DECISION
+from l2d.settings.config import Config
+from l2d.tables import words
 from l2d.tables.model_probs import matching_columns, starred
 from l2d.tables.numbers import Numbers
-from l2d.tables.table import Table
+from l2d.tables.table import GAPS, Table
 
 
 class Reviews:
@@ -24,21 +27,31 @@ class Reviews:
         answer: Sequence[str],
         reviewer: str | None,
         classes: Sequence[str],
-        no_decision: Sequence[str],
+        config: Config,
     ) -> None:
         if reviewer is not None and len(answer) != 1:
             raise InputError("With --reviewer, give --answer once: the column with their answers.")
-        columns = [table.text(name) for name in answer]
+        gaps = words.gap_words(config, classes)
+        columns = [words.without_missing(table.words(name), gaps, config) for name in answer]
         said = np.concatenate([names.positions(column, classes) for column in columns])
-        passed = np.concatenate([names.positions(column, no_decision) >= 0 for column in columns])
+        passed = np.concatenate(
+            [names.positions(column, config.no_decision) >= 0 for column in columns]
+        )
         if reviewer is None:
             self.experts = [table.column(name) for name in answer]
             expert = np.repeat(np.arange(len(answer)), len(table))
         else:
-            self.experts = names.distinct(who := table.text(reviewer))
+            who = reviewers(table, reviewer, answer[0], config)
+            self.experts = names.distinct(who)
             expert = names.positions(who, self.experts)
+            said[(expert < 0) & (table.text(answer[0]).values() == "")] = names.EMPTY
+            for name in set(self.experts) & set(GAPS):
+                log.info(
+                    f"{name} gives answers, and is taken for a reviewer's name. "
+                    f"If it is a gap, add --set missing={name}."
+                )
         self._source = table.name
-        given = np.flatnonzero(said != -1)
+        given = np.flatnonzero(said != names.EMPTY)
         self.row, self.expert, self.said = given % max(len(table), 1), expert[given], said[given]
         passed &= said == names.OTHER
         self.said = np.where(passed[given], NO_DECISION, self.said)
@@ -75,6 +88,14 @@ class Reviews:
         differ = int((self.said != self.said[first][pair]).sum())
         repeats = first[pair] != np.arange(len(pairs))
         self.leave_out(repeats, f"repeated; the first counts, and {differ:,} differ from it")
+
+
+def reviewers(table: Table, reviewer: str, answer: str, config: Config) -> Column:
+    """A reviewer who answers is a name whatever it spells. NA beside NA is how R writes a gap."""
+    who = words.without_missing(table.words(reviewer), (), config)
+    gaps = [word for word in GAPS if word not in config.literal]
+    both = np.isin(who.names, gaps)[who.codes] & (table.text(answer).values() == "")
+    return Column.of(np.where(both, "", who.values()), sort=False) if both.any() else who
 
 
 def confidence_columns(
@@ -116,22 +137,10 @@ def read_confidences(
     return confidences
 
 
-def check_independent(labels: np.ndarray, said: np.ndarray) -> None:
-    """Refuse a log whose labels are just the answers."""
-    compared = (labels >= 0) & (said >= 0)
-    labels, said = labels[compared], said[compared]
-    if len(said) and (labels == said).all():
-        raise InputError(
-            f"All {len(said):,} answers equal the label, so the reviewers look perfect and "
-            "deferring would always seem to pay. The label must be independent of the answers: "
-            "a later outcome, or an audit."
-        )
-
-
 def read_chances(numbers: Numbers, name: str, happened: np.ndarray) -> np.ndarray:
     """A column of chances, with NaN for an empty cell. What `happened` cannot have had none."""
     chances = numbers.read(name)
-    valid = ((chances > 0) & (chances <= 1)) | ((chances == 0) & ~happened) | numbers.empty(name)
+    valid = ((chances > 1e-9) & (chances <= 1)) | ((chances == 0) & ~happened) | numbers.empty(name)
     numbers.refuse(name, ~valid, "a chance above 0 and up to 1")
     return chances
 

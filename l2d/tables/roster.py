@@ -12,7 +12,7 @@ from l2d.data.names import key
 from l2d.data.terms import Amount, Limit, Seat
 from l2d.tables.amounts import read_amounts
 from l2d.tables.numbers import Numbers
-from l2d.tables.table import Table
+from l2d.tables.table import GAPS, Table
 
 _LIMITS = ("only_", "min_", "max_")
 
@@ -29,6 +29,8 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
             "A roster has expert, capacity, price, only_COL, min_COL and max_COL. "
             f"Not used: {listing(others)}."
         )
+    _refuse_gaps(table, "capacity", "Write 0 for an absence, or leave the cell empty for no limit")
+    _refuse_gaps(table, "price", "Write 0 if asking is free, and remove the row for an absence")
     prices = read_amounts(numbers, "price") if "price" in table else [None] * len(table)
     limits = [_limits(numbers, name) for name in limited]
     rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
@@ -47,8 +49,18 @@ def _as_columns(source: Any) -> Any:
     return source
 
 
+def _refuse_gaps(table: Table, name: str, fix: str) -> None:
+    """Here a word such as N/A has two readings, which lead to opposite queues."""
+    cells = table.words(name).values() if name in table else ()
+    for row, cell in enumerate(cells):
+        if cell in GAPS:
+            raise InputError(
+                f"{table.where(row)}: {name} is {cell!r}, which has two readings. {fix}."
+            )
+
+
 def _names(table: Table) -> list[str]:
-    names = table.text("expert").values().tolist()
+    names = table.words("expert").values().tolist()
     keys = list(map(key, names))
     for row, name in enumerate(names):
         if not name:
@@ -72,7 +84,11 @@ def _limits(numbers: Numbers, name: str) -> list[Limit | None]:
     """What one column of limits says in each row."""
     table = numbers.table
     kind, _, column = name.partition("_")
-    if key(kind) != "only":
+    if key(kind) == "only":
+        _refuse_gaps(
+            table, name, "Leave it empty for no limit, or add | after a value of that name"
+        )
+    else:
         numbers.refuse(name, np.isnan(numbers.read(name)) & ~numbers.empty(name), "a number")
     limits: list[Limit | None] = []
     for row, cell in enumerate(table.text(name).values()):
@@ -80,9 +96,15 @@ def _limits(numbers: Numbers, name: str) -> list[Limit | None]:
         if not cell:
             limits.append(None)
         elif key(kind) == "only":
-            limits.append(Limit(column, where, only=[each.strip() for each in cell.split("|")]))
+            limits.append(Limit(column, where, only=_values(cell, where)))
         elif key(kind) == "min":
             limits.append(Limit(column, where, low=float(numbers.read(name)[row])))
         else:
             limits.append(Limit(column, where, high=float(numbers.read(name)[row])))
     return limits
+
+
+def _values(cell: str, where: str) -> list[str]:
+    if values := [each.strip() for each in cell.split("|") if each.strip()]:
+        return values
+    raise InputError(f"{where}: {cell!r} names no value. Leave the cell empty for no limit.")

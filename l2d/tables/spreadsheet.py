@@ -8,23 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from l2d.base.errors import InputError, listing
-from l2d.base.files import cannot_write, replacing, write_whole
+from l2d.base.files import cannot_write, files_of, replacing, write_whole
 
 Columns = Mapping[str, Any]
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 
 _FORMULA = re.compile(r"(?![+-]?\d+([.,]\d+)?$)[=+@\t\r-]")
-_EXCEL_ROWS = 1_048_575
+_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
 def check_output(path: Path, inputs: Iterable[Any]) -> None:
     """Refuse an output that cannot be written, or that would replace an input."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"Cannot write {path}. Let its name end in one of {listing(FORMATS)}.")
-    for source in inputs:
-        named = isinstance(source, str | Path) and Path(source).exists()
-        if named and path.exists() and path.samefile(source):
+    for source in (Path(file) for each in inputs for file in files_of(each)):
+        if source.is_dir() and source.resolve() in path.resolve().parents:
+            raise InputError(
+                f"{path} lies in the run {source}, which stays as it is. Write elsewhere."
+            )
+        if source.exists() and path.exists() and path.samefile(source):
             raise InputError(f"{path} is one of the inputs. Give --out another name.")
 
 
@@ -43,11 +46,17 @@ def write_columns(path: Path, columns: Columns) -> None:
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    lines = _Lines()
+    # The writer quotes a cell that holds any character of its line end, so that has both.
+    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\r\n")
     writer.writerow(map(_csv_cell, header))
     writer.writerows(map(_csv_cell, row) for row in rows)
-    return text.getvalue()
+    return "".join(lines)
+
+
+class _Lines(list[str]):
+    def write(self, line: str) -> None:
+        self.append(line.removesuffix("\r\n") + "\n")
 
 
 def _csv_cell(cell: Any) -> Any:
@@ -66,6 +75,12 @@ def _workbook(columns: Columns) -> bytes:
 
     if len(next(iter(columns.values()))) > _EXCEL_ROWS:
         raise InputError(f"An Excel sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet.")
+    for name, values in columns.items():
+        if values.dtype == object and max(map(len, values), default=0) > _EXCEL_CHARACTERS:
+            raise InputError(
+                f"A cell of {name} has more than the {_EXCEL_CHARACTERS:,} characters that Excel "
+                "holds, and would be cut. Write .csv or .parquet."
+            )
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         sheet = book.add_worksheet("queue")

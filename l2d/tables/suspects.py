@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.base.errors import listing
+from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
+from l2d.data.feedback import Answers, Feedback
 from l2d.data.names import key
 
 _FEW = 5
@@ -54,3 +55,98 @@ def repeats_cases(row_hashes: np.ndarray) -> bool:
     """Whether many rows have a twin, and yet rows vary too much for that to be chance."""
     counts = np.unique(row_hashes, return_counts=True)[1]
     return bool(counts[counts > 1].sum() > 0.2 * len(row_hashes) and counts.mean() < 30)
+
+
+def doubts_of(
+    feedback: Feedback, classes: Sequence[str], experts: Sequence[str], times: np.ndarray | None
+) -> list[str]:
+    """What is odd about a log's labels. One whose labels are just the answers is refused."""
+    labels, answers = feedback.labels, feedback.answers.decided()
+    compared = answers.where(labels[answers.case] >= 0)
+    if len(compared) and (labels[compared.case] == compared.said).all():
+        raise InputError(
+            f"All {len(compared):,} answers equal the label, so the reviewers look perfect and "
+            "deferring would always seem to pay. The label must be independent of the answers: "
+            "a later outcome, or an audit."
+        )
+    copied = _copied_answers(compared, labels, experts) or _copied_majority(compared, labels)
+    odd_class = _joined_labels(classes) or _pending(answers, labels, classes, times)
+    return list(filter(None, [copied, odd_class]))
+
+
+def _copied_answers(answers: Answers, labels: np.ndarray, experts: Sequence[str]) -> str | None:
+    """Agreement is measured beyond chance (Cohen's κ), since a rare class makes it high anyway."""
+    counts = answers.counts(
+        labels, int(max(labels.max(), answers.said.max(initial=0))) + 1, np.ones(len(answers))
+    )[:, :, :-1]
+    asked = np.maximum(counts.sum((1, 2)), 1)
+    agreement = np.einsum("jkk->j", counts) / asked
+    by_chance = (counts.sum(1) * counts.sum(2)).sum(1) / asked**2
+    # Twenty cases' worth of room to disagree, or agreement says little.
+    judged = (1 - by_chance) * asked >= 20
+    kappa = (agreement - by_chance) / np.maximum(1 - by_chance, 1e-9)
+    suspects = judged & (kappa >= 0.96)
+    if judged.any() and kappa[judged].mean() >= 0.9 and agreement[judged].mean() >= 0.965:
+        suspects = judged
+    if not suspects.any():
+        return None
+    agreed = [
+        f"{experts[j]} {agreement[j] * asked[j]:,.0f} times in {asked[j]:,.0f}"
+        for j in np.flatnonzero(suspects).tolist()
+    ]
+    return (
+        f"The label may be a reviewer's own answer: it agrees with {listing(agreed, 5)}. That "
+        "would flatter deferring. Keep only the labels that come from an audit or a later outcome."
+    )
+
+
+def _copied_majority(answers: Answers, labels: np.ndarray) -> str | None:
+    """An independent truth sides with a narrow majority often, but not nearly always."""
+    several = answers.where(np.bincount(answers.case)[answers.case] > 2)
+    cases, case = np.unique(several.case, return_inverse=True)
+    votes = np.zeros((len(cases), int(answers.said.max(initial=0)) + 2), np.int32)
+    np.add.at(votes, (case, several.said), 1)
+    second, first = np.sort(votes, 1)[:, -2:].T
+    narrow = (second > 0) & (first > second) & (first - second <= 1 + (votes.sum(1) % 2 == 0))
+    agrees = votes.argmax(1) == labels[cases]
+    if narrow.sum() < 30 or agrees[narrow].mean() < 0.975:
+        return None
+    return (
+        f"The label may be the majority of these very answers: it sides with a narrow one "
+        f"{agrees[narrow].sum():,} times in {narrow.sum():,}. That would flatter the reviewers. "
+        "Keep only the labels that come from an audit or a later outcome."
+    )
+
+
+def _joined_labels(classes: Sequence[str]) -> str | None:
+    known = set(map(key, classes))
+    pieces = {
+        name: [key(piece.strip("[]'\" ")) for piece in re.split(r"[#|;,+/&]", name)]
+        for name in classes
+    }
+    if joined := [repr(name) for name, own in pieces.items() if len(own) > 1 and set(own) <= known]:
+        return (
+            f"{listing(joined, 3)} looks like several labels in one cell, and counts as a class of "
+            "its own, since a case has one label. Keep one label, or train a run for each."
+        )
+    return None
+
+
+def _pending(
+    answers: Answers, labels: np.ndarray, classes: Sequence[str], times: np.ndarray | None
+) -> str | None:
+    """A label that no one ever answers, where they would have had many chances to."""
+    cases = np.bincount(labels[labels >= 0], minlength=len(classes))
+    said = np.bincount(answers.said, minlength=len(classes))
+    never_said = (said == 0) & (cases >= 10) & (cases * len(answers) >= 10 * len(labels))
+    if not never_said.any():
+        return None
+    label = int(never_said.argmax())
+    finding = f"No one ever answers {classes[label]!r}"
+    if times is not None:
+        order = times.argsort().argsort() / len(times)
+        if np.quantile(order[labels == label], 0.1) >= 0.5:
+            finding += ", and only the latest cases have it"
+    return (
+        f"{finding}, so it looks like a missing truth. If so, add --set missing={classes[label]!r}."
+    )

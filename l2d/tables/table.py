@@ -1,18 +1,17 @@
 """A user's table. Its columns keep their types until they are asked for as something else."""
 
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from l2d.base.errors import InputError, listing, suggestion
-from l2d.base.files import existing_file
+from l2d.base.files import existing_file, files_of
 from l2d.base.progress import log
 from l2d.data.cases import Column
-from l2d.data.names import id_key, key
+from l2d.data.names import key
 from l2d.tables import loading
 from l2d.tables.database import connect, quoted
 from l2d.tables.frames import frame_columns
@@ -27,7 +26,7 @@ _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
 class Table:
-    """A CSV, TSV, Excel or Parquet file, or a data frame.
+    """A CSV, TSV, Excel or Parquet file, several of those one after another, or a data frame.
 
     Its header is the row with the `wanted` names, which it must have, and the `hints`.
     """
@@ -42,11 +41,15 @@ class Table:
         self._database = connect()
         self._file: TextFile | None = None
         self._texts: dict[int, Column] = {}
+        self._parts: list[tuple[int, Callable[[int], str]]] = []
+        self.delimiter: str | None = None  # None where the cells came typed.
         self._first_row, self._parquet = 1, False
         self.name, self.folder = "the data frame", Path()
-        if isinstance(source, str | os.PathLike):
-            self.name, self.folder = str(source), Path(source).parent
-            self._load_file(existing_file(source), wanted, hints)
+        if len(paths := files_of(source)) > 1:
+            self._load_several(paths, wanted, hints)
+        elif paths:
+            self.name, self.folder = paths[0], Path(paths[0]).parent
+            self._load_file(existing_file(paths[0]), wanted, hints)
         else:
             columns = frame_columns(source)
             self._set_header(list(columns), wanted)
@@ -61,11 +64,6 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return key(name) in self._positions
 
-    @property
-    def delimiter(self) -> str | None:
-        """None where the cells came typed."""
-        return self._file.delimiter if self._file else None
-
     def column(self, name: str) -> str:
         """The table's own spelling of a column's name."""
         return self.columns[self._position(name)]
@@ -76,26 +74,26 @@ class Table:
 
     def where(self, row: int) -> str:
         """A row's place, for a message."""
+        for start, where in reversed(self._parts):
+            if row >= start:
+                return where(row - start)
         record = int(self._records[row])
         if self._file is not None:
             return f"{self.name}, line {self._file.line_of(record)}"
         return f"{self.name}, row {self._first_row + record}"
 
-    def text(self, name: str) -> Column:
-        """A column's cells, with "" for an empty one."""
+    def words(self, name: str) -> Column:
+        """A column's cells as they were typed, with "" for an empty one."""
         position = self._position(name)
         if position not in self._texts:
-            cells = self.select("coalesce(cell, '')", name)
+            select = f"SELECT coalesce({self._as_text(position)}, '') AS cell FROM t"
+            cells = self._database.execute(select).fetchnumpy()["cell"]
             self._texts[position] = Column.of(cells, sort=False)
         return self._texts[position]
 
-    def ids(self, name: str) -> Column:
-        """A column of ids. A row with none is a case of its own."""
-        column = self.text(name)
-        ids = np.array([id_key(each) for each in column.names], object)[column.codes]
-        for row in np.flatnonzero(ids == ""):
-            ids[row] = f"(row {row + 1})"
-        return Column.of(ids, sort=False)
+    def text(self, name: str) -> Column:
+        """The same with "" also for a word that programs write for a gap."""
+        return self.words(name).without(GAPS)
 
     def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
         """Columns that came as numbers or times, as masked arrays of this type."""
@@ -169,10 +167,28 @@ class Table:
             loading.load_columns(self._database, sheet.columns)
         else:
             self._file = TextFile(path, [*wanted, *hints])
+            self.delimiter = self._file.delimiter
             self._set_header(self._file.header, wanted)
             loading.load_text(self._database, self._file)
         self._survey()
         self._drop_rows_that_are_no_case()
+
+    def _load_several(
+        self, paths: Sequence[str], wanted: Sequence[str], hints: Sequence[str]
+    ) -> None:
+        """Columns are matched by name, and are empty in the rows of a file that lacks them."""
+        parts = [Table(path, hints=[*wanted, *hints], may_be_empty=True) for path in paths]
+        self.name, self.folder = f"{paths[0]} and {len(paths) - 1} more", parts[0].folder
+        self.delimiter = next((part.delimiter for part in parts if part.delimiter), None)
+        spelled = {key(n): n for part in parts for n in part.columns if n not in part.unnamed}
+        self._set_header(list(spelled.values()), wanted)
+        for part in parts:
+            if lacking := [name for name in self.columns if name not in part]:
+                log.warning(f"{part.name} has no column {listing(lacking)}, which counts as empty.")
+        loading.load_columns(self._database, [_joined(parts, name) for name in self.columns])
+        starts = np.cumsum([0, *map(len, parts)]).tolist()
+        self._parts = [(start, part.where) for start, part in zip(starts, parts, strict=False)]
+        self._survey()
 
     def _set_header(self, header: Sequence[str], wanted: Sequence[str]) -> None:
         if not 0 < len(header) <= MAX_COLUMNS:
@@ -188,8 +204,11 @@ class Table:
             self.column(name)
         keys = list(map(key, self.columns))
         if twice := [name for i, name in enumerate(keys) if self._positions[name] != i]:
+            spellings = dict.fromkeys(c for c in self.columns if key(c) == twice[0])
+            alike = f" ({' and '.join(spellings)}: letter case does not tell names apart)"
             raise InputError(
-                f"{self.name} has several columns named {listing(twice)}. Rename or remove one."
+                f"{self.name} has several columns named {listing(twice)}"
+                f"{alike if len(spellings) > 1 else ''}. Rename or remove one."
             )
 
     def _survey(self) -> None:
@@ -224,3 +243,20 @@ class Table:
 
 def _unless_gap(text: str) -> str:
     return f"CASE WHEN {text} NOT IN {GAPS} THEN {text} END"
+
+
+def _joined(parts: Sequence[Table], name: str) -> np.ndarray:
+    """One column of several tables: as floats if it always came so, and else as text."""
+    if all(part.kind(name) == "float" for part in parts if name in part):
+        columns = [
+            np.ma.filled(part.typed([name], "DOUBLE")[0], np.nan)
+            if name in part
+            else np.full(len(part), np.nan)
+            for part in parts
+        ]
+    else:
+        columns = [
+            part.words(name).values() if name in part else np.full(len(part), "", object)
+            for part in parts
+        ]
+    return np.concatenate(columns)

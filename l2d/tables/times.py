@@ -3,6 +3,7 @@
 import numpy as np
 
 from l2d.base.errors import InputError
+from l2d.base.progress import log
 from l2d.tables.numbers import Numbers
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -26,11 +27,13 @@ def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
     table = numbers.table
     if table.kind(name) == "time":
         return np.ma.filled(table.typed([name], "TIMESTAMP")[0], np.datetime64("NaT"))
+    if (unmarked := _without_marks(numbers, name, dates)) is not None:
+        return unmarked
     months = r"SELECT bool_and(regexp_full_match(cell, '(0?[1-9]|1[0-2])\.(19|20)\d\d')) FROM cells"
     if not numbers.census(name).text and not table.query(months, name).fetchone()[0]:
         return numbers.read(name)
     cells = table.text(name).values()
-    orders = ("dmy", "mdy") if dates == "auto" else (dates,)
+    orders = ("dmy", "mdy") if dates in ("auto", "ymd") else (dates,)
     readings = [np.ma.filled(table.select(_parser(o), name), np.datetime64("NaT")) for o in orders]
     failures = [np.flatnonzero(np.isnat(times) & (cells != "")) for times in readings]
     whole = [times for times, failed in zip(readings, failures, strict=True) if not len(failed)]
@@ -46,6 +49,44 @@ def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
             "Add --set dates=dmy or --set dates=mdy."
         )
     return whole[0]
+
+
+def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None:
+    """Dates such as 01122024, which a spreadsheet saves as 1122024. None for other numbers."""
+    table, census = numbers.table, numbers.census(name)
+    values = numbers.read(name)[~numbers.empty(name)]
+    if (
+        census.whole < len(table) - census.empty
+        or not len(values)
+        or not 10_000 < values.min() <= values.max() < 1e8
+    ):
+        return None
+    digits, year = (8, "%Y") if values.max() >= 1e6 else (6, "%y")
+    padded = f"lpad(cell::DOUBLE::BIGINT::VARCHAR, {digits}, '0')"
+    readings = {}
+    for order in ("ymd", "dmy", "mdy") if dates == "auto" else (dates,):
+        form = "".join(year if letter == "y" else f"%{letter}" for letter in order)
+        parsed = f"try_strptime({padded}, '{form}')"
+        exact = f"strftime({parsed}, '{form}') = {padded} AND year({parsed}) BETWEEN 1969 AND 2100"
+        times = np.ma.filled(
+            table.select(f"CASE WHEN {exact} THEN {parsed} END", name), np.datetime64("NaT")
+        )
+        if (~np.isnat(times)).sum() == len(values):
+            readings[order] = times
+    # As numbers, years that come first are in order already, and so are months such as 202412.
+    if not readings or (
+        digits == 6 and dates == "auto" and 1990_00 < values.min() <= values.max() < 2100_00
+    ):
+        return None
+    (order, times), *others = readings.items()
+    for other, theirs in others:
+        for row in np.flatnonzero((times != theirs) & ~np.isnat(times))[:1]:
+            raise InputError(
+                f"{table.where(row)}: in {name}, {table.text(name).values()[row]!r} is a date in "
+                f"more than one order. Add --set dates={order} or --set dates={other}."
+            )
+    log.info(f"{name} is read as dates in the order {order}, from {str(np.nanmin(times))[:10]} on.")
+    return times
 
 
 def _parser(order: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from l2d.base.digests import digest
 from l2d.base.errors import InputError, listing
+from l2d.base.files import short_name
 from l2d.parts.provenance import format1_hash, source_hash
 from l2d.runs.folder import RunFolder
 from l2d.runs.stored import Hashes, Header
@@ -41,7 +42,7 @@ class Identity:
         """The folder of this run, or of its `number`th repeat. Format 1 may have made it."""
         dataset = self.config["dataset"]
         method = specs.parse(self.config["surrogate"] or self.config["learner"]).name
-        dataset = Path(dataset).stem if self._from_table else specs.parse(dataset).name
+        dataset = Path(short_name(dataset)).stem if self._from_table else specs.parse(dataset).name
         words = [re.sub(r"\W+", "_", word.split(":")[-1]) for word in (dataset, method)]
         stem = "-".join([*(word.strip("_")[:40] for word in words), f"s{self.config['seed']}"])
         repeat = "" if number == 1 else f"-{number}"

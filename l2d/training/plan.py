@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from l2d.base.errors import InputError, listing
+from l2d.base.files import files_of
 from l2d.base.progress import log
 from l2d.parts import factory, registry
 from l2d.parts.base import Part
@@ -146,7 +147,9 @@ def _has(plan: Plan, name: str) -> bool:
     return isinstance(getattr(plan, name), Part)
 
 
-def _source_name(source: Any) -> str | None:
+def _source_name(source: Any) -> str | list[str] | None:
+    if isinstance(source, list | tuple) and source and len(files_of(source)) >= len(source):
+        return list(map(os.fspath, source))
     return source if isinstance(source, str | None) else f"<{type(source).__name__}>"
 
 

@@ -69,5 +69,9 @@ class Source:
         if not isinstance(self.encoder, TableEncoder):
             return replace(self, splits=splits)
         encoder = self.encoder.refitted(self.loaded.cases.take(splits["train"]))
-        inputs = self.inputs if encoder == self.encoder else encoder.encode(self.loaded.cases)
+        inputs = (
+            self.inputs
+            if encoder.features == self.encoder.features
+            else encoder.encode(self.loaded.cases)
+        )
         return replace(self, splits=splits, encoder=encoder, inputs=inputs)

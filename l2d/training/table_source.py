@@ -10,15 +10,19 @@ from l2d.base.errors import InputError, listing
 from l2d.base.progress import log
 from l2d.data import names
 from l2d.data.cases import Cases
+from l2d.data.estimates import Inputs
 from l2d.data.splits import make_splits
+from l2d.models.drift import Profile
 from l2d.models.encoder import Embedding, TableEncoder
 from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.settings.config import Config
-from l2d.tables import model_probs, suspects
-from l2d.tables.columns import Schema, infer_types
+from l2d.tables import model_probs, roles, suspects
+from l2d.tables.columns import ModelLabel, Schema, infer_types
 from l2d.tables.log import Log
 from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
+
+_MOST_PROFILED = 50_000
 
 
 def table_source(config: Config) -> Source:
@@ -28,10 +32,16 @@ def table_source(config: Config) -> Source:
             "for each expert or --reviewer COL with --answer COL."
         )
     read = Log(config)
+    read.leave_out_afterthoughts()
+    own = (
+        ModelLabel(config.model_label, config.model_confidence, read.classes)
+        if config.model_label
+        else None
+    )
     named = [name for name in read.free_columns if name not in read.table.unnamed]
     numbers, texts = infer_types(read.numbers, named)
     texts += filter(None, [config.text])
-    loaded = _loaded(read, Schema(numbers, texts, config.image, list(read.probs)))
+    loaded = _loaded(read, Schema(numbers, texts, config.image, list(read.probs), own))
     cases, labels = loaded.cases, loaded.feedback.labels
     splits = make_splits(cases, labels, loaded.splits, config)
     train = splits["train"]
@@ -46,9 +56,14 @@ def table_source(config: Config) -> Source:
     embedding = Embedding().under(config)
     embedded = embedding.raw(cases)
     commas = read.numbers.saw_commas([each.name for each in features if isinstance(each, Number)])
-    encoder = TableEncoder(features, embedding.fit(embedded[train]), read.classes, probs, commas)
+    seen = replace(cases, groups={}).take(np.sort(train)[-_MOST_PROFILED:])
+    profiles = {each.name: Profile.of(each, seen) for each in features}
+    encoder = TableEncoder(
+        features, embedding.fit(embedded[train]), read.classes, probs, commas, own, profiles
+    )
     _announce_columns(encoder)
     inputs = encoder.encode(cases, embedded)
+    _check_confidence(own, inputs)
     doubts = [*read.warnings, *_leaks(features, cases, labels, known)]
     return Source(loaded, splits, encoder, inputs, inputs.features, doubts)
 
@@ -112,6 +127,19 @@ def _leaks(
     return doubts
 
 
+def _check_confidence(own: ModelLabel | None, inputs: Inputs) -> None:
+    """A label that is usually less likely than its rival shows the column to be a class's score."""
+    if own is None or own.confidence is None or inputs.probs is None or len(own.classes) > 2:
+        return
+    for label, name in enumerate(own.classes):
+        sure = inputs.probs[inputs.labels == label, label]
+        if len(sure) >= 10 and np.mean(sure < 0.5) > 0.95:
+            raise InputError(
+                f"{own.confidence} is nearly always under 0.5 where {own.label} is {name!r}, so it "
+                "looks like the probability of the other class. Give it to --model-probs instead."
+            )
+
+
 def _announce_classes(read: Log) -> None:
     labels = read.feedback.labels
     counts = np.bincount(labels[labels >= 0], minlength=len(read.classes))
@@ -130,13 +158,16 @@ def _announce_columns(encoder: TableEncoder) -> None:
     kinds = {
         "Numeric features": encoder.schema.numbers,
         "Categorical features": [f.name for f in encoder.features if isinstance(f, Category)],
-        "Columns of the model's probabilities": list(encoder.probs),
+        "Columns of your own model": [
+            *encoder.probs,
+            *(encoder.model_label.names if encoder.model_label else ()),
+        ],
         "Columns for a pretrained encoder": list(filter(None, embedded)),
     }
     if not any(kinds.values()):
         raise InputError(
             "No column is left to learn from. Add feature columns, or name a column with --text, "
-            "--image or --model-probs."
+            "--image, --model-probs or --model-label."
         )
     for title, columns in kinds.items():
         if columns:
@@ -146,8 +177,15 @@ def _announce_columns(encoder: TableEncoder) -> None:
 def _fingerprint(read: Log, cases: Cases) -> str:
     """A digest, the same for any seed, of labels, weights and the cells that make inputs."""
     config = read.config
-    roles = [config.text, config.image, config.time, config.split]
-    columns = [config.label, *read.free_columns, *read.probs, *roles]
+    others = [
+        config.text,
+        config.image,
+        config.time,
+        config.split,
+        config.model_label,
+        config.model_confidence,
+    ]
+    columns = [config.label, *roles.free_columns(read.table, config), *read.probs, *others]
     cells = read.table.digest([name for name in columns if name and name not in read.table.unnamed])
     if config.image:
         cells += str([Path(path).stat().st_size for path in cases.texts[config.image].values()])

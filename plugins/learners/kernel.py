@@ -1,4 +1,4 @@
-"""Kernel logistic regression, by Nyström's method."""
+"""Kernel ridge classification, by Nyström's method."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import l2d
 
 
 class Kernel(l2d.Learner):
-    """Logistic regression on a Gaussian kernel's similarities to some of the training cases.
+    """Ridge regression on a Gaussian kernel's similarities to some of the training cases.
 
     landmarks: the most training cases to compare with.
     """
@@ -18,15 +18,8 @@ class Kernel(l2d.Learner):
         self.landmarks = landmarks
 
     def candidates(self, task: l2d.Task, cases: int) -> dict[str, Sequence[Any]]:
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline
+        from .kernel_ridge import KernelRidge
 
-        from .landmarks import Landmarks
-
-        penalties = (3, 30, 300) if cases < 5_000 else (1, 10)
         return {
-            "kernel": [
-                make_pipeline(Landmarks(self.landmarks), LogisticRegression(C=c, max_iter=300))
-                for c in penalties
-            ]
+            "kernel": [KernelRidge(penalty, self.landmarks) for penalty in (10, 1, 0.3, 0.1, 0.03)]
         }

@@ -69,7 +69,7 @@ def test_rows_out_of_order_and_columns_out_of_place_are_refused():
     estimator = l2d.DeferralClassifier(settings={"epochs": 1})
     with pytest.raises(l2d.InputError, match="different orders"):
         estimator.fit(pd.DataFrame(X), Y, answers=pd.DataFrame(ANSWERS)[::-1])
-    with pytest.raises(l2d.InputError, match="X has 6 columns"):
+    with pytest.raises(l2d.InputError, match="X has 6 features"):
         estimator.fit(X, Y, answers=ANSWERS).predict(np.hstack([X, X]))
 
 

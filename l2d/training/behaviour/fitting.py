@@ -109,12 +109,12 @@ class BehaviourFitter:
         for fold, fitted in chosen.folds.items():
             others = answers.where(self._fold[answers.case] != fold)
             behaviours[fold] = self._behaviour(fitted, others, half_life), fitted.shifts(features)
-        answers, fold, labels = answers.of(rows).decided(), self._fold[rows], self._labels[rows]
+        answers, folds, labels = answers.of(rows).decided(), self._fold[rows], self._labels[rows]
         most = int(np.bincount(answers.case).max(initial=1))
         counts = [*range(1, min(most, 4)), most]
         some = (answers.at_most(count, self._rng) for count in counts)
         return [
-            best_softening(behaviours, fold, self._eta[rows], each, labels, self._weights[rows])
+            best_softening(behaviours, folds, self._eta[rows], each, labels, self._weights[rows])
             for each in some
         ]
 

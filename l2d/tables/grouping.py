@@ -1,0 +1,114 @@
+"""Which rows of a log are the reviews of one case, and which columns describe a review."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.base.errors import listing
+from l2d.base.progress import log
+from l2d.data.cases import first_seen
+from l2d.settings.config import Config
+from l2d.tables.table import Table
+
+_NEARLY_ALL = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """`case` numbers each row's case, and `labels` is each row's, as far as its case has one."""
+
+    case: np.ndarray
+    labels: np.ndarray
+    of_the_review: list[str]
+
+
+def group_rows(
+    table: Table,
+    config: Config,
+    rows: np.ndarray,
+    unit: np.ndarray,
+    labels: np.ndarray,
+    reviewer: np.ndarray,
+    free: Sequence[str],
+    fixed: Sequence[str],
+) -> Grouping:
+    """`unit`, `labels` and `reviewer` number the id, class and reviewer of `rows`, or are −1.
+
+    `free` columns may describe the case or the review, and `fixed` ones always describe the case.
+    """
+    several = np.bincount(unit) > 1
+    if not several.any():
+        return Grouping(np.arange(len(rows)), labels, [])
+    hashes = {name: table.row_hashes([name])[rows] for name in (*free, *fixed)}
+
+    def mostly(within_ids: np.ndarray) -> bool:
+        return bool(within_ids[several].mean() >= _NEARLY_ALL)
+
+    shared = [name for name, values in hashes.items() if mostly(_distinct(unit, values) == 1)]
+    varying = [name for name in free if name not in shared]
+    known = labels >= 0
+    one_label = _distinct(unit[known], labels[known], len(several)) <= 1
+    is_one_case = (
+        mostly(one_label)
+        and mostly(_distinct(unit, reviewer) == np.bincount(unit))
+        and set(fixed) <= set(shared)
+        and any(len(np.unique(hashes[name])) > 1 for name in shared)
+    )
+    if config.id_means != "auto":
+        is_one_case = config.id_means == "case"
+    if is_one_case:
+        theirs = np.full(len(several), -1)
+        theirs[unit[known]] = labels[known]
+        labels = np.where(one_label[unit], theirs[unit], labels)
+    columns = [] if config.id_means == "case" else shared if is_one_case else [*free, *fixed]
+    keys = np.column_stack(
+        [unit, labels, table.row_hashes(columns)[rows].view(np.int64) if columns else unit]
+    )
+    case = first_seen(np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1))
+    _announce(
+        config, len(rows), int(case.max()) + 1, len(several), varying if is_one_case else None
+    )
+    return Grouping(case, labels, varying if is_one_case else [])
+
+
+def filled_only_where(table: Table, rows: np.ndarray, name: str, happened: np.ndarray) -> bool:
+    """Whether a column has values where something happened, and a blank or a filler elsewhere."""
+    if min(happened.sum(), (~happened).sum()) < 20:
+        return False
+    codes = table.row_hashes([name])[rows]
+    values, counts = np.unique(codes[~happened], return_counts=True)
+    if counts.max() < 0.99 * counts.sum():
+        return False
+    is_filler = codes == values[counts.argmax()]
+    differ = (~is_filler[happened]).mean()
+    if table.text(name).values()[rows[is_filler][0]] == "":
+        return bool(differ >= 0.3 and differ * counts.sum() >= 20)
+    # A rule such as "review all wires" looks the same, but leaves few values.
+    return bool(differ >= _NEARLY_ALL and len(np.unique(codes[happened])) > 10)
+
+
+def _distinct(unit: np.ndarray, values: np.ndarray, units: int = 0) -> np.ndarray:
+    """How many different values each id has."""
+    order = np.lexsort((values, unit))
+    unit, values = unit[order], values[order]
+    first = np.append(True, (unit[1:] != unit[:-1]) | (values[1:] != values[:-1]))[: len(unit)]
+    return np.bincount(unit[first], minlength=units)
+
+
+def _announce(
+    config: Config, rows: int, cases: int, ids: int, varying: Sequence[str] | None
+) -> None:
+    if cases < rows:
+        log.info(f"{rows:,} rows are the reviews of {cases:,} cases.")
+    if varying:
+        log.warning(
+            f"Rows with the same id ({config.id}) are taken for one case. These columns differ "
+            f"among them, so they describe the review and are no features: {listing(varying)}. "
+            "If an id groups several cases, add --set id_means=group."
+        )
+    elif cases > ids:
+        log.info(
+            f"An id ({config.id}) is taken for a group: {ids:,} of them hold {cases:,} cases. "
+            "If its rows are the reviews of one case, add --set id_means=case."
+        )

@@ -1,0 +1,87 @@
+"""Which of a log's columns have a role, and which are left to be features."""
+
+from l2d.base.errors import InputError
+from l2d.base.progress import log
+from l2d.data import names
+from l2d.settings.config import Config
+from l2d.tables import model_probs
+from l2d.tables.table import Table
+
+# The roles that a later log may lack.
+_OPTIONAL = ("time", "weight", "asked_prob", "audit_prob")
+# What `predict` adds to cases. A queue that came back as a log has them, and they are no features.
+_QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
+_QUEUE = (*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", "audit")
+
+
+def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
+    """The main table, and the settings with the roles that its columns really have."""
+    needed = _without(config, *_OPTIONAL, "ignore") if is_later else config
+    table = Table(config.dataset, _named_columns(needed), _named_columns(config))
+    config = _as_far_as_present(config, table) if is_later else config
+    return table, _with_queues_chances(config, table)
+
+
+def free_columns(table: Table, config: Config) -> list[str]:
+    """The columns with no role, in an order that does not depend on the file's."""
+    taken = [*_named_columns(config), *config.answer, config.reviewer or ""]
+    taken += model_probs.probability_columns(table, config.model_probs)
+    if config.expert_confidence and config.reviews is None:
+        taken += model_probs.matching_columns(table, config.expert_confidence)
+    if _is_a_queue(table):
+        taken += _QUEUE
+    keys = set(map(names.key, taken))
+    return sorted((name for name in table.columns if names.key(name) not in keys), key=names.key)
+
+
+def _without(config: Config, *roles: str) -> Config:
+    return config.model_copy(update={role: getattr(Config(), role) for role in roles})
+
+
+def _is_a_queue(table: Table) -> bool:
+    return all(name in table for name in _QUEUE_MARKS)
+
+
+def _with_queues_chances(config: Config, table: Table) -> Config:
+    """A queue's own columns of chances serve without being named."""
+    roles = ["audit_prob", "asked_prob"] if config.reviews is None else ["audit_prob"]
+    taken = set(map(names.key, _named_columns(config)))
+    found = [r for r in roles if r in table and r not in taken and getattr(config, r) is None]
+    return config.model_copy(update={role: role for role in found if _is_a_queue(table)})
+
+
+def _as_far_as_present(config: Config, table: Table) -> Config:
+    """A later log may lack the columns that only shaped training."""
+    roles = [role for role in _OPTIONAL if role != "asked_prob" or config.reviews is None]
+    absent = [role for role in roles if (name := getattr(config, role)) and name not in table]
+    if "weight" in absent:
+        log.warning(f"{table.name} has no column {config.weight}, so each row counts once.")
+    ignore = tuple(name for name in config.ignore if name in table)
+    return _without(config, *absent).model_copy(update={"ignore": ignore})
+
+
+def _named_columns(config: Config) -> list[str]:
+    """The columns that the main table must have."""
+    if not config.label:
+        raise InputError("A table needs --label COL, the column with the true class.")
+    if (config.reviews is not None or config.reviewer) and not config.answer:
+        raise InputError("Add --answer COL, the column with the reviewers' answers.")
+    if config.reviews is not None and not config.id:
+        raise InputError("--reviews needs --id COL, the column that names a case in both files.")
+    if config.model_confidence and (config.model_probs or not config.model_label):
+        raise InputError("--model-confidence goes with --model-label, in place of --model-probs.")
+    roles = [config.label, config.id, config.split, config.time, config.weight]
+    roles += [
+        config.text,
+        config.image,
+        config.audit_prob,
+        config.model_label,
+        config.model_confidence,
+    ]
+    if config.reviews is None:
+        roles += [config.reviewer, *config.answer, config.asked_prob]
+    named = [name for name in roles if name]
+    for position, name in enumerate(named):
+        if names.key(name) in map(names.key, named[:position]) and name != config.image:
+            raise InputError(f"The column {name} is given two roles. Give it one.")
+    return [*named, *config.ignore]
