@@ -1,9 +1,9 @@
 """Does the forecast say what `predict`'s queue is really worth? On simulated logs, it can be known.
 
-    python experiments/forecast.py [--logs 100] [--cases 6000]
+    python experiments/forecast.py [--logs 100] [--cases 6000] [--learner linear]
 
-Each log is trained on at default settings. The run then routes 20,000 new cases, and that queue is
-priced exactly, from the world's own probabilities.
+Each log is trained on with the `linear` learner, which suits this world and is quick. The run then
+routes 20,000 new cases, and that queue is priced exactly, from the world's own probabilities.
 """
 
 import argparse
@@ -128,10 +128,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=100)
     parser.add_argument("--cases", type=int, default=6000)
-    parser.add_argument("--learner", default=None)
+    parser.add_argument("--learner", default="linear")
     options = parser.parse_args()
     logging.getLogger("l2d").setLevel(logging.ERROR)
-    settings = {"learner": options.learner} if options.learner else {}
+    settings = {"learner": options.learner}
     print(
         "| Log | Bias | Typical error | Error in the share deferred | Interval held | "
         "Width over that needed | Said to help | Where the gain is 4 errors |"

@@ -30,6 +30,10 @@ def payments(n: int, first: int, start: str, days: int) -> dict[str, np.ndarray]
     }
 
 
+def tomorrow() -> dict[str, np.ndarray]:
+    return payments(100, 5000, "2025-07-01", 1)
+
+
 def write(name: str, columns: dict[str, np.ndarray]) -> None:
     with Path(__file__).with_name(name).open("w", newline="") as file:
         rows = [list(columns), *zip(*columns.values(), strict=True)]
@@ -39,8 +43,16 @@ def write(name: str, columns: dict[str, np.ndarray]) -> None:
 if __name__ == "__main__":
     write("log.csv", payments(3000, 1000, "2025-01-06", 140))
     write("june.csv", payments(500, 4000, "2025-06-02", 28))
-    write("tomorrow.csv", dict(list(payments(100, 5000, "2025-07-01", 1).items())[:6]))
+    write("tomorrow.csv", dict(list(tomorrow().items())[:6]))
     audit = payments(40, 6000, "2025-06-30", 1)
     joined = {"desk": np.full(40, "night"), "decision": audit["outcome"].copy()}
     joined["decision"][:3] = np.where(joined["decision"][:3] == "fine", "fraud", "fine")
+    write(
+        "answers.csv",
+        {
+            "payment": np.array(["P5000"]),
+            "desk": np.array(["cards"]),
+            "decision": np.array(["fine"]),
+        },
+    )
     write("night.csv", {"payment": audit["payment"], **joined, "outcome": audit["outcome"]})

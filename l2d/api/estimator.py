@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from l2d.api.train import train_job
 from l2d.api.trained import Trained
@@ -78,9 +78,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         None, NaN and "" mean no label or no answer, and so does −1 where it is not a class.
         """
         _check_order(X, y, answers, sample_weight)
-        if y is None:
-            raise InputError("fit requires y to be passed, but the target y is None.")
-        labels = np.asarray(y, dtype=object if isinstance(y, list) else None).reshape(-1)
+        labels = _labels(y)
         team = frame_columns(answers, "expert")
         if not self._has_a_class_minus_one(labels, team):
             labels = _without_minus_one(labels)
@@ -240,6 +238,24 @@ def _check_order(*tables: Any) -> None:
             "X, y and answers have the same index in different orders. "
             "Align them first, as in answers.loc[X.index]."
         )
+
+
+def _labels(y: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    labels = np.asarray(y, dtype=object if isinstance(y, list) else None)
+    if labels.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give y as classes.")
+    labels = column_or_1d(labels, warn=True)
+    if (
+        labels.dtype.kind == "f"
+        and (labels % 1 > 0).any()
+        and len(np.unique(labels)) > len(labels) / 2
+    ):
+        raise InputError(
+            "Unknown label type: y is continuous, and l2d classifies. Cut it into classes."
+        )
+    return labels
 
 
 def _words(values: np.ndarray) -> np.ndarray:

@@ -91,6 +91,7 @@ class TableEncoder:
     """`probs` maps the columns of a user's own model to the classes that they score.
 
     `commas` says that the training file had decimal commas, and `profiles` what its columns held.
+    For a model that gives only a label, `mistakes[label]` is what the truth was where that erred.
     """
 
     features: list[Feature]
@@ -99,6 +100,7 @@ class TableEncoder:
     probs: dict[str, str]
     commas: bool
     model_label: ModelLabel | None = None
+    mistakes: list[list[float]] = field(default_factory=list)
     profiles: dict[str, Profile] = field(default_factory=dict)
 
     @property
@@ -155,7 +157,9 @@ class TableEncoder:
         assert self.model_label is not None
         column, k = self.model_label.confidence, len(self.classes)
         sure = (cases.numbers[column] if column else np.full(len(cases), 0.9))[:, None]
-        return np.where(labels[:, None] == np.arange(k), sure, (1 - sure) / (k - 1))
+        return np.where(
+            labels[:, None] == np.arange(k), sure, (1 - sure) * np.array(self.mistakes)[labels]
+        )
 
     def _class_probs(self, cases: Cases) -> np.ndarray:
         """N×K. A lone column leaves the rest to the other of two classes."""

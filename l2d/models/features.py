@@ -12,6 +12,7 @@ from l2d.data.cases import Cases, Column
 
 MAX_CATEGORIES = 200
 
+_ABSURD = 1e4  # Times the range of the middle nine tenths.
 _HUGE = 1e100  # Its square is still a number.
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b")
 
@@ -42,6 +43,9 @@ class Number:
                 raise Unusable("unique per row")
             log.warning(f"The column {name} is unique per row. If it names cases, give it to --id.")
         # One mistyped value must not squeeze all the others into a point.
+        low, high = np.quantile(known, [0.05, 0.95], method="nearest")
+        if high > low:
+            known = known[np.abs(known - low) <= _ABSURD * (high - low)]
         usual = known.clip(*np.quantile(known, [0.005, 0.995], method="nearest"))
         return cls(name, float(usual.mean()), float(usual.std() or known.std() or 1), gaps)
 

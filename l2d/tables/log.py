@@ -66,7 +66,7 @@ class Log:
             self._leave_out(np.isnan(times), f"no {config.time}")
         if config.weight:
             weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
-            self._leave_out(weights == 0, f"{config.weight} is empty or 0")
+            self._leave_out(weights == 0, f"{config.weight} is empty or zero")
         self._ids = words.as_keys(words.read_ids(table, config)) if config.id else None
         self.classes, self._labels = self._read_labels(classes)
         self.experts, answers = self._read_answers()

@@ -59,7 +59,14 @@ def table_source(config: Config) -> Source:
     seen = replace(cases, groups={}).take(np.sort(train)[-_MOST_PROFILED:])
     profiles = {each.name: Profile.of(each, seen) for each in features}
     encoder = TableEncoder(
-        features, embedding.fit(embedded[train]), read.classes, probs, commas, own, profiles
+        features,
+        embedding.fit(embedded[train]),
+        read.classes,
+        probs,
+        commas,
+        own,
+        _mistakes(own, cases, labels, known),
+        profiles,
     )
     _announce_columns(encoder)
     inputs = encoder.encode(cases, embedded)
@@ -125,6 +132,17 @@ def _leaks(
                 f"a case arrives, train again with --ignore {feature.name!r}."
             )
     return doubts
+
+
+def _mistakes(
+    own: ModelLabel | None, cases: Cases, labels: np.ndarray, rows: np.ndarray
+) -> list[list[float]]:
+    if own is None:
+        return []
+    counts = np.ones((len(own.classes), len(own.classes)))
+    np.add.at(counts, (names.positions(cases.texts[own.label], own.classes)[rows], labels[rows]), 1)
+    np.fill_diagonal(counts, 0)
+    return (counts / counts.sum(1, keepdims=True)).tolist()
 
 
 def _check_confidence(own: ModelLabel | None, inputs: Inputs) -> None:

@@ -3,11 +3,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import l2d
 
@@ -17,6 +19,7 @@ X = RNG.normal(size=(900, 3)) + 1.5 * (Y[:, None] == [2, 10, 30])
 ANSWERS = np.where(
     RNG.random((900, 2)) < 0.5, -1, np.where(RNG.random((900, 2)) < 0.9, Y[:, None], 2)
 )
+LINEAR = {"learner": "linear"}
 QUICK = {"settings": {"epochs": 10}}
 
 
@@ -83,3 +86,60 @@ def test_predict_proba_follows_the_calibration_that_decide_uses():
     estimator.fit(X, Y, answers=ANSWERS)
     confidence = estimator.decide(X)["model_confidence"]
     np.testing.assert_allclose(estimator.predict_proba(X).max(1), confidence, atol=1e-6)
+
+
+def test_a_search_changes_no_model_of_the_users_and_keeps_the_routing():
+    model = LogisticRegression().fit(X, Y)
+    with sklearn.config_context(enable_metadata_routing=True):
+        estimator = l2d.DeferralClassifier(model).set_fit_request(answers=True)
+        clone(estimator).set_params(model__C=9)
+        assert cross_val_score(estimator, X, Y, cv=2, params={"answers": ANSWERS}).min() > 0.7
+    assert model.C == 1
+
+
+def test_columns_are_matched_by_name_where_they_have_names_and_else_by_position():
+    named, numbered = pd.DataFrame(X, columns=list("abc")), pd.DataFrame(X)
+    estimator = l2d.DeferralClassifier(settings=LINEAR).fit(named, Y, answers=ANSWERS)
+    assert estimator.feature_names_in_.tolist() == list("abc")
+    expected = estimator.predict(named)
+    for cases in (named[list("cba")], numbered, X):
+        np.testing.assert_array_equal(estimator.predict(cases), expected)
+    estimator.fit(numbered, Y, answers=pd.DataFrame(ANSWERS))
+    assert not hasattr(estimator, "feature_names_in_")
+    np.testing.assert_array_equal(estimator.predict(X), expected)
+
+
+def test_minus_one_is_an_unknown_label_unless_it_is_given_as_a_class():
+    estimator = l2d.DeferralClassifier(settings=LINEAR)
+    assert estimator.fit(
+        X, np.where(np.arange(900) % 3, Y, -1), answers=ANSWERS
+    ).classes_.tolist() == [2, 10, 30]
+    for labels in (np.where(Y == 2, -1, 1), np.where(Y == 2, -1, Y)):
+        said = np.where(np.arange(900) % 7, labels, np.roll(labels, 1))
+        assert estimator.fit(X, labels, answers=said).classes_[0] == -1
+
+
+class WithAnExpert(l2d.DeferralClassifier):
+    """scikit-learn's checks pass no answers, so a simulated expert gives some."""
+
+    def fit(self, X, y, sample_weight=None):
+        answers = None if y is None else np.roll(np.asarray(y).reshape(-1), 1)
+        return super().fit(X, y, answers=answers, sample_weight=sample_weight)
+
+
+_SPLIT = "cases are split for the test, and copies of a row fall on both sides"
+_ONE_COLUMN = "a one-dimensional X is one column, such as a model's score"
+CANNOT_APPLY = {
+    "check_sample_weight_equivalence_on_dense_data": _SPLIT,
+    "check_sample_weight_equivalence_on_sparse_data": _SPLIT,
+    "check_fit1d": _ONE_COLUMN,
+    "check_fit2d_predict1d": _ONE_COLUMN,
+    "check_estimators_empty_data_messages": "empty data is refused in l2d's own words",
+}
+
+
+@parametrize_with_checks(
+    [WithAnExpert(settings=LINEAR)], expected_failed_checks=lambda _: CANNOT_APPLY
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)

@@ -1,0 +1,1 @@
+"""More of the forecast's figures, each against a count by hand."""
