@@ -249,7 +249,7 @@ def _labels(y: Any) -> np.ndarray:
     labels = column_or_1d(labels, warn=True)
     if (
         labels.dtype.kind == "f"
-        and (labels % 1 > 0).any()
+        and (np.floor(labels) < labels).any()
         and len(np.unique(labels)) > len(labels) / 2
     ):
         raise InputError(

@@ -14,13 +14,13 @@ from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.names import key
 from l2d.data.splits import too_recent
 from l2d.data.terms import Terms
-from l2d.evaluation.chances import settle_chances, traits_of
+from l2d.evaluation.chances import guess_of, settle_chances, traits_of
 from l2d.evaluation.summary import summarise
 from l2d.models import drift
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
 from l2d.parts import factory
-from l2d.routing.checks import announce_terms
+from l2d.routing.checks import announce_terms, warn_of_idle_limits
 from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.settings.config import Config
@@ -54,6 +54,7 @@ def evaluate(
         raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
     else:
         evidence, test, found = folder.evidence(), folder.test(), []
+    warn_of_idle_limits(terms, test.cases, evidence.validation.cases)
     policy = Policy.of(config, evidence, terms, rule)
     groups = None if group is None else _group(group, test, config, evidence)
     used = config.model_dump(mode="json", include=set(CHANGEABLE))
@@ -110,7 +111,12 @@ def _new_log(
         raise InputError(f"No case of {read.table.name} has a label. Fill in {config.label}.")
     inputs = scorer.encoder.encode(cases)
     estimates = scorer.model.estimates(inputs)
-    chances = settle_chances(traits_of(cases, inputs.features, estimates), feedback, cases.units)
+    chances = settle_chances(
+        traits_of(cases, inputs.features, estimates),
+        feedback,
+        cases.units,
+        guess_of(estimates, task.n_classes),
+    )
     held = HeldOut.of(cases, estimates, replace(feedback, chances=chances), terms)
     doubts = [*read.warnings, *drift.changes(reader.features, reader.profiles, cases)]
     return evidence, held, [doubt for doubt in doubts if doubt not in run.header.doubts]

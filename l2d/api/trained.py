@@ -18,7 +18,7 @@ from l2d.models.encoder import TableEncoder
 from l2d.models.explaining import explain
 from l2d.models.scorer import Scorer
 from l2d.routing import exploring
-from l2d.routing.checks import announce_terms
+from l2d.routing.checks import announce_terms, check_confidences, warn_of_idle_limits
 from l2d.routing.columns import Columns, queue_columns, warn_of_thin_records
 from l2d.routing.policy import Policy
 from l2d.runs.folder import RunFolder
@@ -28,7 +28,16 @@ from l2d.tables.heard import read_heard
 from l2d.tables.newcomers import with_reviews
 from l2d.tables.terms import read_terms
 
-CHANGEABLE = ("skill", "calibrate", "decimal", "dates", "text_encoder", "image_encoder")
+CHANGEABLE = (
+    "skill",
+    "calibrate",
+    "decimal",
+    "dates",
+    "text_encoder",
+    "image_encoder",
+    "no_decision",
+    "missing",
+)
 
 
 def changed_config(run: RunFolder, settings: Mapping[str, Any]) -> Config:
@@ -86,6 +95,7 @@ class Trained:
         )
         for warning in drift.changes(reader.features, reader.profiles, new.cases):
             log.warning(warning)
+        warn_of_idle_limits(terms, new.cases, self.evidence.validation.cases)
         return new
 
     def hearing(self, answers: Any, cases: Cases, policy: Policy) -> tuple[Policy, Answers]:
@@ -107,9 +117,9 @@ class Trained:
                 "Note: the answers are weighed with the model's opinion, while this rule's "
                 "forecast takes each as final. --rule consult plans for weighing them."
             )
-        return policy, heard.answers.within(
-            evidence.positions(heard.experts), policy.task.n_experts
-        )
+        within = heard.answers.within(evidence.positions(heard.experts), policy.task.n_experts)
+        check_confidences(within, policy.behaviour, policy.task)
+        return policy, within
 
     def decide(self, policy: Policy, cases: Cases, extras: Extras | None = None) -> Columns:
         """The queue, with the cases' ids or row numbers in front."""

@@ -80,6 +80,11 @@ def owner(name: str) -> str:
     return "surrogate" if name == "alpha" else name.partition(".")[0]
 
 
+def goes_with(name: str, chosen: str) -> bool:
+    """Whether a field is `chosen`, or is bound to differ where that does."""
+    return chosen in (name, owner(name)) or (chosen == "learner" and owner(name) in NETWORK)
+
+
 def sort_key(value: str) -> tuple[float, str]:
     """Numbers by size, then text."""
     guess = specs.Bare(value).guess()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from l2d.base.errors import InputError, listing
-from l2d.comparison.fields import differing, field_name, owner, sort_key
+from l2d.comparison.fields import differing, field_name, goes_with, owner, sort_key
 from l2d.comparison.records import Record
 from l2d.settings import specs
 
@@ -62,7 +62,7 @@ def grouped(records: Sequence[Record], names: Sequence[str], warnings: list[str]
 
 def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str]) -> list[Group]:
     """Of groups that differ only in the field `name`, the one with the lowest validation figure."""
-    free = [each for each in groups[0].values if name in (each, owner(each))]
+    free = [each for each in groups[0].values if goes_with(each, name)]
     rivals = defaultdict(list)
     for group in groups:
         rivals[group.key(free)].append(group)
@@ -108,7 +108,7 @@ class Baseline:
             )
 
     def of(self, group: Group, candidates: Sequence[Group]) -> Group | None:
-        free = [name for name in group.values if self._free in (name, owner(name))]
+        free = [name for name in group.values if goes_with(name, self._free)]
         found = [
             other
             for other in candidates

@@ -56,6 +56,10 @@ class Limit:
         """The name under which cases hold the column for this limit, apart from any feature."""
         return f"only_{names.key(self.column)}"
 
+    def is_known_of(self, cases: Cases) -> bool:
+        columns = [*cases.groups, *cases.texts] if self.only else cases.numbers
+        return self.heading in cases.texts or names.key(self.column) in map(names.key, columns)
+
     def admits(self, cases: Cases) -> np.ndarray:
         """A case with an empty cell is not admitted."""
         if self.only:
@@ -143,13 +147,10 @@ class Terms:
         if self.roster is None:
             return self
 
-        def known(limit: Limit) -> bool:
-            columns = [*cases.groups, *cases.texts] if limit.only else cases.numbers
-            return limit.heading in cases.texts or names.key(limit.column) in map(
-                names.key, columns
-            )
-
-        seats = [replace(seat, limits=tuple(filter(known, seat.limits))) for seat in self.roster]
+        seats = [
+            replace(seat, limits=[limit for limit in seat.limits if limit.is_known_of(cases)])
+            for seat in self.roster
+        ]
         return replace(self, roster=seats)
 
     def can_price(self, cases: Cases) -> bool:

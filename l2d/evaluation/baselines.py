@@ -97,6 +97,8 @@ def _beside(
         result[f"{name}_interval"] = interval(
             gain[among], weights, units, jumps, jumps, likely[among]
         )
+    if result["accuracy_interval"]:
+        result["accuracy_interval"] = np.clip(result["accuracy_interval"], -1, 1).tolist()
     return result
 
 

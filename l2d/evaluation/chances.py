@@ -20,15 +20,17 @@ _ENOUGH_TRUTHS = 30  # So many truths can be weighted up, however small their ch
 _MOST_TRAITS = 12
 
 
-def settle_chances(traits: np.ndarray, feedback: Feedback, units: np.ndarray) -> Chances:
-    """`traits` is N×D, what was known of each case when it arrived."""
+def settle_chances(
+    traits: np.ndarray, feedback: Feedback, units: np.ndarray, guess: np.ndarray | None
+) -> Chances:
+    """`traits` is N×D, what was known of each case when it arrived. `guess` is a model's label."""
     asked, audited, recorded = None, None, False
     notes: list[str] = []
     if len(feedback.answers) < len(traits) * feedback.answers.n_experts:
         asked, recorded, note = _asked(traits, feedback, units)
         notes += filter(None, [note])
     if (feedback.labels < 0).any() or feedback.audit_probs is not None:
-        audited, note = _audited(traits, feedback, units)
+        audited, note = _audited(traits, feedback, units, guess)
         notes += filter(None, [note])
     return Chances(asked, audited, notes, recorded)
 
@@ -52,6 +54,12 @@ def traits_of(cases: Cases, features: np.ndarray, estimates: Estimates | None) -
     return np.hstack(columns, dtype=np.float32)
 
 
+def guess_of(estimates: Estimates, n_classes: int) -> np.ndarray:
+    """The model's label, where every error costs the same."""
+    own = estimates.own_labels
+    return estimates.values[:, :n_classes].argmax(1) if own is None else own
+
+
 def with_chances(held: HeldOut) -> HeldOut:
     """Cases that were stored without chances get them from their groups and their estimates."""
     if held.feedback.chances is not None:
@@ -61,7 +69,7 @@ def with_chances(held: HeldOut) -> HeldOut:
         column.codes[:, None] == np.arange(len(column.names)) for column in cases.groups.values()
     ]
     traits = traits_of(cases, np.hstack([np.empty((len(cases), 0)), *groups]), held.estimates)
-    chances = settle_chances(traits, held.feedback, cases.units)
+    chances = settle_chances(traits, held.feedback, cases.units, None)
     return replace(held, feedback=replace(held.feedback, chances=chances))
 
 
@@ -89,12 +97,20 @@ def _asked(
     return np.where(fitted >= LEAST_CHANCE, fitted, 0), False, note
 
 
-def _audited(traits: np.ndarray, feedback: Feedback, units: np.ndarray) -> tuple[np.ndarray, str]:
-    """N chances, and a note. An audit may go by who was asked and by what they said."""
+def _audited(
+    traits: np.ndarray, feedback: Feedback, units: np.ndarray, guess: np.ndarray | None
+) -> tuple[np.ndarray, str]:
+    """N chances, and a note. An audit may go by who was asked, what they said, and who differed."""
     known, said = feedback.labels >= 0, feedback.said
     reviewed, answer = feedback.reviewed, said.max(1, initial=-1)
     classes = np.arange(min(answer.max(initial=0) + 1, _MOST_TRAITS))
     review = [feedback.asked[:, :_MOST_TRAITS], answer[:, None] == classes]
+    # How usual the answer is for such a case, and whether another expert or the model differs.
+    fold = _folds(units)
+    usual = sum((answer == c) * _linear_score(traits, answer == c, fold, reviewed) for c in classes)
+    split = ((said >= 0) & (said != answer[:, None])).any(1)
+    differs = reviewed & (answer != (answer if guess is None else guess))
+    review.append(np.column_stack([usual, split, differs]))
     rates = _Rates(np.hstack([reviewed[:, None], *review, traits], dtype=np.float32), units, known)
     fitted, truths = rates.of(known)
     possible = (fitted >= LEAST_CHANCE) | (truths >= _ENOUGH_TRUTHS)
@@ -122,8 +138,8 @@ class _Rates:
     """Out-of-fold rates of events, by segment. A linear score for `main` joins the traits."""
 
     def __init__(self, traits: np.ndarray, units: np.ndarray, main: np.ndarray) -> None:
-        self._fold = np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
-        self._traits = np.column_stack([traits, self._linear_score(traits, main)])
+        self._fold = _folds(units)
+        self._traits = np.column_stack([traits, _linear_score(traits, main, self._fold)])
         self._segmenter = Segmenter(self._traits)
 
     def of(
@@ -149,18 +165,32 @@ class _Rates:
                 )
         return rates, events
 
-    def _linear_score(self, traits: np.ndarray, event: np.ndarray) -> np.ndarray:
-        """A ridge regression's, which lets a segment's edge run across the columns."""
-        score = np.zeros(len(event), np.float32)
-        if event.all() or not event.any():
-            return score
-        centred, target = traits - traits.mean(0), (event - event.mean()).astype(np.float32)
-        centred /= centred.std(0) + 1e-6
-        gram, moment = centred.T @ centred, centred.T @ target
-        ridge = (10 + traits.shape[1]) * np.eye(traits.shape[1])
-        for fold in range(_FOLDS):
-            own = self._fold == fold
-            part = centred[own]
-            slopes = np.linalg.solve(gram - part.T @ part + ridge, moment - part.T @ target[own])
-            score[own] = part @ slopes
+
+def _folds(units: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
+
+
+def _linear_score(
+    traits: np.ndarray, event: np.ndarray, fold: np.ndarray, among: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """An out-of-fold ridge regression's, which lets a segment's edge run across the columns."""
+    score, traits, event, fold = (
+        np.zeros(len(event), np.float32),
+        traits[among],
+        event[among],
+        fold[among],
+    )
+    if event.all() or not event.any():
         return score
+    centred, target = traits - traits.mean(0), (event - event.mean()).astype(np.float32)
+    centred /= centred.std(0) + 1e-6
+    gram, moment = centred.T @ centred, centred.T @ target
+    ridge, fitted = (10 + traits.shape[1]) * np.eye(traits.shape[1]), np.empty(len(event))
+    for number in range(_FOLDS):
+        own = fold == number
+        part = centred[own]
+        fitted[own] = part @ np.linalg.solve(
+            gram - part.T @ part + ridge, moment - part.T @ target[own]
+        )
+    score[among] = fitted + event.mean()
+    return score

@@ -86,10 +86,14 @@ class Forecast:
 
     def _beside(self, key: str, rival: Rival) -> Json:
         """As in the replay's baselines, a gain and its interval are the system's over the rival."""
-        figures = self._figures(rival.worth)
-        for name, by_cost in (("accuracy", False), ("cost", True)):
-            gain = self.gain(key, by_cost)
-            figures |= {f"{name}_gain": gain.value, f"{name}_interval": gain.interval}
+        figures, own = self._figures(rival.worth), self._figures(self._worth)
+        accuracy, cost = (self.gain(key, by_cost).interval for by_cost in (False, True))
+        figures |= {
+            "accuracy_gain": own["accuracy"] - figures["accuracy"],
+            "accuracy_interval": accuracy and np.clip(accuracy, -1, 1).tolist(),
+            "cost_gain": figures["cost"] - own["cost"],
+            "cost_interval": cost,
+        }
         return figures | ({} if rival.name is None else {"name": rival.name})
 
     def _by_expert(self) -> Json:

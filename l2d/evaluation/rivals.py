@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2d.evaluation.outcome import replay
+from l2d.evaluation.chances import guess_of
 from l2d.evaluation.worth import Appraiser, Worth
 from l2d.parts.queue import Decisions, Queue
 from l2d.routing.policy import Policy
@@ -23,10 +23,10 @@ def asks_of(decisions: Decisions, n_experts: int) -> np.ndarray:
 
 
 def rivals_of(policy: Policy, appraiser: Appraiser, prediction: np.ndarray) -> dict[str, Rival]:
-    """Whatever a rival has to choose, it chooses from the policy's evidence."""
+    """Whatever a rival has to choose, it chooses without the test cases' labels."""
     queue, held, task = appraiser.queue, appraiser.held, policy.task
     nobody = np.zeros(queue.available.shape)
-    label, best = cheapest_label(policy), best_expert(policy, queue)
+    label, best = cheapest_label(policy, queue), best_expert(policy, queue)
     rivals = {
         "model": Rival(appraiser.worth(nobody, prediction)),
         "constant": Rival(appraiser.worth(nobody, np.full(len(queue), label)), task.classes[label]),
@@ -39,10 +39,11 @@ def rivals_of(policy: Policy, appraiser: Appraiser, prediction: np.ndarray) -> d
     rivals["people"] = Rival(appraiser.worth(_within_capacity(shares, queue), prediction))
     alone = _within_capacity(queue.available * (np.arange(queue.n_experts) == best), queue)
     rivals["best_expert"] = Rival(appraiser.worth(alone, prediction), task.experts[best])
-    unsure = policy.rival("confidence").route(held.cases, held.estimates).decisions
-    rivals["threshold"] = Rival(
-        appraiser.worth(asks_of(unsure, queue.n_experts), unsure.prediction)
-    )
+    # A threshold is tuned on the validation cases, which may lack a column that a cost reads.
+    if policy.terms.can_price(policy.evidence.validation.cases):
+        unsure = policy.rival("confidence").route(held.cases, held.estimates).decisions
+        asks = asks_of(unsure, queue.n_experts)
+        rivals["threshold"] = Rival(appraiser.worth(asks, unsure.prediction))
     return rivals
 
 
@@ -50,20 +51,25 @@ def best_expert(policy: Policy, queue: Queue) -> int | None:
     """Whose record promises most if they take every case that they may."""
     if not queue.available.any():
         return None
-    validation = replay(policy, policy.evidence.validation)
-    model = 1 - (validation.mean(validation.model_cost) or 0)
+    model = queue.confidence[:, None]
+    if queue.class_probs is None:  # Then the confidence is only a score.
+        validation = policy.evidence.validation.labelled()
+        model = np.mean(
+            guess_of(validation.estimates, queue.n_classes) == validation.feedback.labels
+        )
     taken = _within_capacity(queue.available, queue)
     saved = queue.weights @ (taken * (queue.case_records - model))
     return int(np.where(queue.available.any(0), saved, -np.inf).argmax())
 
 
-def cheapest_label(policy: Policy) -> int:
-    """The one class that costs least if it is said of every validation case."""
-    validation = replay(policy, policy.evidence.validation)
-    queue = validation.queue
-    return int(
-        (queue.weights @ queue.case_costs[np.arange(len(queue)), validation.labels]).argmin()
-    )
+def cheapest_label(policy: Policy, queue: Queue) -> int:
+    """The one class that is expected to cost least if it is said of every case."""
+    belief = queue.class_probs
+    if belief is None:
+        validation = policy.evidence.validation.labelled()
+        shares = np.bincount(validation.feedback.labels, validation.cases.weights, queue.n_classes)
+        belief = np.broadcast_to(shares, (len(queue), queue.n_classes))
+    return int((queue.weights @ queue.expected_costs(belief)).argmin())
 
 
 def _within_capacity(asks: np.ndarray, queue: Queue) -> np.ndarray:

@@ -15,6 +15,7 @@ from l2d.parts.task import Task
 _WORTH_SAYING = 0.03
 _MOST_NAMED = 3
 _EXPLORE = "l2d predict --explore 0.1, and train on those queues with --asked-prob asked_prob"
+_SECOND = "To collect those, have a second expert answer a random part of the reviewed cases."
 _AUDIT = "l2d predict --audit 0.1, and train on those queues with --audit-prob audit_prob"
 
 
@@ -38,8 +39,9 @@ def support_of(appraiser: Appraiser, worth: Worth, task: Task) -> Support:
     audited = 1 - appraiser.share(appraiser.no_truth)
     gaps, advice = [], []
     if 1 - reviewed >= _WORTH_SAYING:
-        gaps += _unreviewed(appraiser, worth, task) or ["too few cases got a second opinion"]
-        advice.append(f"To collect such reviews, run {_EXPLORE}.")
+        first = _unreviewed(appraiser, worth, task)
+        gaps += first or ["too few cases got a second opinion"]
+        advice.append(f"To collect such reviews, run {_EXPLORE}." if first else _SECOND)
     if 1 - audited >= _WORTH_SAYING:
         gaps += _unaudited(appraiser)
         advice.append(f"To collect such truths, run {_AUDIT}.")

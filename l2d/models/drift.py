@@ -23,8 +23,8 @@ class Profile:
 
     empty: the share of empty cells.
     repeats: the share of the commonest value.
-    steady: neighbouring rows are much more alike than others, as with a date or a counter. Such a
-        column is expected to be constant on one day, and to move on.
+    steady: its values are whole or named, and run in order through the rows, as with a month. Such
+        a column is expected to be constant on one day, and to move on.
     marks: a number's deciles, or the shares of a category's values and then of all others.
     below: for a number, the share of the values up to each decile.
     """
@@ -43,7 +43,8 @@ class Profile:
             return cls(1.0, 1.0, True, [1.0], [])
         shares = np.unique(known, return_counts=True)[1] / len(known)
         ranks = np.unique(known, return_inverse=True)[1]
-        steady = len(known) > 1 and np.abs(np.diff(ranks)).mean() < 0.3 * ranks.std()
+        counts = len(known) > 1 and (known % 1 == 0).all()
+        steady = counts and np.abs(np.diff(ranks)).mean() < 0.3 * ranks.std()
         if isinstance(feature, Category):
             marks, below = (
                 np.bincount(known.astype(int), minlength=feature.width + 1) / len(known),
@@ -84,13 +85,15 @@ def _change(feature: Feature, profile: Profile | None, values: np.ndarray) -> st
             f"{name} is empty in {np.isnan(values).mean():.0%} of these cases, and was in "
             f"{profile.empty:.0%} in training. Check the export."
         )
-    if not len(known):
+    if not len(known) or len(profile.marks) < 2:
         return None
     if isinstance(feature, Category) and _is_far_more(known == feature.width, profile.marks[-1]):
         return (
             f"Most values of {name} are new to the model, which knows "
             f"{listing(feature.values, 5)}. Check its coding."
         )
+    if not isinstance(feature, Category) and _is_off_the_scale(known, profile):
+        return _other_units(name, known, profile)
     if profile.steady:
         return None
     if not np.ptp(known) and _is_far_more(np.ones(len(known) - 1, bool), profile.repeats):
@@ -104,17 +107,30 @@ def _change(feature: Feature, profile: Profile | None, values: np.ndarray) -> st
             if swapped
             else None
         )
-    low, high = profile.marks[0], profile.marks[-1]
     sides = [
         (known <= mark, share) for mark, share in zip(profile.marks, profile.below, strict=True)
     ]
-    if any(_is_far_more(under, share) or _is_far_more(~under, 1 - share) for under, share in sides):
-        return (
-            f"Most values of {name} lie far from those of training: around {np.median(known):.4g}, "
-            f"where they were around {profile.marks[5]:.4g} ({low:.4g} to {high:.4g}). "
-            "Check its units."
-        )
-    return None
+    moved = any(
+        _is_far_more(under, share) or _is_far_more(~under, 1 - share) for under, share in sides
+    )
+    return _other_units(name, known, profile) if moved else None
+
+
+def _is_off_the_scale(known: np.ndarray, profile: Profile) -> bool:
+    """Whether a tenth of the values lie an order of magnitude outside all that training held."""
+    low, high = profile.marks[0], profile.marks[-1]
+    far = (known > high + 10 * (high - low)) | (known < low - 10 * (high - low))
+    if low > high / 100:
+        far |= (known > 0) & (known < low / 10)
+    return bool(high > low and far.mean() >= 0.1)
+
+
+def _other_units(name: str, known: np.ndarray, profile: Profile) -> str:
+    return (
+        f"Many values of {name} lie far from those of training: from {known.min():.4g} to "
+        f"{known.max():.4g}, where they were from {profile.marks[0]:.4g} to "
+        f"{profile.marks[-1]:.4g}, and around {profile.marks[5]:.4g}. Check its units."
+    )
 
 
 def _change_without_profile(feature: Feature, values: np.ndarray, known: np.ndarray) -> str | None:
@@ -142,4 +158,4 @@ def _is_far_more(happened: np.ndarray, usual: float) -> bool:
     large = len(happened) > 0 and count / len(happened) - usual >= min(
         _LARGE_SHIFT, (1 - usual) * 0.99
     )
-    return large and usual < 0.8 and bdtrc(count - 1, len(happened), usual) < _FALSE_ALARM
+    return large and bdtrc(count - 1, len(happened), usual) < _FALSE_ALARM

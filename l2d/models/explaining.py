@@ -48,7 +48,11 @@ def explain(
         elif deferred[i]:
             why = f"{who} is right on {right[i]:.0%} of such cases{for_expert[i]}"
         elif np.isinf(gain[i]):
-            why = "nobody is left to ask" if answered[i] else "nobody may take it"
+            why = (
+                "the rule asks nobody further"
+                if (queue.answers[i] != -1).any()
+                else "nobody may take it"
+            )
         elif gain[i] <= 1e-9:
             why = "asking would not pay"
         else:

@@ -17,7 +17,7 @@ KNOWN_AS = {
     "de423f5c6c4d07a2": "e3edef4d245842bc",  # backbone cnn
     "b33a0a3efaca6a8f": "cf00a9f2c6c6300f",  # backbone mlp, linear
     "1e4aaa5e3ea3eae9": "ed76e484d1c55aa7",  # rule argmax
-    "cf2944fa67a3a03b": "5fb8256c61c9d038",  # rule bayes, budget, capacity
+    "0a9bf3c8b1c385ce": "5fb8256c61c9d038",  # rule bayes, budget, capacity
     "0f47180531367de0": "8c3228ef7c9592da",  # rule confidence
     "5aebfd587532cf69": "530bc6e66b2bc6b4",  # rule guarantee
     "5d65c2d7e1ea6b8c": "db7b9b1c8c39fbc1",  # dataset digits

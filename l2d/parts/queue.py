@@ -33,6 +33,7 @@ class Queue:
     weights: N, how many cases each one stands for.
     units: N, a number that the cases of one id share.
     taken: the weight of the cases that are deferred already, which counts against a budget.
+    booked: J, the places that each expert has used already. `capacities` is net of them.
     behaviour: the policy's model of the experts. By default it comes from `confusion`.
     shifts: N×J, what the inputs add to the log-odds of that model.
     answers: N×J, those that are in already, with −1 for none and −2 for no decision.
@@ -58,6 +59,7 @@ class Queue:
         weights: Any = None,
         units: Any = None,
         taken: float = 0.0,
+        booked: Any = None,
         behaviour: Behaviour | None = None,
         shifts: Any = None,
         answers: Any = None,
@@ -84,7 +86,7 @@ class Queue:
         self.confusion: np.ndarray = _filled(confusion, 0, (j, k, k), float)
         self.weights: np.ndarray = _filled(weights, 1, (n,), float)
         self.units: np.ndarray = np.arange(n) if units is None else _filled(units, 0, (n,), int)
-        self.taken = taken
+        self.taken, self.booked = taken, _filled(booked, 0, (j,), float)
         self.costs: Any = _mean_case(costs, 2)
         self._costs: Any = 1 - np.eye(k) if costs is None else _array(costs)
         self.case_costs: np.ndarray = _filled(self._costs, 0, (n, k, k), float)

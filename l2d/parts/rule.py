@@ -46,6 +46,13 @@ class DeferralRule(Part):
         """Who gets each case."""
         raise NotImplementedError(f"{type(self).__name__} must define decide")
 
+    def room(self, queue: Queue) -> tuple[np.ndarray, float]:
+        """The places that each expert has left, and the weight that may still be deferred.
+
+        A rule with limits of its own states them here, so that exploring keeps to them too.
+        """
+        return queue.capacities, np.inf
+
     def worth_of_asking(self, queue: Queue) -> np.ndarray:
         """N×J, the expected cost that asking saves under this rule, for `predict --explain`."""
         return queue.gains - self.price

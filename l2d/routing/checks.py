@@ -6,9 +6,12 @@ import numpy as np
 
 from l2d.base.errors import InputError, suggestion, unknown
 from l2d.base.progress import log
+from l2d.data.cases import Cases
+from l2d.data.feedback import Answers
 from l2d.data.names import key
 from l2d.data.terms import Terms
 from l2d.parts import factory
+from l2d.parts.behaviour import Behaviour
 from l2d.parts.queue import Decisions, Queue
 from l2d.parts.rule import DeferralRule
 from l2d.parts.task import Task
@@ -87,3 +90,28 @@ def announce_terms(terms: Terms, task: Task) -> None:
             "An error costs 1, so asking at a price of 1 or more never pays. "
             "Give --costs in the units of the prices."
         )
+
+
+def check_confidences(answers: Answers, behaviour: Behaviour, task: Task) -> None:
+    """Refuse one on another scale than the log's: per cent, a probability or its logarithm."""
+    if answers.confidence is None or not behaviour.edges.size:
+        return
+    stated, (low, high) = answers.confidence, behaviour.edges[answers.expert][:, [0, -1]].T
+    above = np.where(high > 0, stated > 10 * high, (low < 0) & (stated > 0))
+    below = (low > 0) & ((stated < 0) | ((stated <= 1) & (low > 10)))
+    for i in np.flatnonzero(above | below)[:1].tolist():
+        raise InputError(
+            f"{task.experts[answers.expert[i]]} reports a confidence of {stated[i]:g}, and mostly "
+            f"reported {low[i]:.3g} to {high[i]:.3g} in training. Give it on that scale."
+        )
+
+
+def warn_of_idle_limits(terms: Terms, *samples: Cases) -> None:
+    """A limit that admits none of many cases, new or old, is more likely misspelt than meant."""
+    for name, limit in [(seat.name, each) for seat in terms.roster or () for each in seat.limits]:
+        known = [cases for cases in samples if limit.is_known_of(cases)]
+        if sum(map(len, known)) >= 30 and not any(limit.admits(cases).any() for cases in known):
+            log.warning(
+                f"{limit.where} admits no case, so {name} gets none. Check its spelling and "
+                "units, and join several values with |."
+            )

@@ -56,17 +56,23 @@ def explore(
     queue, rows = plain.queue, np.arange(len(cases))
     may = queue.available & (queue.answers == -1).all(1, keepdims=True)
     rates = share * may / np.maximum(may.sum(1, keepdims=True), 1)
-    rates *= np.minimum(queue.capacities / np.maximum(rates.sum(0), 1e-12), 1)
-    draw = draws(cases, seed, "explore")
-    random = (draw[:, None] >= rates.cumsum(1)).sum(1)
+    room, budget = policy.rule.room(queue)
+    rates *= np.minimum(room / np.maximum(rates.sum(0), 1e-12), 1)
+    rates *= min(max(budget, 0) / max(queue.weights @ rates.sum(1), 1e-12), 1)
+    random = (draws(cases, seed, "explore")[:, None] >= rates.cumsum(1)).sum(1)
     random[random == queue.n_experts] = -1
-    for j, capacity in enumerate(queue.capacities):
-        theirs = np.flatnonzero(random == j)
-        if len(theirs) > capacity:
-            random[theirs[np.argsort(draw[theirs])[int(capacity) :]]] = -1
+    # By chance the draws may still exceed a limit. Which cases give way is drawn too.
+    order = np.argsort(draws(cases, seed, "give way"))
+    for j, places in enumerate(room):
+        theirs = order[random[order] == j]
+        random[theirs[np.arange(len(theirs)) >= places]] = -1
+    sent = order[random[order] >= 0]
+    random[sent[queue.weights[sent].cumsum() > budget]] = -1
     explored = random >= 0
-    places = np.bincount(random[explored], minlength=queue.n_experts)
-    booked = Booked(places, float(queue.weights[explored].sum()))
+    booked = Booked(
+        np.bincount(random[explored], minlength=queue.n_experts),
+        float(queue.weights[explored].sum()),
+    )
     rest = policy.route(cases, estimates, queue.available & ~explored[:, None], booked, heard)
     expert = np.where(explored, random, rest.decisions.expert)
     chosen = expert == np.where(explored, plain.decisions.expert, expert)

@@ -109,24 +109,20 @@ class Policy:
 
         `heard` are the answers that these cases have got already, each of which has used a place.
         """
-        capacities = self.terms.capacities(self.task.experts)
-        if booked is not None:
-            capacities = np.maximum(capacities - booked.places, 0)
+        booked = booked or Booked(np.zeros(self.task.n_experts), 0)
         if heard is not None:
-            used = np.bincount(heard.expert, minlength=len(capacities))
-            capacities = np.maximum(capacities - used, 0)
+            answered = np.isin(np.arange(len(cases)), heard.case)
+            weight = (answered if cases.weights is None else cases.weights * answered).sum()
+            places = np.bincount(heard.expert, minlength=self.task.n_experts)
+            booked = Booked(booked.places + places, booked.weight + float(weight))
             if not self.rule.combines:  # Such a rule asks once.
-                unasked = np.bincount(heard.case, minlength=len(cases))[:, None] == 0
-                among = unasked & self._available(cases, self.terms, among)
-        taken = booked.weight if booked else 0
-        queue = self._queue(cases, estimates, self.terms, among, capacities, taken, heard)
+                among = ~answered[:, None] & self._available(cases, self.terms, among)
+        queue = self._queue(cases, estimates, self.terms, among, booked, heard)
         decisions = self.rule.decide(queue)
         check_decisions(decisions, queue)
         if heard is not None and not self.rule.combines:
-            answered = (queue.answers >= 0).any(1)
-            decisions = Decisions(
-                decisions.expert, np.where(answered, queue.combined, decisions.prediction)
-            )
+            labels = np.where((queue.answers >= 0).any(1), queue.combined, decisions.prediction)
+            decisions = Decisions(decisions.expert, labels)
         return Routed(queue, decisions)
 
     @property
@@ -145,11 +141,13 @@ class Policy:
         estimates: Estimates,
         terms: Terms,
         among: np.ndarray | None,
-        capacities: np.ndarray | None = None,
-        taken: float = 0,
+        booked: Booked | None = None,
         heard: Answers | None = None,
     ) -> Queue:
-        """What the rule sees."""
+        """What the rule sees. Without `booked`, capacities do not count."""
+        capacities = None
+        if booked is not None:
+            capacities = np.maximum(terms.capacities(self.task.experts) - booked.places, 0)
         eta, values = self.class_probs(estimates), estimates.values
         shifts = self._shifts(estimates)
         q = self._expert_probs(eta, estimates, shifts)
@@ -173,7 +171,8 @@ class Policy:
             own_labels=estimates.own_labels,
             weights=cases.weights,
             units=cases.units,
-            taken=taken,
+            taken=booked.weight if booked else 0,
+            booked=booked.places if booked else None,
             behaviour=self.behaviour.combining(self._answers_per_case(heard)),
             shifts=shifts,
             answers=None if heard is None else heard.dense(),

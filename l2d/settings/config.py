@@ -76,7 +76,7 @@ class Config(pydantic.BaseModel):
     backbone: Any = "mlp"
     """The network."""
     rule: Any = None
-    """How cases are decided. Unset: `argmax`, or `bayes` where there are error costs."""
+    """How cases are decided. Unset: `bayes` for a table or with error costs, else `argmax`."""
     seed: Annotated[int, Field(ge=0)] = 0
     """Chooses the split, simulated answers, initial weights and batch order."""
     frozen: str | None = None

@@ -112,3 +112,15 @@ def _announce(
             f"An id ({config.id}) is taken for a group: {ids:,} of them hold {cases:,} cases. "
             "If its rows are the reviews of one case, add --set id_means=case."
         )
+
+
+def restates(codes: np.ndarray, event: np.ndarray) -> bool:
+    """Whether a column of few values and an event nearly always tell each other."""
+    codes, event = first_seen(codes), first_seen(event)
+    if len(codes) < 50 or max(codes.max(), event.max()) >= len(codes) / 10:
+        return False
+    counts = np.zeros((codes.max() + 1, event.max() + 1))
+    np.add.at(counts, (codes, event), 1)
+    surprises = len(codes) - min(counts.max(0).sum(), counts.max(1).sum())
+    by_guessing = len(codes) - counts.sum(0).max()
+    return bool(by_guessing >= 20 and surprises <= 0.02 * by_guessing)

@@ -14,7 +14,7 @@ from l2d.data.limits import check_size
 from l2d.settings.config import Config
 from l2d.tables import model_probs, roles, suspects, words
 from l2d.tables.columns import Schema, read_columns
-from l2d.tables.grouping import filled_only_where, group_rows
+from l2d.tables.grouping import filled_only_where, group_rows, restates
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import (
     Reviews,
@@ -81,6 +81,7 @@ class Log:
 
     def cases(self, schema: Schema) -> Cases:
         """The cases, with these columns."""
+        roles.refuse_terms_on_feedback(schema.terms, self.config)
         return replace(
             read_columns(self.numbers, schema, self.rows),
             ids=None if self._ids is None else Column.of(self._ids[self.rows], sort=False),
@@ -107,6 +108,31 @@ class Log:
                     "so new cases will lack it)."
                 )
             self.free_columns = [name for name in self.free_columns if name not in late]
+        self._leave_out_restatements()
+
+    def _leave_out_restatements(self) -> None:
+        answers, labels = self.feedback.answers.decided(), self.feedback.labels
+        answers = answers.where(
+            (np.bincount(answers.case)[answers.case] == 1) & (labels[answers.case] >= 0)
+        )
+        events = {
+            "the answer": answers.said,
+            "whether the answer was right": answers.said == labels[answers.case],
+        }
+        for name in self.table.with_few_values(self.free_columns, MAX_GROUPS):
+            codes = self.table.row_hashes([name])[self.rows]
+            if found := [
+                what for what, event in events.items() if restates(codes[answers.case], event)
+            ]:
+                log.warning(f"Left out of the features: {name} (it restates {found[0]}).")
+                self.free_columns.remove(name)
+            elif restates(codes, self.feedback.reviewed) or restates(
+                codes[answers.case], answers.expert
+            ):
+                self.warnings.append(
+                    f"The column {name} tells whether, or by whom, a case was reviewed. If it is "
+                    f"not known when a case arrives, train again with --ignore {name!r}."
+                )
 
     def _leave_out(self, which: np.ndarray, reason: str) -> None:
         if len(dropped := self.rows[which[self.rows]]):

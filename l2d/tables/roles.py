@@ -3,6 +3,7 @@
 from l2d.base.errors import InputError
 from l2d.base.progress import log
 from l2d.data import names
+from l2d.data.terms import Amount, Limit, Terms
 from l2d.settings.config import Config
 from l2d.tables import model_probs
 from l2d.tables.table import Table
@@ -32,6 +33,17 @@ def free_columns(table: Table, config: Config) -> list[str]:
         taken += _QUEUE
     keys = set(map(names.key, taken))
     return sorted((name for name in table.columns if names.key(name) not in keys), key=names.key)
+
+
+def refuse_terms_on_feedback(terms: Terms, config: Config) -> None:
+    later = [config.label, config.reviewer, *config.answer, config.asked_prob, config.audit_prob]
+    written: list[Amount | Limit] = [*terms.amounts, *terms.limits]
+    for term in written:
+        if names.key(term.column) in [names.key(name) for name in later if name]:
+            raise InputError(
+                f"{term.where}: {term.column} is not known when a case arrives, so no term can "
+                "rest on it. Use a column that new cases have."
+            )
 
 
 def _without(config: Config, *roles: str) -> Config:

@@ -1,5 +1,6 @@
 """A roster: who is in, which cases and how many each may take, and at what price."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -34,10 +35,15 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
     prices = read_amounts(numbers, "price") if "price" in table else [None] * len(table)
     limits = [_limits(numbers, name) for name in limited]
     rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
-    return [
+    seats = [
         Seat(name, capacity, price or Amount(0.0), tuple(filter(None, own)))
         for name, capacity, price, *own in rows
     ]
+    for seat in seats:
+        for first, second in itertools.permutations(seat.limits, 2):
+            if key(first.column) == key(second.column) and first.low > second.high:
+                raise InputError(f"{first.where} is above the maximum in that row. Swap the two.")
+    return seats
 
 
 def _as_columns(source: Any) -> Any:

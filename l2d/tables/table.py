@@ -56,7 +56,7 @@ class Table:
             loading.load_columns(self._database, list(columns.values()))
             self._survey()
         if not (len(self) or may_be_empty):
-            raise InputError(f"{self.name} has no rows under its header. Add a row for each case.")
+            raise InputError(f"{self.name} has no rows under its header. Add some.")
 
     def __len__(self) -> int:
         return len(self._records)
@@ -184,7 +184,7 @@ class Table:
         self._set_header(list(spelled.values()), wanted)
         for part in parts:
             if lacking := [name for name in self.columns if name not in part]:
-                log.warning(f"{part.name} has no column {listing(lacking)}, which counts as empty.")
+                log.info(f"{part.name} has no column {listing(lacking)}, which counts as empty.")
         loading.load_columns(self._database, [_joined(parts, name) for name in self.columns])
         starts = np.cumsum([0, *map(len, parts)]).tolist()
         self._parts = [(start, part.where) for start, part in zip(starts, parts, strict=False)]

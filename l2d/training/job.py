@@ -16,7 +16,7 @@ from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import summarise
 from l2d.models.scorer import Scorer
 from l2d.parts import factory
-from l2d.routing.checks import Gives, announce_terms, check_rule
+from l2d.routing.checks import Gives, announce_terms, check_rule, warn_of_idle_limits
 from l2d.routing.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
@@ -192,5 +192,6 @@ def _check_terms(problem: Problem) -> None:
     announce_terms(terms, task)
     team = [seat.name for seat in terms.roster or ()]
     terms.eligible(problem.cases, team)
+    warn_of_idle_limits(terms, problem.cases)
     for amount in terms.amounts:
         amount.of(problem.cases)

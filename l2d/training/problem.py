@@ -13,7 +13,7 @@ from l2d.data.estimates import Estimates, Inputs
 from l2d.data.feedback import Answers, Chances, Feedback
 from l2d.data.heldout import HeldOut
 from l2d.data.limits import check_size
-from l2d.evaluation.chances import LEAST_CHANCE, is_complete, settle_chances, traits_of
+from l2d.evaluation.chances import LEAST_CHANCE, guess_of, is_complete, settle_chances, traits_of
 from l2d.models.model import Model
 from l2d.parts.expert import Expert
 from l2d.parts.task import Task, class_means
@@ -130,7 +130,12 @@ class Problem:
         )
         features = self.inputs.features
         traits = traits_of(cases, features[rows] if features.ndim == 2 else features[:0], estimates)
-        chances = settle_chances(traits, some, cases.units)
+        guess = (
+            take(self.inputs.labels, rows)
+            if estimates is None
+            else guess_of(estimates, self.task.n_classes)
+        )
+        chances = settle_chances(traits, some, cases.units, guess)
         asked, audited = (self._spread(each, rows) for each in (chances.asked, chances.audited))
         return replace(feedback, chances=replace(chances, asked=asked, audited=audited))
 

@@ -38,10 +38,13 @@ class Budget(Bayes):
         self.share = share
         self._note = ""
 
+    def room(self, queue: l2d.Queue) -> tuple[np.ndarray, float]:
+        return queue.capacities, self.share * queue.weights.sum() * (1 + 1e-12) - queue.taken
+
     def decide(self, queue: l2d.Queue) -> l2d.Decisions:
         gains = queue.gains - self.price
         gains = np.where(queue.available & (gains > 0), gains, -np.inf)
-        allowed = self.share * queue.weights.sum() * (1 + 1e-12) - queue.taken
+        allowed = self.room(queue)[1]
 
         def first_within_budget(order: np.ndarray) -> int:
             return int(np.searchsorted(queue.weights[order].cumsum(), allowed, side="right"))
@@ -53,10 +56,11 @@ class Budget(Bayes):
         expert[deferred[first_within_budget(deferred) :]] = -1
         wanted, self._note = np.isfinite(gains).any(1).sum(), ""
         if wanted and self.share and not first_within_budget(order):
-            cause = "is used up by exploring" if queue.taken else "is less than one case"
+            cause = "is used up already" if queue.taken else "is less than one case"
             self._note = (
                 f"A budget of {100 * self.share:g}% of {len(queue):,} cases {cause}, so it "
-                f"defers none of the {wanted:,} that would gain. Decide more cases at once."
+                f"defers none of the {wanted:,} that would gain."
+                + ("" if queue.taken else " Decide more cases at once.")
             )
         return l2d.Decisions(expert, queue.prediction)
 
@@ -79,10 +83,13 @@ class Capacity(Bayes):
         self.each = each
         self._unlimited = False
 
+    def room(self, queue: l2d.Queue) -> tuple[np.ndarray, float]:
+        own = np.inf if self.each is None else np.maximum(self.each - queue.booked, 0)
+        return np.minimum(queue.capacities, own), np.inf
+
     def decide(self, queue: l2d.Queue) -> l2d.Decisions:
-        if self.each is not None:
-            queue = copy.copy(queue)
-            queue.capacities = np.minimum(queue.capacities, self.each)
+        queue = copy.copy(queue)
+        queue.capacities = self.room(queue)[0]
         self._unlimited = bool(np.isinf(queue.capacities).all())
         return super().decide(queue)
 

@@ -20,8 +20,8 @@ class Guarantee(l2d.DeferralRule):
     thresholds are tested in a fixed order, from the most confident down, from five starting points
     that share the risk. The promise holds for cases drawn like the calibration cases.
 
-    With weights or repeated ids, the tests count an effective number of cases. It assumes the
-    worst: that the cases of one id err together, and that the heavy cases are those that err.
+    With weights or repeated ids, the tests count an effective number of cases. It assumes that
+    the cases of one id err together, and that the heavy cases are those that err.
 
     error: the largest share of kept cases that may be wrong.
     confidence: the probability, over calibration sets, that the promise holds.

@@ -105,3 +105,17 @@ def test_columns_that_differ_only_in_letter_case_are_refused(log_run):
     for source in (frame, logs.write("new.csv", frame.to_dict("list")), "new.parquet"):
         with pytest.raises(l2d.InputError, match="case and CASE: letter case"):
             l2d.predict(log_run, source)
+
+
+def test_other_units_show_in_a_sorted_log_in_a_sparse_column_and_in_one_case(said):
+    log = pd.DataFrame(logs.review_log(600)).astype({"amount": float}).sort_values("amount")
+    log["fee"] = np.where(np.arange(600) % 7, 0, np.arange(600) % 5 + 1)
+    run = l2d.train(dataset=log, **logs.ROLES, learner="linear")
+    for cases, name in (
+        (log.eval("amount = amount / 1000"), "amount"),
+        (log.eval("fee = fee * 100"), "fee"),
+        (log[:1].assign(amount=5e7), "amount"),
+    ):
+        said.clear()
+        l2d.predict(run, cases)
+        assert [f"{name} lie far" in warning for warning in warnings(said)] == [True]

@@ -160,3 +160,27 @@ def test_a_guarantee_that_the_test_cases_refute_says_so(said):
     assert not any("support an error" in note for note in test["notes"])
     l2d.predict(run, log, rule="guarantee:0.2")
     assert "against the 20% promised" in said.text
+
+
+@pytest.mark.parametrize("own", [{}, {"model_label": "guess"}])
+def test_audits_that_go_to_disagreements_are_weighted_away(own):
+    rng = np.random.default_rng(1)
+    world = STUDY["World"](12_000, rng)
+    said, truth = (STUDY["CLASSES"][each] for each in (world.said[:, 0], world.truth))
+    log = world.columns | {"who": np.full(12_000, "ann"), "said": said, "truth": truth}
+    guess = np.array(list("abc"))[np.argmax([log[f"x{i}"] for i in range(3)], 0)]
+    true = (guess == log["truth"]).mean()
+    audited = rng.random(12_000) < np.where(said != guess, 0.9, 0.15)
+    assert (guess == log["truth"])[audited].mean() < true - 0.2
+    log |= {"truth": np.where(audited, log["truth"], "")} | ({"guess": guess} if own else {})
+    forecast = l2d.train(dataset=log, **ROLES, **own).metrics["test"]["forecast"]
+    assert forecast["baselines"]["model"]["accuracy"] == pytest.approx(true, abs=0.04)
+
+
+def test_a_tiny_log_gives_no_impossible_figure():
+    test = l2d.train(dataset=log_of("useless", 30), **ROLES).metrics["test"]
+    for rival in test["forecast"]["baselines"].values():
+        assert rival["accuracy_gain"] == pytest.approx(
+            test["forecast"]["accuracy"] - rival["accuracy"]
+        )
+        assert -1 <= rival["accuracy_interval"][0] <= rival["accuracy_interval"][1] <= 1

@@ -166,3 +166,9 @@ def test_answers_come_in_any_order_and_under_any_rule(log_run, said, cli):
     ]
     assert q["expert"]
     assert "in.csv, line 4" in ended.err
+
+
+def test_a_confidence_on_another_scale_is_refused(run):
+    world = panel(5, 1)
+    with pytest.raises(l2d.InputError, match="said_a reports a confidence of 95"):
+        l2d.predict(run, world, answers=world | {"sure_a": [95] * 5})

@@ -59,3 +59,21 @@ def test_a_queue_with_answers_and_truths_is_a_log(log_run, cli):
     assert [feature["name"] for feature in features] == ["amount", "region", "score"]
     assert run.metrics["test"]["forecast"]["notes"] == []
     assert run.metrics["test"]["forecast"]["supported"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("rule", "most"), [("capacity:30", 60), ("capacity:0", 0), ("budget:0.05", 200)]
+)
+def test_exploring_keeps_to_a_rules_own_limits(log_run, rule, most):
+    assert l2d.predict(log_run, NEW, rule=rule, explore=0.2)["deferred"].sum() == most
+
+
+@pytest.mark.parametrize("rule", ["capacity:30", "budget:0.05"])
+def test_answers_that_are_in_have_used_the_rules_limits(log_run, rule):
+    queue = l2d.predict(log_run, NEW, rule=rule)
+    answers = {
+        "case": queue["case"],
+        "expert": queue["expert"],
+        "answer": np.where(queue["deferred"], "ok", ""),
+    }
+    assert not l2d.predict(log_run, NEW, rule=rule, answers=answers)["deferred"].any()

@@ -168,3 +168,19 @@ def test_a_limit_may_be_on_a_column_that_training_never_saw(log_run):
     deferred = l2d.predict(log_run, cases, roster=roster, rule="confidence")["deferred"]
     assert deferred[1::2].any()
     assert not deferred[::2].any()
+
+
+def test_a_new_log_is_forecast_under_terms_on_its_own_columns(log_run):
+    log = NEW | {"desk": ["a", "b"] * 100, "fee": np.arange(200)}
+    terms = {"roster": {"expert": ["ann"], "only_desk": ["b"]}, "costs": {"fraud": {"ok": "fee"}}}
+    forecast = l2d.evaluate(log_run, dataset=log, **terms)["test"]["forecast"]
+    assert 0 < forecast["deferred"] == l2d.predict(log_run, log, **terms)["deferred"].mean() <= 0.5
+
+
+def test_limits_that_cannot_be_meant_are_pointed_out(log_run, said):
+    l2d.predict(log_run, NEW, roster={"expert": ["ann"], "only_region": ["north,west"]})
+    assert "only_region admits no case, so ann gets none" in said.text
+    with pytest.raises(l2d.InputError, match="above the maximum"):
+        l2d.predict(log_run, NEW, roster={"expert": ["ann"], "min_amount": [9], "max_amount": [1]})
+    with pytest.raises(l2d.InputError, match="truth is not known when a case arrives"):
+        l2d.train(dataset=NEW, **logs.ROLES, roster={"expert": ["ann"], "only_truth": ["ok"]})

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import l2d
+from l2d.runs.folder import RunFolder
 from l2d.sweeps import workers
 
 PLUGIN = """
@@ -65,7 +66,7 @@ def test_a_crash_spares_the_other_worker_and_threads_follow_the_environment(monk
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     crashed, trained = l2d.sweep(write("crash", "nothing"), workers=2)
     assert "Its worker died" in crashed["error"]
-    assert l2d.load_run(trained["run"])._header["hardware"]["threads"] == 3
+    assert RunFolder(trained["run"]).header.hardware["threads"] == 3
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

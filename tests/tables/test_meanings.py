@@ -299,3 +299,14 @@ def test_a_tuned_threshold_stands_and_columns_may_be_named_as_classes():
     with pytest.raises(l2d.InputError, match="Give it to --model-probs"):
         read_as = {"model_label": "guess", "model_confidence": "bad", "ignore": "ok"}
         features(frame, **read_as)
+
+
+def test_a_column_that_restates_the_review_is_no_feature(said):
+    frame = tickets().eval("agreed = said == truth")
+    frame = frame.assign(
+        action=frame.said.map({"ok": "passed", "bad": "held"}), seat=frame.who.str.upper()
+    )
+    source = table_source(checked(ROLES | {"dataset": frame}))
+    assert [feature.name for feature in source.encoder.features] == ["seat", "size"]
+    assert "action (it restates the answer)" in said.text
+    assert "--ignore 'seat'" in source.doubts[0]

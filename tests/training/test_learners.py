@@ -175,3 +175,11 @@ def test_refit_learns_from_the_latest_cases_and_reports_the_held_out_figures(how
     np.testing.assert_equal(
         l2d.predict(l2d.train(**settings, refit=True), new), l2d.predict(refitted, new)
     )
+
+
+def test_compare_pairs_and_selects_across_learners():
+    for how in ({"learner": "linear"}, {"epochs": 2}):
+        l2d.train(dataset=LOG, **logs.ROLES, **how)
+    verdicts = [row["verdict"] for row in l2d.compare(baseline="learner=linear").rows]
+    assert verdicts == ["baseline", "too few seeds"]
+    assert len(l2d.compare(select="learner").rows) == 1
