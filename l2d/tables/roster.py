@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,14 +16,14 @@ from l2d.tables.amounts import read_amounts
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import GAPS, Table
 
-_LIMITS = ("only_", "min_", "max_")
+_LIMIT = re.compile(r"(only|min|max)[_ -](.+)", re.IGNORECASE)
 
 
 def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
     """From a table, a list of its rows, or `{name: capacity}`. An empty cell is no limit."""
     table = Table(_as_columns(source), ["expert"], hints=["capacity", "price"])
     numbers = Numbers(table, decimal)
-    limited = [name for name in table.columns if key(name).startswith(_LIMITS)]
+    limited = [name for name in table.columns if _LIMIT.fullmatch(name)]
     used = {*map(key, limited), "expert", "capacity", "price", *table.unnamed}
     if others := [name for name in table.columns if key(name) not in used]:
         table.column("capacity")  # One of them may be it, misspelt.
@@ -69,7 +70,7 @@ def _names(table: Table) -> list[str]:
     names = table.words("expert").values().tolist()
     keys = list(map(key, names))
     for row, name in enumerate(names):
-        if not name:
+        if not any(character.isalnum() for character in name):
             raise InputError(f"{table.where(row)} names no expert. Fill it in, or remove the row.")
         if keys.index(keys[row]) < row:
             raise InputError(f"{table.name} lists {name} more than once. Keep one row.")
@@ -89,7 +90,7 @@ def _capacities(numbers: Numbers) -> list[float]:
 def _limits(numbers: Numbers, name: str) -> list[Limit | None]:
     """What one column of limits says in each row."""
     table = numbers.table
-    kind, _, column = name.partition("_")
+    kind, column = _LIMIT.findall(name)[0]
     if key(kind) == "only":
         _refuse_gaps(
             table, name, "Leave it empty for no limit, or add | after a value of that name"

@@ -56,10 +56,12 @@ def test_cost_loads_recall_and_precision(run):
 
 
 def test_the_rivals_pay_the_same_prices_and_the_best_expert_is_the_better_one(run):
-    rivals = l2d.evaluate(run, dataset=NEW, **TERMS)["test"]["forecast"]["baselines"]
-    roster = {"expert": ["ann", "bob"], "price": [0.13, 0.05]}
+    rivals = l2d.evaluate(run, dataset=NEW, rule="bayes:0.3")["test"]["forecast"]["baselines"]
+    queue = l2d.predict(
+        run, NEW, roster={"expert": ["ann", "bob"], "price": [0.3, 0.3]}, rule="confidence"
+    )
     assert rivals["threshold"]["cost"] == mean(
-        cost(l2d.predict(run, NEW, roster=roster, rule="confidence"))
+        (final_answers(queue) != NEW["truth"]) + 0.3 * queue["deferred"]
     )
     best = l2d.evaluate(run, dataset=NEW)["test"]["forecast"]["baselines"]["best_expert"]
     assert (best["name"], best["accuracy"]) == ("ann", mean(NEW["ann"] == NEW["truth"]))

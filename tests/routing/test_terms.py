@@ -184,3 +184,10 @@ def test_limits_that_cannot_be_meant_are_pointed_out(log_run, said):
         l2d.predict(log_run, NEW, roster={"expert": ["ann"], "min_amount": [9], "max_amount": [1]})
     with pytest.raises(l2d.InputError, match="truth is not known when a case arrives"):
         l2d.train(dataset=NEW, **logs.ROLES, roster={"expert": ["ann"], "only_truth": ["ok"]})
+
+
+def test_a_limits_heading_may_be_words_and_a_stray_line_is_nobody(log_run):
+    roster = {"expert": ["ann"], "Max amount": [1500]}
+    assert AMOUNT[l2d.predict(log_run, NEW, roster=roster)["deferred"]].max() <= 1500
+    with pytest.raises(l2d.InputError, match="row 2 names no expert"):
+        l2d.predict(log_run, NEW, roster={"ann": 3, "---": None})
