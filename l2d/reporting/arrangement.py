@@ -1,6 +1,7 @@
 """Which runs share a panel or a line, and what each is called.
 
-A method is a surrogate with its parameters. A setting is everything else but the rule.
+A method is a learner, or a network's surrogate, with its parameters. A setting is everything else
+but the rule.
 """
 
 from collections import defaultdict
@@ -14,6 +15,7 @@ from l2d.comparison.groups import Group, grouped
 from l2d.comparison.records import Record
 from l2d.reporting.charts import Mean
 from l2d.runs.folder import RunFolder
+from l2d.settings.config import NETWORK
 
 _SPELLINGS = {"lova": "LOvA", "ova": "OvA"}
 _SYMBOLS = {"alpha": "α", "expert.k": "k"}
@@ -24,17 +26,22 @@ class Arrangement:
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._differing = differing([record.fields for record in records])
-        names = [*self._differing, "surrogate", "alpha", "expert.k", "rule"]
+        names = [*self._differing, "learner", "surrogate", "alpha", "expert.k", "rule"]
         self._names = list(dict.fromkeys(names))
         # The table has named the repeated seeds already.
         self.groups = grouped(records, self._names, [])
         paths = {group.values["dataset"] for group in self.groups}
         short = {path: PurePath(path).name for path in paths}
         self._datasets = short if len(set(short.values())) == len(paths) else {p: p for p in paths}
+        self._of_method = [*self._of("learner"), *self._of("surrogate")]
+        if len({group.values["surrogate"] == "none" for group in self.groups}) > 1:
+            # Only a network has these, so they would part it from the other learners.
+            self._of_method += [name for name in self._names if owner(name) in NETWORK]
+            self._of_method = list(dict.fromkeys(self._of_method))
         self._variants = defaultdict(set)
         for group in self.groups:
-            for name in self._of("surrogate"):
-                self._variants[group.values["surrogate"], name].add(group.values[name])
+            for name in self._of_method:
+                self._variants[_method(group), name].add(group.values[name])
 
     def title(self, subject: str) -> str:
         """A figure's title, which names the data set unless the panels do."""
@@ -43,7 +50,7 @@ class Arrangement:
 
     def panels(self, without: str = "", by_rule: bool = False) -> dict[str, list[Group]]:
         """The groups of each setting, by title. The field `without` is left to the x axis."""
-        apart = [without, *self._of("surrogate"), *([] if by_rule else self._of("rule"))]
+        apart = [without, *self._of_method, *([] if by_rule else self._of("rule"))]
         settings = split(self.groups, lambda group: group.key(apart))
         shown = [name for name in self._differing if name not in apart]
         if len(self._datasets) == 1:
@@ -57,14 +64,14 @@ class Arrangement:
         return titled
 
     def method(self, group: Group, without: str = "") -> str:
-        """The surrogate, with those of its parameters that vary."""
-        surrogate = group.values["surrogate"]
+        """The learner or the surrogate, with those of its parameters that vary."""
+        method = _method(group)
         varied = [
             name
-            for name in self._of("surrogate")
-            if name != without and len(self._variants[surrogate, name]) > 1
+            for name in self._of_method
+            if name != without and len(self._variants[method, name]) > 1
         ]
-        parts = [_SPELLINGS.get(surrogate, surrogate), self._spell(group, varied)]
+        parts = [_SPELLINGS.get(method, method), self._spell(group, varied)]
         return ", ".join(filter(None, parts))
 
     def rule(self, group: Group) -> str:
@@ -90,6 +97,10 @@ class Arrangement:
             else:
                 words.append(f"{_SYMBOLS.get(name, name.removeprefix('surrogate.'))} = {value}")
         return ", ".join(words)
+
+
+def _method(group: Group) -> str:
+    return group.values["learner" if group.values["surrogate"] == "none" else "surrogate"]
 
 
 def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[Group]]:

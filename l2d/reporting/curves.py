@@ -56,6 +56,7 @@ def reliability_charts(runs: Arrangement) -> list[Chart]:
 
 
 def learning_charts(runs: Arrangement) -> list[Chart]:
+    """Of networks alone: the other learners have no epochs."""
     charts = []
     for name, (keys, meaning) in _LEARNING.items():
         panels = []
@@ -63,6 +64,7 @@ def learning_charts(runs: Arrangement) -> list[Chart]:
             lines = [
                 Line(runs.method_and_rule(group), style, "band", _epochs(group, key))
                 for group in groups
+                if group.values["surrogate"] != "none"
                 for style, key in keys.items()
             ]
             panels.append(Panel(title, lines))

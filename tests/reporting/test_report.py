@@ -184,6 +184,18 @@ def test_curves_from_run_folders_are_means_over_seeds(trained):
         )
 
 
+def test_a_learner_stands_beside_a_network_under_its_own_name(tmp_path):
+    cases = {name: TINY[name] for name in ("dataset", "experts")}
+    linear = l2d.train(**cases, learner="linear", runs=tmp_path)
+    network = l2d.train(**TINY, surrogate="ova", runs=tmp_path)
+    drawn = charts([linear, network])
+    (panel,) = drawn["reliability-class"].panels
+    assert {each.label for each in panel.lines} == {"linear", "OvA"}
+    (panel,) = drawn["learning-loss"].panels
+    assert {each.label for each in panel.lines} == {"OvA"}
+    assert "learning-loss" not in charts([linear])
+
+
 def test_the_csv_of_runs_redraws_their_figures(trained, tmp_path):
     runs, path = [*trained[0], *trained[2]], tmp_path / "runs.csv"
     path.write_text(l2d.compare(runs, rules=["argmax", "bayes"]).render("runs"), encoding="utf-8")
