@@ -43,9 +43,9 @@ def _value(decimal: str, thousands: str) -> str:
     return f"coalesce({plain}{written}, 'nan'::DOUBLE)"
 
 
-_PARSE = f"""SELECT kind, CASE WHEN kind <= {_TEXT} THEN 'nan'::DOUBLE
+_PARSE = f"""SELECT place, kind, CASE WHEN kind <= {_TEXT} THEN 'nan'::DOUBLE
     WHEN kind = {_COMMA} THEN {_value(",", ".")} ELSE {_value(".", ",")} END AS value
-    FROM (SELECT cell, ({_KIND})::TINYINT AS kind FROM cells)"""
+    FROM (SELECT place, cell, ({_KIND})::TINYINT AS kind FROM cells)"""
 
 
 class Census(NamedTuple):
@@ -88,9 +88,10 @@ class Numbers:
         for start in range(0, len(texts), step):
             block = texts[start : start + step]
             cells = self.table.query(_PARSE, *block).fetchnumpy()
+            order = np.argsort(cells["place"], kind="stable")
             for i, name in enumerate(block):
-                self._kinds[name] = cells["kind"][i :: len(block)].copy()
-                self._values[name] = cells["value"][i :: len(block)].copy()
+                own = order[i :: len(block)]
+                self._kinds[name], self._values[name] = cells["kind"][own], cells["value"][own]
         for name in new:
             self._values[name][np.isinf(self._values[name])] = np.nan
 

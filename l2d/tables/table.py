@@ -107,10 +107,15 @@ class Table:
         return self.query(f"SELECT {expression} AS value FROM cells", name).fetchnumpy()["value"]
 
     def query(self, select: str, *names: str) -> Any:
-        """Run SQL on `cells`, which has a row for each cell of these columns, row after row."""
-        texts = ", ".join(self._as_text(self._position(name)) for name in names)
-        stacked = texts if len(names) == 1 else f"unnest([{texts}])"
-        cells = f"SELECT {_unless_gap('cell')} AS cell FROM (SELECT {stacked} AS cell FROM t)"
+        """Run SQL on `cells`, which has a row for each `cell` of these columns.
+
+        `place` counts them row after row. DuckDB returns them in that order only for one column.
+        """
+        texts, n = ", ".join(self._as_text(self._position(name)) for name in names), len(names)
+        stacked = f"{texts} AS cell, rowid AS place"
+        if n > 1:
+            stacked = f"unnest([{texts}]) AS cell, rowid * {n} + unnest(range({n})) AS place"
+        cells = f"SELECT {_unless_gap('cell')} AS cell, place FROM (SELECT {stacked} FROM t)"
         return self._database.execute(f"WITH cells AS ({cells}) {select}")
 
     def with_few_values(self, names: Sequence[str], most: int) -> list[str]:

@@ -226,3 +226,14 @@ def test_a_message_names_the_line_whatever_stands_above_it():
     Path("t.csv").write_text('Title\na,b\n"x\ny",1\n\n,\na,b\nz,oops\n')
     with pytest.raises(l2d.InputError, match="line 8: b is 'oops'"):
         Numbers(Table("t.csv", ["a", "b"])).require("b", "a number")
+
+
+def test_each_cell_of_a_long_file_stays_in_its_row_and_column():
+    """DuckDB works on 122,880 rows at a time, and may interleave what comes of them."""
+    rows, columns = 300_000, 7
+    cells = ", ".join(f"i * 10 + {j} AS x{j}" for j in range(columns))
+    duckdb.execute(f"COPY (SELECT {cells} FROM range({rows}) t(i) ORDER BY i) TO 'long.csv'")
+    numbers = Numbers(Table("long.csv"))
+    numbers.parse(numbers.table.columns)
+    for j in range(columns):
+        np.testing.assert_array_equal(numbers.read(f"x{j}"), np.arange(rows) * 10 + j)
