@@ -10,6 +10,7 @@ def connect() -> duckdb.DuckDBPyConnection:
     # It takes time in the square of the number of columns, and our queries share little.
     database.execute("SET disabled_optimizers = 'common_subexpressions'")
     database.execute("SET enable_progress_bar = false")
+    database.execute("SET preserve_insertion_order = true")  # So a rowid is a place in the file.
     return database
 
 

@@ -43,9 +43,10 @@ def _value(decimal: str, thousands: str) -> str:
     return f"coalesce({plain}{written}, 'nan'::DOUBLE)"
 
 
-_PARSE = f"""SELECT place, kind, CASE WHEN kind <= {_TEXT} THEN 'nan'::DOUBLE
-    WHEN kind = {_COMMA} THEN {_value(",", ".")} ELSE {_value(".", ",")} END AS value
-    FROM (SELECT place, cell, ({_KIND})::TINYINT AS kind FROM cells)"""
+_VALUE = f"""CASE WHEN kind <= {_TEXT} THEN 'nan'::DOUBLE
+    WHEN kind = {_COMMA} THEN {_value(",", ".")} ELSE {_value(".", ",")} END""".replace(
+    "kind", "v1"
+)
 
 
 class Census(NamedTuple):
@@ -87,11 +88,9 @@ class Numbers:
         step = 1 + _CELLS_AT_ONCE // max(len(self.table), 1)
         for start in range(0, len(texts), step):
             block = texts[start : start + step]
-            cells = self.table.query(_PARSE, *block).fetchnumpy()
-            order = np.argsort(cells["place"], kind="stable")
+            kinds, values = self.table.select([f"({_KIND})::TINYINT", _VALUE], block)
             for i, name in enumerate(block):
-                own = order[i :: len(block)]
-                self._kinds[name], self._values[name] = cells["kind"][own], cells["value"][own]
+                self._kinds[name], self._values[name] = kinds[:, i].copy(), values[:, i].copy()
         for name in new:
             self._values[name][np.isinf(self._values[name])] = np.nan
 
@@ -114,7 +113,8 @@ class Numbers:
         """The column, with NaN for a cell that is empty or is no number."""
         is_open = self._kind(name) == _OPEN
         if is_open.any() and self._mark(name) == "comma":
-            return np.where(is_open, self.table.select(_value(",", "."), name), self._values[name])
+            (values,) = self.table.select([_value(",", ".")], [name])
+            return np.where(is_open, values[:, 0], self._values[name])
         return self._values[name]
 
     def require(self, name: str, wanted: str, empty: float = np.nan) -> np.ndarray:
@@ -143,7 +143,7 @@ class Numbers:
         if bool(point) != bool(comma) and self.table.delimiter:
             return "point" if point else "comma"
         rows = np.flatnonzero(self._kind(name) == _OPEN)
-        commas = self.table.select("coalesce(contains(cell, ','), false)", name)[rows].any()
+        commas = any("," in cell for cell in self.table.text(name).values()[rows])
         if not commas and self.table.delimiter is None:
             return "point"
         point, comma = (point, comma) if point + comma else self._in_file

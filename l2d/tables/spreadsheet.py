@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from l2d.base.errors import InputError, listing
 from l2d.base.files import cannot_write, files_of, replacing, write_whole
 
@@ -104,8 +106,10 @@ def _write_parquet(path: Path, columns: Columns) -> None:
         cell = f"nullif(c{position}::VARCHAR, '')" if values.dtype == object else f"c{position}"
         cells.append(cell + ' AS "' + name.replace('"', '""') + '"')
     with connect() as database, replacing(path) as scratch:
-        database.register("source", {f"c{i}": each for i, each in enumerate(columns.values())})
+        source = {f"c{i}": each for i, each in enumerate(columns.values())}
+        database.register("source", source | {"place": np.arange(len(source["c0"]))})
         try:
-            database.sql(f"SELECT {', '.join(cells)} FROM source").write_parquet(str(scratch))
+            rows = database.sql(f"SELECT {', '.join(cells)} FROM source ORDER BY place")
+            rows.write_parquet(str(scratch))
         except duckdb.IOException as error:
             raise cannot_write(path, error) from error

@@ -87,8 +87,7 @@ class Table:
         """A column's cells as they were typed, with "" for an empty one."""
         position = self._position(name)
         if position not in self._texts:
-            select = f"SELECT coalesce({self._as_text(position)}, '') AS cell FROM t"
-            cells = self._database.execute(select).fetchnumpy()["cell"]
+            (cells,) = self._fetch([f"coalesce({self._as_text(position)}, '')"])
             self._texts[position] = Column.of(cells, sort=False)
         return self._texts[position]
 
@@ -98,26 +97,14 @@ class Table:
 
     def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
         """Columns that came as numbers or times, as masked arrays of this type."""
-        if not names:
-            return []
-        cells = ", ".join(f"c{self._position(n)}::{sql_type} AS v{i}" for i, n in enumerate(names))
-        return list(self._database.execute(f"SELECT {cells} FROM t").fetchnumpy().values())
+        return self._fetch([f"c{self._position(name)}::{sql_type}" for name in names])
 
-    def select(self, expression: str, name: str) -> np.ndarray:
-        """The values of an SQL expression in `cell`, the text of a column's cell or NULL."""
-        return self.query(f"SELECT {expression} AS value FROM cells", name).fetchnumpy()["value"]
-
-    def query(self, select: str, *names: str) -> Any:
-        """Run SQL on `cells`, which has a row for each `cell` of these columns.
-
-        `place` counts them row after row. DuckDB returns them in that order only for one column.
-        """
+    def select(self, expressions: Sequence[str], names: Sequence[str]) -> list[np.ndarray]:
+        """Each SQL expression's values as rows × these columns. In it, `cell` is a cell's text."""
         texts, n = ", ".join(self._as_text(self._position(name)) for name in names), len(names)
-        stacked = f"{texts} AS cell, rowid AS place"
-        if n > 1:
-            stacked = f"unnest([{texts}]) AS cell, rowid * {n} + unnest(range({n})) AS place"
-        cells = f"SELECT {_unless_gap('cell')} AS cell, place FROM (SELECT {stacked} FROM t)"
-        return self._database.execute(f"WITH cells AS ({cells}) {select}")
+        stacked = f"SELECT unnest([{texts}]) AS cell, rowid * {n} + unnest(range({n})) AS place"
+        cells = f"(SELECT {_unless_gap('cell')} AS cell, place FROM ({stacked} FROM t))"
+        return [values.reshape(-1, n) for values in self._fetch(expressions, cells, "place")]
 
     def with_few_values(self, names: Sequence[str], most: int) -> list[str]:
         """Those of these columns whose first rows hold at most so many values."""
@@ -134,8 +121,7 @@ class Table:
             f"lower({_unless_gap(f'c{i}')})" if self._kinds[i] == "text" else f"c{i}"
             for i in map(self._position, names)
         ]
-        select = f"SELECT hash({', '.join(cells) or 0}) AS h FROM t"
-        return self._database.execute(select).fetchnumpy()["h"]
+        return self._fetch([f"hash({', '.join(cells) or 0})"])[0]
 
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
@@ -150,6 +136,21 @@ class Table:
         """How many each column shows at a glance. An aggregate for each of thousands is slow."""
         top = self._database.execute("SELECT COLUMNS(*)::VARCHAR FROM t LIMIT 400").fetchall()
         return [len({row[i] for row in top} - {None}) for i in range(len(self.columns))]
+
+    def _fetch(
+        self, expressions: Sequence[str], source: str = "t", place: str = "rowid"
+    ) -> list[np.ndarray]:
+        """The one way from SQL to arrays, which are in the order of `place`.
+
+        On several threads DuckDB returns a long table's rows in any order, so each brings its own.
+        """
+        named = [f"{each} AS v{i}" for i, each in enumerate([place, *expressions])]
+        found = self._database.execute(f"SELECT {', '.join(named)} FROM {source}").fetchnumpy()
+        places, *columns = found.values()
+        if (places[1:] > places[:-1]).all():
+            return columns
+        order = np.argsort(places, kind="stable")
+        return [values[order] for values in columns]
 
     def _position(self, name: str) -> int:
         if name not in self:
@@ -238,9 +239,8 @@ class Table:
             if name not in self.unnamed
         ]
         first_cell = f"coalesce({', '.join(texts)})"
-        rows = f"SELECT rowid FROM t WHERE {first_cell} IS NOT NULL"
-        rows += f" AND ({' AND '.join(header[:100])}) IS NOT TRUE ORDER BY rowid"
-        kept = self._database.execute(rows).fetchnumpy()["rowid"]
+        is_case = f"{first_cell} IS NOT NULL AND ({' AND '.join(header[:100])}) IS NOT TRUE"
+        kept = np.flatnonzero(self._fetch([is_case])[0])
         if len(kept):
             last = f"SELECT {first_cell} FROM t WHERE rowid = {kept[-1]}"
             if _TOTAL.fullmatch(self._database.execute(last).fetchall()[0][0]):
@@ -255,7 +255,8 @@ class Table:
 
 
 def _unless_gap(text: str) -> str:
-    return f"CASE WHEN {text} NOT IN {GAPS} THEN {text} END"
+    # DuckDB plans a long IN as a join, and one for each of many columns takes minutes.
+    return f"CASE WHEN NOT list_contains({list(GAPS)}, {text}) THEN {text} END"
 
 
 def _joined(parts: Sequence[Table], name: str) -> np.ndarray:

@@ -1,11 +1,15 @@
 """A column of dates or numbers that puts cases in order."""
 
+import re
+
 import numpy as np
 
 from l2d.base.errors import InputError
 from l2d.base.progress import log
 from l2d.tables.numbers import Numbers
+from l2d.tables.table import Table
 
+_MONTH = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _WORDED = (
     "%d %b %Y",
@@ -29,12 +33,12 @@ def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
         return np.ma.filled(table.typed([name], "TIMESTAMP")[0], np.datetime64("NaT"))
     if (unmarked := _without_marks(numbers, name, dates)) is not None:
         return unmarked
-    months = r"SELECT bool_and(regexp_full_match(cell, '(0?[1-9]|1[0-2])\.(19|20)\d\d')) FROM cells"
-    if not numbers.census(name).text and not table.query(months, name).fetchone()[0]:
+    months = all(_MONTH.fullmatch(cell) for cell in table.text(name).names if cell)
+    if not numbers.census(name).text and not months:
         return numbers.read(name)
     cells = table.text(name).values()
     orders = ("dmy", "mdy") if dates in ("auto", "ymd") else (dates,)
-    readings = [np.ma.filled(table.select(_parser(o), name), np.datetime64("NaT")) for o in orders]
+    readings = [_times(table, _parser(order), name) for order in orders]
     failures = [np.flatnonzero(np.isnat(times) & (cells != "")) for times in readings]
     whole = [times for times, failed in zip(readings, failures, strict=True) if not len(failed)]
     if not whole:
@@ -68,9 +72,7 @@ def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None
         form = "".join(year if letter == "y" else f"%{letter}" for letter in order)
         parsed = f"try_strptime({padded}, '{form}')"
         exact = f"strftime({parsed}, '{form}') = {padded} AND year({parsed}) BETWEEN 1969 AND 2100"
-        times = np.ma.filled(
-            table.select(f"CASE WHEN {exact} THEN {parsed} END", name), np.datetime64("NaT")
-        )
+        times = _times(table, f"CASE WHEN {exact} THEN {parsed} END", name)
         if (~np.isnat(times)).sum() == len(values):
             readings[order] = times
     # As numbers, years that come first are in order already, and so are months such as 202412.
@@ -87,6 +89,10 @@ def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None
             )
     log.info(f"{name} is read as dates in the order {order}, from {str(np.nanmin(times))[:10]} on.")
     return times
+
+
+def _times(table: Table, expression: str, name: str) -> np.ndarray:
+    return np.ma.filled(table.select([expression], [name])[0][:, 0], np.datetime64("NaT"))
 
 
 def _parser(order: str) -> str:
