@@ -11,9 +11,9 @@ import typer
 import l2d
 from l2d.cli.listing import part_details, signature
 from l2d.cli.main import app
-from l2d.parts import registry
-from l2d.settings import presets, specs
-from l2d.settings.config import Config
+from l2d.core.parts import registry
+from l2d.core.settings import presets, specs
+from l2d.core.settings.config import Config
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:

@@ -21,76 +21,76 @@ if TYPE_CHECKING:
     from l2d.api.serve import serve as serve
     from l2d.api.sweep import sweep as sweep
     from l2d.api.train import train as train
-    from l2d.base.errors import InputError as InputError
-    from l2d.base.files import data_folder as data_folder
     from l2d.comparison.formats import Comparison as Comparison
     from l2d.comparison.table import compare as compare
+    from l2d.core.errors import InputError as InputError
+    from l2d.core.files import data_folder as data_folder
+    from l2d.core.parts.backbone import Backbone as Backbone
+    from l2d.core.parts.binary import BinaryLoss as BinaryLoss
+    from l2d.core.parts.callback import Callback as Callback
+    from l2d.core.parts.dataset import Data as Data
+    from l2d.core.parts.dataset import Dataset as Dataset
+    from l2d.core.parts.expert import CrowdExpert as CrowdExpert
+    from l2d.core.parts.expert import Expert as Expert
+    from l2d.core.parts.expert import RecordedExpert as RecordedExpert
+    from l2d.core.parts.factory import create as create
+    from l2d.core.parts.lazy import LazyInputs as LazyInputs
+    from l2d.core.parts.learner import Learner as Learner
+    from l2d.core.parts.metric import Metric as Metric
+    from l2d.core.parts.metric import Outcome as Outcome
+    from l2d.core.parts.queue import Decisions as Decisions
+    from l2d.core.parts.queue import Queue as Queue
+    from l2d.core.parts.registry import Registry as Registry
+    from l2d.core.parts.registry import hookimpl as hookimpl
+    from l2d.core.parts.registry import list_parts as list_parts
+    from l2d.core.parts.rule import DeferralRule as DeferralRule
+    from l2d.core.parts.rule import Promise as Promise
+    from l2d.core.parts.step import Step as Step
+    from l2d.core.parts.surrogate import Surrogate as Surrogate
+    from l2d.core.parts.task import Task as Task
     from l2d.data.download import download as download
     from l2d.models.images import read_image as read_image
     from l2d.models.pretrained import embed_texts as embed_texts
-    from l2d.parts.backbone import Backbone as Backbone
-    from l2d.parts.binary import BinaryLoss as BinaryLoss
-    from l2d.parts.callback import Callback as Callback
-    from l2d.parts.dataset import Data as Data
-    from l2d.parts.dataset import Dataset as Dataset
-    from l2d.parts.expert import CrowdExpert as CrowdExpert
-    from l2d.parts.expert import Expert as Expert
-    from l2d.parts.expert import RecordedExpert as RecordedExpert
-    from l2d.parts.factory import create as create
-    from l2d.parts.lazy import LazyInputs as LazyInputs
-    from l2d.parts.learner import Learner as Learner
-    from l2d.parts.metric import Metric as Metric
-    from l2d.parts.metric import Outcome as Outcome
-    from l2d.parts.queue import Decisions as Decisions
-    from l2d.parts.queue import Queue as Queue
-    from l2d.parts.registry import Registry as Registry
-    from l2d.parts.registry import hookimpl as hookimpl
-    from l2d.parts.registry import list_parts as list_parts
-    from l2d.parts.rule import DeferralRule as DeferralRule
-    from l2d.parts.rule import Promise as Promise
-    from l2d.parts.step import Step as Step
-    from l2d.parts.surrogate import Surrogate as Surrogate
-    from l2d.parts.task import Task as Task
     from l2d.reporting.page import report as report
-    from l2d.serving.books import StoreDown as StoreDown
+    from l2d.serving.ledger import StoreDown as StoreDown
 
 _EXPORTS = {
     "comparison.formats": ("Comparison",),
     "comparison.table": ("compare",),
     "data.download": ("download",),
     "models.pretrained": ("embed_texts",),
-    "base.errors": ("InputError",),
+    "core.errors": ("InputError",),
     "api.estimator": ("DeferralClassifier",),
     "api.evaluate": ("evaluate",),
-    "parts.factory": ("create",),
-    "base.files": ("data_folder",),
+    "core.parts.factory": ("create",),
+    "core.files": ("data_folder",),
     "api.train": ("train",),
-    "parts.backbone": ("Backbone",),
-    "parts.binary": ("BinaryLoss",),
-    "parts.dataset": ("Data", "Dataset"),
-    "parts.expert": ("CrowdExpert", "Expert", "RecordedExpert"),
-    "parts.learner": ("Learner",),
-    "parts.queue": ("Decisions", "Queue"),
-    "parts.rule": ("DeferralRule", "Promise"),
-    "parts.surrogate": ("Surrogate",),
-    "parts.task": ("Task",),
+    "core.parts.backbone": ("Backbone",),
+    "core.parts.binary": ("BinaryLoss",),
+    "core.parts.dataset": ("Data", "Dataset"),
+    "core.parts.expert": ("CrowdExpert", "Expert", "RecordedExpert"),
+    "core.parts.learner": ("Learner",),
+    "core.parts.queue": ("Decisions", "Queue"),
+    "core.parts.rule": ("DeferralRule", "Promise"),
+    "core.parts.surrogate": ("Surrogate",),
+    "core.parts.task": ("Task",),
     "api.predict": ("predict",),
-    "parts.registry": ("Registry", "hookimpl", "list_parts"),
+    "core.parts.registry": ("Registry", "hookimpl", "list_parts"),
     "reporting.page": ("report",),
     "api.run": ("Run", "load_run"),
-    "parts.callback": ("Callback",),
-    "parts.metric": ("Metric", "Outcome"),
-    "parts.step": ("Step",),
+    "core.parts.callback": ("Callback",),
+    "core.parts.metric": ("Metric", "Outcome"),
+    "core.parts.step": ("Step",),
     "api.log": ("log",),
     "api.router": ("Router",),
     "api.serve": ("serve",),
-    "serving.books": ("StoreDown",),
+    "serving.ledger": ("StoreDown",),
     "api.sweep": ("sweep",),
     "api.check": ("check",),
     "api.export": ("export",),
     "api.monitor": ("monitor",),
     "models.images": ("read_image",),
-    "parts.lazy": ("LazyInputs",),
+    "core.parts.lazy": ("LazyInputs",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from l2d.api.router import open_desk
-from l2d.serving.desk import Options
+from l2d.api.router import open_service
+from l2d.serving.service import Options
 
 
 def client_of(run, *, store=None, token=None, rule=None, roster=None, **options):
@@ -12,5 +12,5 @@ def client_of(run, *, store=None, token=None, rule=None, roster=None, **options)
 
     from l2d.serving.app import make_app
 
-    desk = open_desk(run, Options(**options), store, rule, roster, None, {})
-    return TestClient(make_app(desk, token))
+    service = open_service(run, Options(**options), store, rule, roster, None, {})
+    return TestClient(make_app(service, token))

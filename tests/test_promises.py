@@ -22,14 +22,14 @@ import typer
 
 import l2d
 import l2d.testing
-from l2d.api.router import open_desk
+from l2d.api.router import open_service
 from l2d.cli.main import app
-from l2d.parts import factory
+from l2d.core.parts import factory
+from l2d.core.settings import presets, specs
+from l2d.core.settings.config import Config
 from l2d.runs import layout
 from l2d.runs.folder import RunFolder
-from l2d.serving.desk import Options
-from l2d.settings import presets, specs
-from l2d.settings.config import Config
+from l2d.serving.service import Options
 
 HERE = Path(__file__).resolve().parent
 FIXTURES = sorted(path.parent for path in HERE.glob("fixtures/*/*/expected.json"))
@@ -104,18 +104,18 @@ def test_a_stored_store_writes_its_log_repeats_its_decisions_and_goes_on(fixture
     expected, store = expected_of(fixture), shutil.copy(fixture / "decisions.db", ".")
     assert_holds(as_lists(l2d.log(store, out="log.csv")), expected["log"])
     assert len(Path("log.csv").read_bytes().splitlines()) == 1 + len(expected["log"]["case"])
-    monkeypatch.setattr("l2d.serving.books.now", lambda: datetime.fromisoformat(expected["time"]))
+    monkeypatch.setattr("l2d.serving.ledger.now", lambda: datetime.fromisoformat(expected["time"]))
     run, roster = FORMAT_2 / "consult/run", expected["started with"]
-    desk = open_desk(run, Options(), store, None, roster, None, {})
-    assert desk.decide(expected["cases"]) == expected["decisions"]
-    assert desk.answer(expected["answers"]) == expected["replies"]
-    assert_holds(dataclasses.asdict(desk.state()), expected["books"])
+    service = open_service(run, Options(), store, None, roster, None, {})
+    assert service.decide(expected["cases"]) == expected["decisions"]
+    assert service.answer(expected["answers"]) == expected["replies"]
+    assert_holds(dataclasses.asdict(service.state()), expected["books"])
     due = next(each for each in reversed(expected["decisions"]) if each["deferred"])
-    (heard,) = desk.answer([{"id": due["id"], "expert": due["expert"], "answer": "fraud"}])
+    (heard,) = service.answer([{"id": due["id"], "expert": due["expert"], "answer": "fraud"}])
     assert heard["expert"] != due["expert"]
-    desk.decide([expected["cases"][0] | {"case": "new"}])
-    assert desk.state().cases == len(expected["cases"]) + 1
-    desk.close()
+    service.decide([expected["cases"][0] | {"case": "new"}])
+    assert service.state().cases == len(expected["cases"]) + 1
+    service.close()
 
 
 def parameters(name, function):
@@ -225,8 +225,8 @@ def served_surface():
         cases, store = expected_of(FORMAT_2 / kind)["cases"], f"{kind}.db"
         rows = [dict(zip(cases, row, strict=True)) for row in zip(*cases.values(), strict=True)]
         run, options = l2d.load_run(FORMAT_2 / kind / "run"), Options(explore=0.1, audit=0.1)
-        desk = open_desk(run, options, store, None, None, None, {})
-        client, case, expert = TestClient(make_app(desk, None)), rows[0]["case"], run.experts[0]
+        service = open_service(run, options, store, None, None, None, {})
+        client, case, expert = TestClient(make_app(service, None)), rows[0]["case"], run.experts[0]
         for method, path, body in [
             ("PUT", "/v1/roster", {"roster": [{"expert": expert, "capacity": 9, "price": 0.01}]}),
             ("POST", "/v1/decisions", {"cases": rows}),
@@ -246,7 +246,7 @@ def served_surface():
             yield from (f"served {method.upper()} {path}" for method in operations)
         shown = re.findall(r"^# TYPE (l2d_\w+)", client.get("/metrics").text, re.MULTILINE)
         yield from (f"served metric {name}" for name in shown if not name.endswith("_created"))
-        desk.close()
+        service.close()
         roles = [*cases, "who", "said", "truth"]
         roles += [f"{role}_{name}" for role in ("right", "cost", "sure") for name in run.experts]
         yield from (f"served {each}" for each in columns("log", l2d.log(store), roles))

@@ -4,9 +4,9 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from l2d.base.errors import InputError, unknown
-from l2d.base.files import StrPath
-from l2d.parts import factory
+from l2d.core.errors import InputError, unknown
+from l2d.core.files import StrPath
+from l2d.core.parts import factory
 from l2d.theory.distributions import DOMINANT, LEAST_REGRET, WITHIN, draw
 from l2d.theory.risk import Risk
 from l2d.theory.search import CLOSE_PROBABILITY, Search

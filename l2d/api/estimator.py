@@ -13,16 +13,16 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from l2d.api.train import train_job
 from l2d.api.trained import Trained
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath
+from l2d.core.parts.backbone import Backbone
+from l2d.core.parts.task import Task
+from l2d.core.progress import log
 from l2d.data.names import key
 from l2d.data.terms import Terms
-from l2d.parts.backbone import Backbone
-from l2d.parts.task import Task
 from l2d.runs.folder import RunFolder
-from l2d.tables.frames import cell_text, frame_columns, is_gap
-from l2d.tables.table import GAPS
+from l2d.tables.frames import cell_text, frame_columns, is_missing
+from l2d.tables.table import MISSING_WORDS
 from l2d.tables.words import behaves_as_a_class
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
@@ -97,7 +97,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         if shared := set(map(key, table)) & set(map(key, team)):
             raise InputError(f"{', '.join(shared)} is a column of both X and answers. Rename one.")
         roles: dict[str, Any] = {"label": _LABEL, "answer": list(team), "seed": self.seed}
-        roles["literal"] = [word for word in _words(self.classes_) if word in GAPS]
+        roles["literal"] = [word for word in _words(self.classes_) if word in MISSING_WORDS]
         table |= team | {_LABEL: labels}
         if sample_weight is not None:
             table[_WEIGHT], roles["weight"] = np.asarray(sample_weight), _WEIGHT
@@ -260,7 +260,7 @@ def _labels(y: Any) -> np.ndarray:
 
 def _words(values: np.ndarray) -> np.ndarray:
     """Each value as a table would spell it, with "" for a gap."""
-    return np.array(["" if is_gap(v) else cell_text(v) for v in values.tolist()], object)
+    return np.array(["" if is_missing(v) else cell_text(v) for v in values.tolist()], object)
 
 
 def _without_minus_one(values: np.ndarray) -> np.ndarray:

@@ -8,25 +8,25 @@ import numpy as np
 
 from l2d.api.new_log import NewLog, learned_ids
 from l2d.api.trained import CHANGEABLE, changed_config
-from l2d.base.errors import InputError, listing, unknown
-from l2d.base.files import StrPath
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing, unknown
+from l2d.core.files import StrPath
+from l2d.core.parts import factory
+from l2d.core.parts.metric import Metric
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data.cases import Column
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.names import key
+from l2d.data.propensities import fit_propensities, guess_of, traits_of
 from l2d.data.splits import too_recent
 from l2d.data.terms import Terms
 from l2d.evaluation.case_rows import case_rows
-from l2d.evaluation.chances import guess_of, settle_chances, traits_of
 from l2d.evaluation.metrics import check_names, installed_metrics, metric_name
 from l2d.evaluation.summary import summarise
 from l2d.models import drift
-from l2d.parts import factory
-from l2d.parts.metric import Metric
-from l2d.routing.checks import announce_terms, warn_of_idle_limits
-from l2d.routing.policy import Policy
+from l2d.policy.checks import announce_terms, warn_of_idle_limits
+from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
-from l2d.settings.config import Config
 from l2d.tables import spreadsheet
 from l2d.tables.terms import read_terms
 
@@ -122,13 +122,13 @@ def _new_log(
         raise InputError(f"No case of {read.table.name} has a label. Fill in {config.label}.")
     inputs = scorer.inputs(cases, evidence)
     estimates = scorer.model.estimates(inputs)
-    chances = settle_chances(
+    propensities = fit_propensities(
         traits_of(cases, inputs.features, estimates),
         feedback,
         cases.units,
         guess_of(estimates, task.n_classes),
     )
-    held = HeldOut.of(cases, estimates, replace(feedback, chances=chances), terms)
+    held = HeldOut.of(cases, estimates, replace(feedback, propensities=propensities), terms)
     doubts = [*read.warnings, *drift.changes(reader.features, reader.profiles, cases)]
     return evidence, held, [doubt for doubt in doubts if doubt not in run.header.doubts]
 

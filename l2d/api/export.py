@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from l2d.api.trained import Trained, changed_config
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath, write_whole
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath, write_whole
+from l2d.inference.exporting import as_onnx, feeds_of
+from l2d.inference.exporting_check import checked, own_estimates, probes
 from l2d.models.encoder import TableEncoder
-from l2d.models.exporting import as_onnx, feeds_of
-from l2d.models.exporting_check import checked, own_estimates, probes
 from l2d.models.features import Category
 from l2d.runs.folder import RunFolder
 

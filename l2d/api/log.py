@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from l2d.base.errors import InputError, import_extra
-from l2d.base.files import StrPath
-from l2d.routing.columns import Columns
-from l2d.serving.books import StoreDown
+from l2d.core.errors import InputError, import_extra
+from l2d.core.files import StrPath
+from l2d.inference.columns import Columns
+from l2d.serving.ledger import StoreDown
 from l2d.serving.log import Layout, log_columns
 from l2d.tables import spreadsheet
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from l2d.api.new_log import NewLog, learned_ids
 from l2d.api.trained import changed_config
-from l2d.base.errors import InputError, listing
-from l2d.base.files import StrPath
+from l2d.core.errors import InputError, listing
+from l2d.core.files import StrPath
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
-from l2d.data.feedback import Chances, Feedback
+from l2d.data.feedback import Feedback, Propensities
 from l2d.data.heldout import Evidence, HeldOut
+from l2d.data.propensities import fit_propensities, guess_of, traits_of
 from l2d.data.terms import Terms
-from l2d.evaluation.chances import guess_of, settle_chances, traits_of
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
 from l2d.monitoring.account import Logged, account_of
@@ -23,9 +24,8 @@ from l2d.monitoring.checks import judge
 from l2d.monitoring.growing_log import GrowingLog
 from l2d.monitoring.watches import Sample, Watch, column_watches, routing_watches
 from l2d.monitoring.wording import extent, tables_of
-from l2d.routing.policy import Policy
+from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
-from l2d.settings.config import Config
 from l2d.tables.terms import read_terms
 
 _TRUTHS_TO_FIT = 30
@@ -107,8 +107,8 @@ def _scored(scorer: Scorer, evidence: Evidence, cases: Cases, feedback: Feedback
         if _TRUTHS_TO_FIT <= known.sum() < len(known):
             traits = traits_of(replace(cases, times=None), inputs.features, estimates)
             guess = guess_of(estimates, evidence.task.n_classes)
-            audited = settle_chances(traits, feedback, cases.units, guess).audited
-    return HeldOut(cases, estimates, replace(feedback, chances=Chances(audited=audited)))
+            audited = fit_propensities(traits, feedback, cases.units, guess).audited
+    return HeldOut(cases, estimates, replace(feedback, propensities=Propensities(audited=audited)))
 
 
 def _without_capacities(terms: Terms) -> Terms:

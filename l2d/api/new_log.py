@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
 from l2d.data.feedback import Feedback
 from l2d.data.heldout import Evidence
@@ -12,7 +13,6 @@ from l2d.data.terms import Terms
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
 from l2d.runs.folder import RunFolder
-from l2d.settings.config import Config
 from l2d.tables.log import Log
 
 

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from l2d.api.trained import Extras, Trained, changed_config
-from l2d.base.files import StrPath
-from l2d.base.progress import log
+from l2d.core.files import StrPath
+from l2d.core.progress import log
 from l2d.evaluation.promise import check_promise
 from l2d.evaluation.summary import stored_policy
-from l2d.routing.columns import Columns
-from l2d.routing.exploring import check_share
-from l2d.routing.policy import Policy
+from l2d.inference.columns import Columns
+from l2d.policy.exploring import check_share
+from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
 

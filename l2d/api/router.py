@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from l2d.api.trained import Trained, changed_config
-from l2d.base.errors import InputError, import_extra
-from l2d.base.files import StrPath
-from l2d.routing.exploring import check_share
+from l2d.core.errors import InputError, import_extra
+from l2d.core.files import StrPath
+from l2d.policy.exploring import check_share
 from l2d.runs.folder import RunFolder
-from l2d.serving.books import Ledger, Memory
-from l2d.serving.desk import Desk, Options
+from l2d.serving.ledger import Ledger, Memory
 from l2d.serving.log import Layout
+from l2d.serving.service import Options, Service
 
 
 class Router:
@@ -38,7 +38,7 @@ class Router:
         **settings: Any,
     ) -> None:
         options = Options(expected, period, explore, audit)
-        self._desk = open_desk(run, options, store, rule, roster, costs, settings)
+        self._service = open_service(run, options, store, rule, roster, costs, settings)
 
     def __enter__(self) -> Self:
         return self
@@ -51,11 +51,11 @@ class Router:
 
         An id that was decided before gets that decision again, and uses no further place.
         """
-        return self._desk.decide([case])[0]
+        return self._service.decide([case])[0]
 
     def decide_all(self, cases: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """The same for several cases in order, which is faster."""
-        return self._desk.decide(cases)
+        return self._service.decide(cases)
 
     def answer(self, id: Any, expert: str, answer: Any = None, **more: Any) -> dict[str, Any]:
         """Take an expert's answer, with any `confidence`, `price` or `outcome`.
@@ -63,21 +63,21 @@ class Router:
         Returns the case's decision now: the final label, or whom to ask next.
         """
         given = {} if answer is None else {"answer": answer}
-        return self._desk.answer([{"id": id, "expert": expert, **given, **more}])[0]
+        return self._service.answer([{"id": id, "expert": expert, **given, **more}])[0]
 
     def label(self, id: Any, label: Any) -> None:
         """Note a case's truth, for the next log."""
-        self._desk.label([{"id": id, "label": label}])
+        self._service.label([{"id": id, "label": label}])
 
     def set_roster(self, roster: Any) -> None:
         """Change who is in, from now on. The places that this period has used stay used."""
-        self._desk.set_roster(roster)
+        self._service.set_roster(roster)
 
     def close(self) -> None:
-        self._desk.close()
+        self._service.close()
 
 
-def open_desk(
+def open_service(
     run: StrPath,
     options: Options,
     store: StrPath | None,
@@ -85,7 +85,7 @@ def open_desk(
     roster: Any,
     costs: Any,
     settings: Mapping[str, Any],
-) -> Desk:
+) -> Service:
     check_share("explore", options.explore)
     check_share("audit", options.audit)
     folder = RunFolder.open(run)
@@ -93,7 +93,7 @@ def open_desk(
     policy, name = trained.policy(rule, roster, costs), _name_of(folder)
     ledger = _ledger(store, folder)
     ledger.name_run(name, asdict(Layout.of(trained.config, policy.task.experts)))
-    return Desk(name, trained.config, trained.scorer, trained.evidence, policy, options, ledger)
+    return Service(name, trained.config, trained.scorer, trained.evidence, policy, options, ledger)
 
 
 def _name_of(run: RunFolder) -> str:

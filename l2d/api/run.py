@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from l2d.base.files import StrPath
+from l2d.core.files import StrPath
 from l2d.evaluation.case_rows import case_rows
 from l2d.evaluation.summary import stored_policy
-from l2d.routing.columns import Columns
+from l2d.inference.columns import Columns
 from l2d.runs.folder import RunFolder, only_run
 
 

@@ -4,13 +4,13 @@ import os
 import socket
 from typing import Any
 
-from l2d.api.router import open_desk
-from l2d.base.errors import InputError, import_extra
-from l2d.base.files import StrPath
-from l2d.base.progress import log
+from l2d.api.router import open_service
+from l2d.core.errors import InputError, import_extra
+from l2d.core.files import StrPath
+from l2d.core.progress import log
 from l2d.runs.folder import RunFolder
-from l2d.serving.books import StoreDown
-from l2d.serving.desk import Options
+from l2d.serving.ledger import StoreDown
+from l2d.serving.service import Options
 
 
 def serve(
@@ -51,16 +51,16 @@ def serve(
     with _listening(host, port) as listener:
         options = Options(expected, period, explore, audit)
         try:
-            desk = open_desk(run, options, store, rule, roster, costs, settings)
+            service = open_service(run, options, store, rule, roster, costs, settings)
         except StoreDown as error:
             raise InputError(str(error)) from error
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        log.info(f"Serving {desk.run} at http://{address}, with the store {desk.store}.")
-        config = uvicorn.Config(make_app(desk, token), log_level="warning", access_log=False)
+        log.info(f"Serving {service.run} at http://{address}, with the store {service.store}.")
+        config = uvicorn.Config(make_app(service, token), log_level="warning", access_log=False)
         try:
             uvicorn.Server(config).run([listener])
         finally:
-            desk.close()
+            service.close()
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -4,9 +4,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from l2d.base import progress
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath
+from l2d.core import progress
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath
 from l2d.sweeps.grid import Cell, Result, read_grid, result
 from l2d.sweeps.slurm import run_on_slurm
 from l2d.sweeps.workers import run_locally

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from l2d.api.run import Run
-from l2d.base.files import StrPath, read_yaml
-from l2d.base.progress import log
+from l2d.core.files import StrPath, read_yaml
+from l2d.core.progress import log
+from l2d.core.settings.config import PARTS, setting_name
 from l2d.runs import writing
 from l2d.runs.folder import is_finished, only_run, read_header, source_files
 from l2d.runs.stored import Header
-from l2d.settings.config import PARTS, setting_name
 from l2d.training.job import Job
 from l2d.training.plan import make_plan, stored_parts
 

@@ -6,31 +6,31 @@ from typing import Any, Self
 
 import numpy as np
 
-from l2d.api.new_inputs import read_inputs
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
+from l2d.core.settings.config import Config, checked, setting_name
 from l2d.data.cases import Cases
 from l2d.data.feedback import Answers
 from l2d.data.heldout import Evidence
 from l2d.data.names import key
 from l2d.data.terms import Terms
-from l2d.models import drift
-from l2d.models.encoder import TableEncoder
-from l2d.models.explaining import explain
-from l2d.models.scorer import Scorer
-from l2d.routing import exploring
-from l2d.routing.checks import announce_terms, check_confidences, warn_of_idle_limits
-from l2d.routing.columns import (
+from l2d.inference.columns import (
     Columns,
     queue_columns,
     trusted_columns,
     warn_of_thin_records,
     with_ids,
 )
-from l2d.routing.draws import draws
-from l2d.routing.policy import Policy
+from l2d.inference.explaining import explain
+from l2d.inference.new_inputs import read_inputs
+from l2d.models import drift
+from l2d.models.encoder import TableEncoder
+from l2d.models.scorer import Scorer
+from l2d.policy import exploring
+from l2d.policy.checks import announce_terms, check_confidences, warn_of_idle_limits
+from l2d.policy.draws import draws
+from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
-from l2d.settings.config import Config, checked, setting_name
 from l2d.tables.arrivals import Arrivals, copied_columns, read_new_cases
 from l2d.tables.heard import read_heard
 from l2d.tables.newcomers import with_reviews
@@ -127,7 +127,7 @@ class Trained:
                 "forecast takes each as final. --rule consult plans for weighing them."
             )
         within = heard.answers.within(evidence.positions(heard.experts), policy.task.n_experts)
-        check_confidences(within, policy.behaviour, policy.task)
+        check_confidences(within, policy.annotators, policy.task)
         return policy, within
 
     def decide(self, policy: Policy, cases: Cases, extras: Extras | None = None) -> Columns:

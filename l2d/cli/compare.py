@@ -3,10 +3,10 @@
 import re
 from typing import Annotated
 
-from l2d.base.errors import unknown
 from l2d.cli import options
 from l2d.cli.console import print_table, printable, say
 from l2d.cli.options import option
+from l2d.core.errors import unknown
 
 _FORMATS = ("table", "csv", "markdown", "latex", "json", "runs")
 _MARKS = {"best": " *", "tie": " =", None: "  "}

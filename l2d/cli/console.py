@@ -17,7 +17,7 @@ from rich.markup import escape
 from rich.table import Table
 from rich.text import Text
 
-from l2d.base import progress
+from l2d.core import progress
 
 _SECONDS_BETWEEN_LINES = 5
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from l2d.base.errors import InputError
 from l2d.cli import options
 from l2d.cli.console import print_json, print_table, say, tell
-from l2d.parts import registry
-from l2d.settings import presets
+from l2d.core.errors import InputError
+from l2d.core.parts import registry
+from l2d.core.settings import presets
 
 
 def list_command(
@@ -46,8 +46,8 @@ def list_command(
 
 def part_details(entry: registry.Entry) -> dict[str, Any]:
     """An entry with its class's documentation and parameters. This imports the part."""
-    from l2d.parts import factory
-    from l2d.settings import specs
+    from l2d.core.parts import factory
+    from l2d.core.settings import specs
 
     cls = factory.part_class(entry.kind, entry.name)
     parameters = {

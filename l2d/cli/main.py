@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from l2d.base.errors import InputError
 from l2d.cli import (
     check,
     compare,
@@ -23,6 +22,7 @@ from l2d.cli import (
     train,
 )
 from l2d.cli.options import Command, in_sections
+from l2d.core.errors import InputError
 
 app = typer.Typer(
     help="Learning to defer: a model answers what it is good at and hands the rest to an expert.",

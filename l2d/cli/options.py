@@ -45,8 +45,8 @@ SetLater = Annotated[
 
 def assignments(pairs: list[str] | None) -> dict[str, Any]:
     """The settings of `--set`. A value is text unless it spells none, a truth or a [list]."""
-    from l2d.base.errors import InputError
-    from l2d.settings import specs
+    from l2d.core.errors import InputError
+    from l2d.core.settings import specs
 
     settings: dict[str, Any] = {}
     for pair in pairs or []:
@@ -75,7 +75,7 @@ def one_or_all(values: list[str] | None) -> Any:
 
 def merged(assigned: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """The settings of `--set` and of the flags that were given, which must not contradict."""
-    from l2d.base.errors import InputError
+    from l2d.core.errors import InputError
 
     flags = {name: value for name, value in flags.items() if value is not None}
     for key, value in assigned.items():
@@ -88,7 +88,7 @@ class Command(typer.core.TyperCommand):
     """A command in which a flag that takes one value is refused when it is given two."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        from l2d.base.errors import InputError
+        from l2d.core.errors import InputError
 
         for param in self.params:
             if getattr(param, "multiple", True) or getattr(param, "is_flag", True):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from l2d.cli.console import print_json, print_table, say, tell
-from l2d.evaluation import wording
-from l2d.evaluation.reasons import reasons
-from l2d.evaluation.wording import cost, percent
+from l2d.core.phrases import cost, percent, short_rule
+from l2d.reporting import wording
+from l2d.reporting.reasons import reasons
 
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
@@ -23,11 +23,11 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
 def _print_summary(result: dict[str, Any]) -> None:
     test = result["test"]
     forecast, by_cost = test["forecast"], test["criterion"] == "cost"
-    rule = wording.short_rule(result["config"]["rule"])
+    rule = short_rule(result["config"]["rule"])
     say(f"\n{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases.")
     for paragraph in reasons(test, result["config"]):
         say(f"\n{paragraph}")
-    tables = [wording.load_rows(test), wording.rival_rows(test)] if test["experts"] else []
+    tables = [wording.load_rows(test), wording.baseline_rows(test)] if test["experts"] else []
     for header, *rows in filter(None, [*tables, wording.class_rows(test)]):
         say()
         print_table(header, rows)

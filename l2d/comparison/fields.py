@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from l2d.base.errors import unknown
-from l2d.base.files import short_name
+from l2d.core.errors import unknown
+from l2d.core.files import short_name
+from l2d.core.settings import specs
+from l2d.core.settings.config import HARDWARE, NETWORK, PARTS
 from l2d.runs.stored import Hashes
-from l2d.settings import specs
-from l2d.settings.config import HARDWARE, NETWORK, PARTS
 
 Fields = Mapping[str, str]
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from l2d.base.errors import unknown
 from l2d.comparison.latex import latex
 from l2d.comparison.record import Record
 from l2d.comparison.runs_csv import records_csv
 from l2d.comparison.sheet import TYPESET, Cell, caption, sheet_of
+from l2d.core.errors import unknown
 from l2d.tables.spreadsheet import csv_text
 
 _MARKDOWN = {"best": "**", "tie": "*", None: ""}

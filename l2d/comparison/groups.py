@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
 from l2d.comparison.fields import differing, field_name, goes_with, owner, sort_key
 from l2d.comparison.record import Record
-from l2d.settings import specs
+from l2d.core.errors import InputError, listing
+from l2d.core.settings import specs
 
 
 @dataclass(frozen=True, eq=False)

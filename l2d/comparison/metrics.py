@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from l2d.core.parts import factory, registry
+from l2d.core.parts.metric import Metric
 from l2d.evaluation.metrics import metric_name
-from l2d.parts import factory, registry
-from l2d.parts.metric import Metric
 
 # The figures that are stored for several rules, and those that only a full summary has.
 HEADLINE = (

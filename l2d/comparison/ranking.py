@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from l2d.comparison.groups import Group
-from l2d.settings import specs
+from l2d.core.settings import specs
 
 LEVEL = 0.05
 

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import StrPath
 from l2d.comparison.fields import fields_of
 from l2d.comparison.groups import Choice
 from l2d.comparison.metrics import CALIBRATION, FORECAST, HEADLINE, METRICS, Wanted, custom_name
 from l2d.comparison.record import Record
 from l2d.comparison.runs_csv import read_records
-from l2d.evaluation.chances import with_chances
-from l2d.evaluation.metrics import installed_metrics, metric_figures
+from l2d.core.errors import InputError, listing
+from l2d.core.files import StrPath
+from l2d.core.parts import factory
+from l2d.core.parts.metric import Metric
+from l2d.core.phrases import short_rule
+from l2d.data.propensities import with_propensities
+from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import stored_policy, summarise
-from l2d.evaluation.wording import short_rule
-from l2d.parts import factory
-from l2d.parts.metric import Metric
 from l2d.runs.folder import RunFolder, find_runs
 
 Json = dict[str, Any]
@@ -99,8 +99,8 @@ def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     figures["validation_cost"] = stored["validation"]["system_cost"]
     accounts = [test]
     if unmeasured := _unmeasured(wanted, test):
-        cases = with_chances(run.test()).with_team(run.header.task.n_experts)
-        accounts.append(metric_figures(unmeasured, replay(stored_policy(run, rule), cases)))
+        cases = with_propensities(run.test()).with_team(run.header.task.n_experts)
+        accounts.append(custom_values(unmeasured, replay(stored_policy(run, rule), cases)))
     custom = {}
     for account in accounts:
         for name, value in account.get("metrics", {}).items():
@@ -131,7 +131,7 @@ def _results(run: RunFolder, spec: str, rule: Any, names: Sequence[str]) -> Json
     metrics = [] if kept else installed_metrics(run.config)
     return {
         "test": summarise(policy, run.test(), metrics=metrics) | kept,
-        "validation": replay(policy, policy.evidence.validation).figures(),
+        "validation": replay(policy, policy.evidence.validation).metrics(),
     }
 
 

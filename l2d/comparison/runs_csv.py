@@ -1,16 +1,17 @@
 """The format "runs": a CSV row for each record, which is read in place of the run folders."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from l2d.base.errors import InputError
-from l2d.base.files import open_text
 from l2d.comparison.fields import IMPLIED, differing
 from l2d.comparison.metrics import HEADLINE, METRICS, VALIDATION
 from l2d.comparison.record import Record, custom_metrics
+from l2d.core.errors import InputError
+from l2d.core.files import read_text
 from l2d.tables.spreadsheet import csv_text
 
 _CUSTOM = "metrics."
@@ -41,8 +42,7 @@ def records_csv(records: Sequence[Record], metrics: Sequence[str]) -> str:
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    with open_text(path) as file:
-        rows = list(csv.DictReader(file))
+    rows = csv.DictReader(io.StringIO(read_text(path)))
     for line, row in enumerate(rows, 2):
         try:
             record = _record(f"{path}, line {line}", row)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from l2d.base.errors import listing
 from l2d.comparison.fields import field_name, goes_with, is_method, sort_key
 from l2d.comparison.metrics import NEUTRAL, is_rate, spoken
+from l2d.core.errors import listing
 
 if TYPE_CHECKING:
     from l2d.comparison.formats import Comparison

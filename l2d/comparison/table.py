@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from l2d.base.errors import InputError, listing, unknown
-from l2d.base.files import StrPath
-from l2d.base.progress import log
 from l2d.comparison import ranking
 from l2d.comparison.fields import differing, field_name, is_method, owner
 from l2d.comparison.formats import Comparison
@@ -13,6 +10,9 @@ from l2d.comparison.groups import Baseline, Group, estimate, grouped, mismatches
 from l2d.comparison.metrics import LOWER_IS_BETTER, METRICS, NEUTRAL, Wanted
 from l2d.comparison.record import Record, custom_metrics
 from l2d.comparison.records import load_records, more_records
+from l2d.core.errors import InputError, listing, unknown
+from l2d.core.files import StrPath
+from l2d.core.progress import log
 
 _CRITERIA = {"system": "validation_cost", "loss": "validation_loss"}
 _SHORT = {"cost": "system_cost", "accuracy": "system_accuracy"}

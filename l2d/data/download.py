@@ -9,9 +9,9 @@ from urllib.error import URLError
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath, data_folder, replacing
-from l2d.base.progress import meter
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath, data_folder, replacing
+from l2d.core.progress import meter
 
 
 class _Failed(Exception):

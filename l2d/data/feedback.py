@@ -28,7 +28,7 @@ class Answers:
     said: np.ndarray
     n_cases: int
     n_experts: int
-    chance: np.ndarray | None = None
+    propensity: np.ndarray | None = None
     confidence: np.ndarray | None = None
     score: np.ndarray | None = None
     price: np.ndarray | None = None
@@ -132,7 +132,7 @@ class Answers:
 
 
 @dataclass(frozen=True, eq=False)
-class Chances:
+class Propensities:
     """How likely N cases were to be seen as they were. 0 stands for too unlikely to test.
 
     asked: N×J, that each expert was asked. None where everyone always was.
@@ -146,7 +146,7 @@ class Chances:
     notes: Sequence[str] = ()
     recorded: bool = False
 
-    def take(self, rows: np.ndarray) -> "Chances":
+    def take(self, rows: np.ndarray) -> "Propensities":
         return replace(self, asked=take(self.asked, rows), audited=take(self.audited, rows))
 
 
@@ -161,7 +161,7 @@ class Feedback:
     labels: np.ndarray
     answers: Answers
     audit_probs: np.ndarray | None = None
-    chances: Chances | None = None
+    propensities: Propensities | None = None
 
     @cached_property
     def said(self) -> np.ndarray:
@@ -206,12 +206,12 @@ class Feedback:
             self.labels[rows].astype(np.int64),
             self.answers.of(rows),
             take(self.audit_probs, rows),
-            self.chances and self.chances.take(rows),
+            self.propensities and self.propensities.take(rows),
         )
 
     def weights(self, own: np.ndarray | None) -> np.ndarray | None:
         """How many cases each one stands for, given its `own` weight: 0 if it has no truth."""
-        if self.chances is None or (audited := self.chances.audited) is None:
+        if self.propensities is None or (audited := self.propensities.audited) is None:
             return own
         weights = (self.labels >= 0) / np.where(audited > 0, audited, 1)
         return weights if own is None else weights * own

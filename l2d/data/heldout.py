@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from l2d.core.parts.annotators import AnnotatorModel
+from l2d.core.parts.task import Task
 from l2d.data.cases import Cases, periods_of
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Feedback
 from l2d.data.names import key
 from l2d.data.terms import Terms
-from l2d.parts.behaviour import Behaviour
-from l2d.parts.task import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +39,24 @@ class HeldOut:
         """The cases with a truth, weighted to stand for all."""
         known = self.feedback.labels >= 0
         cases = replace(self.cases, weights=self.feedback.weights(self.cases.weights))
-        chances = self.feedback.chances and replace(self.feedback.chances, audited=None)
-        held = HeldOut(cases, self.estimates, replace(self.feedback, chances=chances))
+        propensities = self.feedback.propensities and replace(
+            self.feedback.propensities, audited=None
+        )
+        held = HeldOut(cases, self.estimates, replace(self.feedback, propensities=propensities))
         return held if known.all() else held.take(np.flatnonzero(known))
 
     def with_team(self, n_experts: int) -> "HeldOut":
         """The same for a team that has grown to this size. The newcomers were never asked."""
-        feedback, chances = self.feedback, self.feedback.chances
+        feedback, propensities = self.feedback, self.feedback.propensities
         if not (newcomers := n_experts - feedback.answers.n_experts):
             return self
-        if chances is not None:
-            asked = np.ones(feedback.said.shape) if chances.asked is None else chances.asked
-            chances = replace(chances, asked=np.pad(asked, ((0, 0), (0, newcomers))))
+        if propensities is not None:
+            asked = (
+                np.ones(feedback.said.shape) if propensities.asked is None else propensities.asked
+            )
+            propensities = replace(propensities, asked=np.pad(asked, ((0, 0), (0, newcomers))))
         answers = replace(feedback.answers, n_experts=n_experts)
-        return replace(self, feedback=replace(feedback, answers=answers, chances=chances))
+        return replace(self, feedback=replace(feedback, answers=answers, propensities=propensities))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +67,14 @@ class Evidence:
         last is no decision.
     behaviour: the model of the experts that was fitted with the inputs, if one was.
     account: what was fitted, in words and figures, for the summary.
-    recounted: the experts whose counts have grown since `behaviour` was fitted.
+    recounted: the experts whose counts have grown since `annotators` was fitted.
     """
 
     task: Task
     counts: np.ndarray
     validation: HeldOut
     calibration: HeldOut | None = None
-    behaviour: Behaviour | None = None
+    annotators: AnnotatorModel | None = None
     account: Mapping[str, Any] = field(default_factory=dict)
     recounted: Sequence[int] = ()
 

@@ -1,6 +1,6 @@
 """The largest problem that is taken on."""
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 
 MAX_CLASSES = 1_000
 MAX_PAIRS = 200_000_000

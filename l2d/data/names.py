@@ -9,6 +9,7 @@ import numpy as np
 
 from l2d.data.cases import Column
 
+SPACE = " \t\n\r\u00a0\u202f\u200b\ufeff"
 # The positions of an empty cell, and of a name that is not among the known ones.
 EMPTY, OTHER = -1, -2
 

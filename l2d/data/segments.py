@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2d.parts.behaviour import sigmoid
+from l2d.core.parts.annotators import sigmoid
 
 _BINS = 64
 _FEWEST = 10

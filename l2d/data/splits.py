@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from l2d.base import seeding
-from l2d.base.errors import InputError, unknown
-from l2d.base.progress import log
+from l2d.core import seeding
+from l2d.core.errors import InputError, unknown
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases, first_seen
-from l2d.settings.config import Config
 
 SPLITS = ("train", "validation", "calibration", "test")
 Splits = dict[str, np.ndarray]

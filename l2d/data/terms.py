@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing, suggestion
+from l2d.core.errors import InputError, listing, suggestion
 from l2d.data import names
 from l2d.data.cases import Cases, Column
 

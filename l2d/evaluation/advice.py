@@ -3,9 +3,8 @@
 import numpy as np
 
 from l2d.data.heldout import HeldOut
-from l2d.evaluation import wording
 from l2d.evaluation.forecast import Forecast
-from l2d.routing.policy import Policy
+from l2d.policy.policy import Policy
 
 _MOST_CASES = 10_000
 _MOST_WORK = 1e9
@@ -26,16 +25,16 @@ def consulting_advice(
         forecast = Forecast(
             policy, test.take(np.arange(0, len(queue), 1 + len(queue) // _MOST_CASES))
         )
-    theirs, gain = forecast.against(policy.rival("consult"), by_cost)
+    theirs, gain = forecast.against(policy.baseline("consult"), by_cost)
     if gain.interval is None or gain.interval[0] <= 0:
         return None
     better = (
-        f"save {wording.cost(gain.value)} a case"
+        f"save {gain.value:.4f} a case"
         if by_cost
         else f"gain {100 * gain.value:.1f} points of accuracy"
     )
     spec = f"consult:{rule.price:g}" if rule.price else "consult"
     return (
         f"--rule {spec}, which weighs each answer with the model's opinion, would {better}, with "
-        f"{wording.percent(theirs['deferred'])} of the cases deferred."
+        f"{theirs['deferred']:.1%} of the cases deferred."
     )

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.parts import skill
+from l2d.core.parts.queue import Queue
 from l2d.data.heldout import HeldOut
-from l2d.parts import skill
-from l2d.parts.queue import Queue
 
 BINS = 15
 
 
-def calibration_figures(queue: Queue, held: HeldOut) -> dict[str, Any]:
+def calibration_metrics(queue: Queue, held: HeldOut) -> dict[str, Any]:
     """Calibration error, Brier score and reliability bins.
 
     `expert_` is of the q that the rule saw, whichever that was. `learned_expert_` is of the loss's
@@ -19,15 +19,15 @@ def calibration_figures(queue: Queue, held: HeldOut) -> dict[str, Any]:
     """
     sources = ("class", "expert", "learned_expert", "estimated_expert")
     names = [f"{source}_{figure}" for source in sources for figure in ("ece", "brier")]
-    figures: dict[str, Any] = dict.fromkeys([*names, "expert_probs_above_one"])
-    figures["reliability"] = {"class": [], "expert": []}
+    metrics: dict[str, Any] = dict.fromkeys([*names, "expert_probs_above_one"])
+    metrics["reliability"] = {"class": [], "expert": []}
     rows, labels, answers = np.arange(len(queue)), held.feedback.labels, held.feedback.said
     if queue.class_probs is not None and queue.keeps:
         probs, said = queue.class_probs, queue.prediction
         bins = reliability(probs[rows, said], said == labels, queue.weights)
         squares = (probs**2).sum(1) - 2 * probs[rows, labels] + 1
-        figures["class_brier"] = float(np.average(squares, weights=queue.weights))
-        figures["class_ece"], figures["reliability"]["class"] = _ece(bins), bins
+        metrics["class_brier"] = float(np.average(squares, weights=queue.weights))
+        metrics["class_ece"], metrics["reliability"]["class"] = _ece(bins), bins
     learned, estimated = held.estimates.expert_probs, None
     if queue.class_probs is not None:
         estimated = skill.normalised(queue.class_probs) @ skill.class_accuracy(queue.confusion).T
@@ -37,12 +37,12 @@ def calibration_figures(queue: Queue, held: HeldOut) -> dict[str, Any]:
         case, expert = np.nonzero(answered)
         q, weights = probs[case, expert].clip(0, 1), queue.weights[case]
         right = answers[case, expert] == labels[case]
-        figures["reliability"][source] = bins = reliability(q, right, weights)
-        figures[f"{source}_brier"] = float(np.average((q - right) ** 2, weights=weights))
-        figures[f"{source}_ece"] = _ece(bins)
+        metrics["reliability"][source] = bins = reliability(q, right, weights)
+        metrics[f"{source}_brier"] = float(np.average((q - right) ** 2, weights=weights))
+        metrics[f"{source}_ece"] = _ece(bins)
     if learned is not None and learned.size:
-        figures["expert_probs_above_one"] = float((learned > 1).mean())
-    return figures
+        metrics["expert_probs_above_one"] = float((learned > 1).mean())
+    return metrics
 
 
 def reliability(

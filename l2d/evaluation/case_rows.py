@@ -3,15 +3,15 @@
 import numpy as np
 
 from l2d.data.heldout import HeldOut
-from l2d.evaluation.chances import with_chances
+from l2d.data.propensities import with_propensities
 from l2d.evaluation.outcome import replay
-from l2d.routing.columns import Columns, queue_columns, with_ids
-from l2d.routing.policy import Policy, Routed
+from l2d.inference.columns import Columns, queue_columns, with_ids
+from l2d.policy.policy import Policy, Routed
 
 
 def case_rows(policy: Policy, test: HeldOut, id_name: str | None) -> Columns:
     """For each test case with a truth: its row of the queue, and what came of it."""
-    outcome = replay(policy, with_chances(test))
+    outcome = replay(policy, with_propensities(test))
     classes = np.array(policy.task.classes, object)
     columns = queue_columns(policy, Routed(outcome.queue, outcome.decisions)) | {
         "label": classes[outcome.labels],

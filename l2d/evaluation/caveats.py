@@ -4,8 +4,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from l2d.core.parts.queue import Queue
 from l2d.data.heldout import HeldOut
-from l2d.parts.queue import Queue
 
 _FALSE_ALARMS = 0.001
 _LEAST_EXPECTED = 10

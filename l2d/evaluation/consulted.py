@@ -8,24 +8,26 @@ The estimate V_0 + Σ_d W_d (V_d − V_{d−1}) is doubly robust, and on a full 
 import numpy as np
 
 from l2d.data.feedback import NO_DECISION
-from l2d.evaluation.chances import LEAST_CHANCE
-from l2d.evaluation.worth import Appraiser, Worth
-from l2d.routing.consulting import Consulted, consult, replies_of
-from l2d.routing.policy import Policy, Routed
+from l2d.data.propensities import LEAST_PROPENSITY
+from l2d.evaluation.doubly_robust import DoublyRobust, PolicyValue
+from l2d.policy.consulting import Consulted, consult, replies_of
+from l2d.policy.policy import Policy, Routed
 
 _DRAWS = 16
 
 
-def consulted_worth(policy: Policy, first: Routed, appraiser: Appraiser) -> Worth:
-    simulation, queue = _Simulation(policy, first, appraiser), first.queue
+def consulted_value(policy: Policy, first: Routed, estimator: DoublyRobust) -> PolicyValue:
+    simulation, queue = _Simulation(policy, first, estimator), first.queue
     rows = np.arange(len(queue))
     real = simulation.play(depth=queue.n_experts, draw=0)
     weights, untested = [np.ones(len(queue))], np.zeros(len(queue))
-    together = _togetherness(appraiser)
+    together = _togetherness(estimator)
     for step, expert in enumerate(real.steps):
         factor = together if step else 1
-        testable = appraiser.chances[rows, expert] * factor >= (LEAST_CHANCE / 2 if step else 1e-12)
-        correction = appraiser.corrections(expert) * testable / max(factor, 1e-12)
+        testable = estimator.propensities[rows, expert] * factor >= (
+            LEAST_PROPENSITY / 2 if step else 1e-12
+        )
+        correction = estimator.corrections(expert) * testable / max(factor, 1e-12)
         weights.append(weights[-1] * np.where(expert >= 0, correction, 1))
         untested = np.maximum(untested, (expert >= 0) & ~testable)
     final, asks = np.zeros((len(queue), queue.n_classes)), np.zeros(queue.available.shape)
@@ -40,27 +42,27 @@ def consulted_worth(policy: Policy, first: Routed, appraiser: Appraiser) -> Wort
         for play in plays:
             final[rows, play.final] += times / len(plays)
             if last:
-                appraiser.add_scores(final, play.trusted, times)
+                estimator.add_scores(final, play.trusted, times)
             asks += play.asked * (times / len(plays))[:, None]
     deferred = (first.decisions.expert >= 0).astype(float)
-    return Worth(asks, deferred, final, *appraiser.paid(asks), np.max(weights, 0), untested)
+    return PolicyValue(asks, deferred, final, *estimator.paid(asks), np.max(weights, 0), untested)
 
 
-def _togetherness(appraiser: Appraiser) -> float:
+def _togetherness(estimator: DoublyRobust) -> float:
     """How much more often two experts answered one case than if each were asked on their own."""
-    answers, chances = appraiser.held.feedback.asked.sum(1), appraiser.chances
-    expected = (chances.sum(1) ** 2 - (chances**2).sum(1)).sum()
+    answers, propensities = estimator.held.feedback.asked.sum(1), estimator.propensities
+    expected = (propensities.sum(1) ** 2 - (propensities**2).sum(1)).sum()
     return float((answers * (answers - 1)).sum() / expected) if expected else 0.0
 
 
 class _Simulation:
-    def __init__(self, policy: Policy, first: Routed, appraiser: Appraiser) -> None:
-        self._policy, self._first, self._appraiser = policy, first, appraiser
+    def __init__(self, policy: Policy, first: Routed, estimator: DoublyRobust) -> None:
+        self._policy, self._first, self._estimator = policy, first, estimator
         self._replies: dict[int, np.ndarray] = {}
 
     def play(self, depth: int, draw: int) -> Consulted:
         """The first `depth` answers are the real ones, wherever the log has them."""
-        held = self._appraiser.held
+        held = self._estimator.held
         replies = replies_of(held.feedback, self._policy)
 
         def hear(step: int, rows: np.ndarray, experts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +78,11 @@ class _Simulation:
     def _simulated(
         self, step: int, draw: int, rows: np.ndarray, experts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        queue, labels, behaviour = self._first.queue, self._appraiser.labels, self._policy.behaviour
+        queue, labels, annotators = (
+            self._first.queue,
+            self._estimator.labels,
+            self._policy.annotators,
+        )
         # Over the draws, a case's numbers fall one in each of as many equal strata.
         rng = np.random.default_rng(step)
         strata = rng.permuted(np.tile(np.arange(_DRAWS), (len(queue), 1)), axis=1)[rows, draw]
@@ -87,8 +93,8 @@ class _Simulation:
                 self._replies[expert] = queue.answer_probs(expert, labels).cumsum(1)[:, :-1]
             theirs = experts == expert
             said[theirs] = (uniform[theirs, None] > self._replies[expert][rows[theirs]]).sum(1)
-        chances = behaviour.levels[experts, (said == labels[rows]) * 1].cumsum(1)[:, :-1]
-        level = (np.random.default_rng([step, draw]).random((len(rows), 1)) > chances).sum(1)
+        propensities = annotators.levels[experts, (said == labels[rows]) * 1].cumsum(1)[:, :-1]
+        level = (np.random.default_rng([step, draw]).random((len(rows), 1)) > propensities).sum(1)
         # A level's upper edge is a confidence that falls in it.
-        stated = np.pad(behaviour.edges, ((0, 0), (0, 1)), constant_values=np.inf)[experts, level]
+        stated = np.pad(annotators.edges, ((0, 0), (0, 1)), constant_values=np.inf)[experts, level]
         return np.where(said == queue.n_classes, NO_DECISION, said), stated

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.parts.task import Task
 from l2d.evaluation.forecast import Forecast
-from l2d.parts.task import Task
 
 # Of the way from the cheapest choice to the best expert's cost.
 _SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 
 
-def frontier_figures(forecast: Forecast, task: Task) -> dict[str, Any]:
+def frontier_metrics(forecast: Forecast, task: Task) -> dict[str, Any]:
     """The keys `frontier`, `alone` and `parity` of the JSON."""
     mixes = forecast.mixes
     if mixes is None or not forecast.queue.bills.any():

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
+from l2d.core.parts import factory
+from l2d.core.parts.metric import Metric
+from l2d.core.settings import specs
 from l2d.evaluation.outcome import Outcome
-from l2d.parts import factory
-from l2d.parts.metric import Metric
-from l2d.settings import specs
 
 
 def metric_name(metric: Metric) -> str:
@@ -32,7 +32,7 @@ def installed_metrics(config: Mapping[str, Any]) -> list[Metric]:
     return [factory.recreate("metric", spec) for spec in stored]
 
 
-def metric_figures(metrics: Sequence[Metric], outcome: Outcome) -> dict[str, Any]:
+def custom_values(metrics: Sequence[Metric], outcome: Outcome) -> dict[str, Any]:
     """The keys `metrics` and `lower_is_better` of the JSON."""
     return {
         "metrics": {metric_name(metric): measured(metric, outcome) for metric in metrics},

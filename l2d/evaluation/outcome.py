@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.parts.queue import Decisions, Queue
+from l2d.core.parts.task import Task
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
-from l2d.parts.queue import Decisions, Queue
-from l2d.parts.task import Task
-from l2d.routing.consulting import Consulted, consult, replies_of
-from l2d.routing.policy import Policy
-from l2d.routing.pricing import as_classes, final_answers, overruns, really_paid
-from l2d.routing.spending import chosen
+from l2d.policy.consulting import Consulted, consult, replies_of
+from l2d.policy.policy import Policy
+from l2d.policy.pricing import as_classes, final_answers, overruns, really_paid
+from l2d.policy.spending import chosen
 
 _AN_EXPERT_ERRS = 0.1
 
@@ -58,10 +58,10 @@ class Outcome:
         weights = self.queue.weights[among]
         return ratio((weights * values[among]).sum(), weights.sum())
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         """The headline figures."""
         top = np.sort(self.held.estimates.scores[:, : self.queue.n_classes], 1)
-        figures = {
+        metrics = {
             "cases": len(self.right),
             **{name: self.mean(values) for name, values in self._rates().items()},
             "accuracy_on_kept": self.mean(self.right, ~self.deferred),
@@ -70,7 +70,7 @@ class Outcome:
             "spend": self.mean(self.spent),
             "mean_margin": self.mean(top[:, -1] - top[:, -2]),
         }
-        return figures | self._lacking("mean_margin")
+        return metrics | self._lacking("mean_margin")
 
     def merits(self, case: np.ndarray, expert: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How right the answers of these experts to these cases are, and their error costs."""

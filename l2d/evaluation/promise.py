@@ -6,7 +6,7 @@ import numpy as np
 
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.intervals import interval
-from l2d.routing.policy import Policy
+from l2d.policy.policy import Policy
 
 
 @dataclass(frozen=True)

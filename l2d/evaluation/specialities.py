@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.parts.task import Task
 from l2d.data.cases import Cases, Column
 from l2d.evaluation.traits import Traits
-from l2d.parts.task import Task
 
 _FEWEST = 15
 # In standard errors. With the search's own correction, a team that differs in nothing shows none.

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.parts.matching import best_assignment
+from l2d.core.parts.queue import Decisions, Queue
 from l2d.data.heldout import HeldOut
+from l2d.evaluation.baselines import asks_of
+from l2d.evaluation.doubly_robust import DoublyRobust
 from l2d.evaluation.forecast import Forecast
-from l2d.evaluation.rivals import asks_of
-from l2d.evaluation.worth import Appraiser
-from l2d.parts.matching import best_assignment
-from l2d.parts.queue import Decisions, Queue
-from l2d.routing.policy import Policy
+from l2d.policy.policy import Policy
 
 Json = dict[str, Any]
 
@@ -18,14 +18,14 @@ _POINTS = 21
 _BEYOND = 1.5  # The curve goes on to this many times the reviews that pay, to show the turn.
 
 
-def staffing_figures(policy: Policy, forecast: Forecast, test: HeldOut) -> Json | None:
+def staffing_metrics(policy: Policy, forecast: Forecast, test: HeldOut) -> Json | None:
     """The key `staffing` of the JSON. It takes a roster, and probabilities to expect a cost by."""
     queue, rule = forecast.queue, policy.rule
     if policy.terms.roster is None or not queue.available.any():
         return None
     if queue.class_probs is None or queue.expert_probs is None:
         return None
-    gains = rule.worth_of_asking(queue) - (0 if queue.tolls is None else queue.tolls)
+    gains = rule.worth_of_asking(queue) - (0 if queue.charges is None else queue.charges)
     gains = np.where(queue.available, gains, -np.inf)
     capacities, budget = rule.room(queue)
     limit = None if np.isinf(budget) else int(max(budget, 0) / queue.weights.mean())
@@ -39,7 +39,7 @@ def staffing_figures(policy: Policy, forecast: Forecast, test: HeldOut) -> Json 
         for j in np.flatnonzero(queue.available.any(0)).tolist()
     }
     reviews = int((expert >= 0).sum())
-    curve = _cost_curve(Appraiser(queue, test, rule.price), reviews) if queue.keeps else []
+    curve = _cost_curve(DoublyRobust(queue, test, rule.price), reviews) if queue.keeps else []
     return {"experts": places, "curve": curve}
 
 
@@ -73,19 +73,19 @@ def place_values(
     )
 
 
-def _cost_curve(appraiser: Appraiser, reviews: int) -> list[Json]:
+def _cost_curve(estimator: DoublyRobust, reviews: int) -> list[Json]:
     """Cases go in order of gain, each to its best expert, whose answer is final. Nobody is full.
 
     `cost` is estimated as the forecast is, and `expected` is what the run itself believes.
     """
-    queue = appraiser.queue
-    gains = np.where(queue.available, queue.gains - appraiser.price, -np.inf)
+    queue = estimator.queue
+    gains = np.where(queue.available, queue.gains - estimator.price, -np.inf)
     best, may = gains.max(1), queue.available.any(1)
     order = np.argsort(-best, kind="stable")[: may.sum()]
     most = min(max(_BEYOND * max((best > 0).sum(), reviews), len(queue) / 10), len(order))
     counts = np.unique(np.linspace(0, most, _POINTS).round().astype(int))
     kept, sent = (
-        _losses(appraiser, queue, np.where(may & asked, gains.argmax(1), -1))
+        _losses(estimator, queue, np.where(may & asked, gains.argmax(1), -1))
         for asked in (False, True)
     )
     shares = queue.weights / queue.weights.sum()
@@ -98,10 +98,10 @@ def _cost_curve(appraiser: Appraiser, reviews: int) -> list[Json]:
     ]
 
 
-def _losses(appraiser: Appraiser, queue: Queue, expert: np.ndarray) -> np.ndarray:
+def _losses(estimator: DoublyRobust, queue: Queue, expert: np.ndarray) -> np.ndarray:
     """N, each case's part of the mean cost, prices included."""
     asks = asks_of(Decisions(expert, queue.prediction), queue.n_experts)
-    worth = appraiser.worth(asks, queue.prediction)
-    errors = (worth.final * queue.case_costs[np.arange(len(queue)), appraiser.labels]).sum(1)
-    truths, weights = appraiser.weights, queue.weights
-    return errors * truths / truths.sum() + worth.paid * weights / weights.sum()
+    value = estimator.value(asks, queue.prediction)
+    errors = (value.final * queue.case_costs[np.arange(len(queue)), estimator.labels]).sum(1)
+    truths, weights = estimator.weights, queue.weights
+    return errors * truths / truths.sum() + value.paid * weights / weights.sum()

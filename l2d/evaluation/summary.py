@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import listing
+from l2d.core.errors import listing
+from l2d.core.parts.metric import Metric
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
+from l2d.data.propensities import with_propensities
 from l2d.evaluation.advice import consulting_advice
-from l2d.evaluation.baselines import baselines, budget_curve
-from l2d.evaluation.calibration import calibration_figures
+from l2d.evaluation.budget_curve import budget_curve, replayed_baselines
+from l2d.evaluation.calibration import calibration_metrics
 from l2d.evaluation.caveats import routing_notes, selection_warning
-from l2d.evaluation.chances import with_chances
 from l2d.evaluation.forecast import Forecast
-from l2d.evaluation.frontier import frontier_figures
-from l2d.evaluation.metrics import metric_figures
+from l2d.evaluation.frontier import frontier_metrics
+from l2d.evaluation.metrics import custom_values
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.promise import check_promise
-from l2d.evaluation.staffing import staffing_figures
+from l2d.evaluation.staffing import staffing_metrics
 from l2d.evaluation.verdict import verdict_of
-from l2d.parts.metric import Metric
-from l2d.routing.policy import Policy
+from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables.terms import read_terms
 
@@ -35,15 +35,17 @@ def summarise(
     metrics: Sequence[Metric] = (),
 ) -> dict[str, Any]:
     """The `test` object of the JSON output. `warnings` are passed on among its own."""
-    test = with_chances(test).with_team(policy.task.n_experts)
-    chances, task = test.feedback.chances, policy.task
-    assert chances is not None
+    test = with_propensities(test).with_team(policy.task.n_experts)
+    propensities, task = test.feedback.propensities, policy.task
+    assert propensities is not None
     forecast, system = Forecast(policy, test), replay(policy, test)
     priced = policy.terms.costs is not None or system.price > 0 or bool(system.queue.prices.any())
     verdict, promise = verdict_of(forecast, priced), check_promise(policy, test)
-    best = forecast.rivals.get("best_expert")
-    rivals = baselines(system, task.experts, task.experts.index(best.name) if best else None)
-    notes, warnings = [*_notes(forecast, policy, verdict.text), *chances.notes], list(warnings)
+    best = forecast.baselines.get("best_expert")
+    baselines = replayed_baselines(
+        system, task.experts, task.experts.index(best.name) if best else None
+    )
+    notes, warnings = [*_notes(forecast, policy, verdict.text), *propensities.notes], list(warnings)
     account = policy.evidence.account
     if account.get("refit"):
         notes.append(
@@ -58,12 +60,12 @@ def summarise(
         notes.append(promise.sentence)
     if (
         task.has_model
-        and not chances.recorded
+        and not propensities.recorded
         and (warning := selection_warning(system.queue, system.held))
     ):
         warnings.append(warning)
     replay_notes = routing_notes(system.answers)
-    if rivals["people"] and rivals["people"]["cases"] < len(system.labels):
+    if baselines["people"] and baselines["people"]["cases"] < len(system.labels):
         replay_notes.append("The replay is compared with the people alone on their cases only.")
     periods = system.held.cases.periods
     return {
@@ -72,17 +74,17 @@ def summarise(
         "helped": verdict.helped,
         "verdict": verdict.text,
         "guarantee": promise and asdict(promise),
-        **system.figures(),
-        **metric_figures(metrics, system),
+        **system.metrics(),
+        **custom_values(metrics, system),
         "experts": system.by_expert(task),
         "classes": system.by_class(task),
-        "baselines": rivals,
-        **frontier_figures(forecast, task),
-        "staffing": staffing_figures(policy, forecast, test),
+        "baselines": baselines,
+        **frontier_metrics(forecast, task),
+        "staffing": staffing_metrics(policy, forecast, test),
         "skill": policy.skill,
         "learner": account.get("learner"),
         "behaviour": account.get("behaviour"),
-        "calibration": calibration_figures(system.queue, system.held),
+        "calibration": calibration_metrics(system.queue, system.held),
         "budget_curve": budget_curve(system),
         "groups": group and system.by_group(group.take(np.flatnonzero(test.feedback.labels >= 0))),
         "periods": periods and system.by_group(periods),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2d.base.errors import listing
+from l2d.core.errors import listing
+from l2d.core.parts.task import Task
+from l2d.data.propensities import LEAST_PROPENSITY
 from l2d.data.segments import Bound, Segment
-from l2d.evaluation.chances import LEAST_CHANCE
+from l2d.evaluation.doubly_robust import DoublyRobust, PolicyValue
 from l2d.evaluation.traits import Traits
-from l2d.evaluation.worth import Appraiser, Worth
-from l2d.parts.task import Task
 
 _WORTH_SAYING = 0.03
 _MOST_NAMED = 3
@@ -33,26 +33,26 @@ class Support:
     advice: list[str]
 
 
-def support_of(appraiser: Appraiser, worth: Worth, task: Task) -> Support:
-    deferred = appraiser.share(worth.deferred)
-    reviewed = 1 - appraiser.share(worth.untested > 0) / deferred if deferred else 1.0
-    audited = 1 - appraiser.share(appraiser.no_truth)
+def support_of(estimator: DoublyRobust, value: PolicyValue, task: Task) -> Support:
+    deferred = estimator.share(value.deferred)
+    reviewed = 1 - estimator.share(value.untested > 0) / deferred if deferred else 1.0
+    audited = 1 - estimator.share(estimator.no_truth)
     gaps, advice = [], []
     if 1 - reviewed >= _WORTH_SAYING:
-        first = _unreviewed(appraiser, worth, task)
+        first = _unreviewed(estimator, value, task)
         gaps += first or ["too few cases got a second opinion"]
         advice.append(f"To collect such reviews, run {_EXPLORE}." if first else _SECOND)
     if 1 - audited >= _WORTH_SAYING:
-        gaps += _unaudited(appraiser)
+        gaps += _unaudited(estimator)
         advice.append(f"To collect such truths, run {_AUDIT}.")
     return Support(reviewed, audited, gaps, advice)
 
 
-def _unreviewed(appraiser: Appraiser, worth: Worth, task: Task) -> list[str]:
-    asked, untested = appraiser.held.feedback.asked, worth.asks * (appraiser.chances == 0) > 0
-    describer, least = _Describer(appraiser), _WORTH_SAYING * untested.sum()
+def _unreviewed(estimator: DoublyRobust, value: PolicyValue, task: Task) -> list[str]:
+    asked, untested = estimator.held.feedback.asked, value.asks * (estimator.propensities == 0) > 0
+    describer, least = _Describer(estimator), _WORTH_SAYING * untested.sum()
     gaps, named = describer.blind_spots(
-        appraiser.held.feedback.reviewed, untested.sum(1) > 0, "reviewed"
+        estimator.held.feedback.reviewed, untested.sum(1) > 0, "reviewed"
     )
     untested &= ~named[:, None]
     strangers = []
@@ -61,7 +61,7 @@ def _unreviewed(appraiser: Appraiser, worth: Worth, task: Task) -> list[str]:
             break
         name = task.experts[expert]
         own, _ = describer.blind_spots(asked[:, expert], untested[:, expert], f"sent to {name}")
-        if own and asked[:, expert].mean() >= LEAST_CHANCE:
+        if own and asked[:, expert].mean() >= LEAST_PROPENSITY:
             gaps += own
         else:
             strangers.append(name)
@@ -72,22 +72,22 @@ def _unreviewed(appraiser: Appraiser, worth: Worth, task: Task) -> list[str]:
     return gaps[:_MOST_NAMED]
 
 
-def _unaudited(appraiser: Appraiser) -> list[str]:
-    feedback = appraiser.held.feedback
+def _unaudited(estimator: DoublyRobust) -> list[str]:
+    feedback = estimator.held.feedback
     known = feedback.labels >= 0
     if not known[~feedback.reviewed].any():
         return ["the truth is known only for cases that were reviewed"]
-    gaps, _ = _Describer(appraiser).blind_spots(known, appraiser.no_truth, "audited")
+    gaps, _ = _Describer(estimator).blind_spots(known, estimator.no_truth, "audited")
     return gaps or ["some kinds of case hardly ever got a truth"]
 
 
 class _Describer:
     """Finds where in the test cases something hardly ever happened."""
 
-    def __init__(self, appraiser: Appraiser) -> None:
-        eta = appraiser.queue.class_probs
+    def __init__(self, estimator: DoublyRobust) -> None:
+        eta = estimator.queue.class_probs
         more = {} if eta is None else {"the model's confidence": eta.max(1)}
-        self._traits = Traits(appraiser.held.cases, more)
+        self._traits = Traits(estimator.held.cases, more)
 
     def blind_spots(
         self, happened: np.ndarray, wanted: np.ndarray, verb: str
@@ -96,7 +96,7 @@ class _Describer:
         traits, spots, named = self._traits, [], np.zeros(len(wanted), bool)
         for segment in traits.segmenter.search(np.arange(len(happened)), happened, depth=2):
             inside = traits.members(segment)
-            size, rare = (inside & wanted).sum(), happened[inside].mean() < LEAST_CHANCE
+            size, rare = (inside & wanted).sum(), happened[inside].mean() < LEAST_PROPENSITY
             if segment and rare and size > _WORTH_SAYING * wanted.sum():
                 exact = self._to_the_edge(segment, happened)
                 often = "hardly ever" if happened[traits.members(exact)].any() else "never"

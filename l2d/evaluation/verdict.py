@@ -6,7 +6,7 @@ from l2d.evaluation.forecast import Forecast
 
 # A verdict needs the log to speak for at least this share, of the reviews and of the truths.
 _LEAST_SUPPORT = 0.8
-_RIVALS = {
+_BASELINES = {
     "model": "the model alone",
     "people": "the people alone",
     "best_expert": "the best single expert",
@@ -35,8 +35,8 @@ class Verdict:
 def verdict_of(forecast: Forecast, by_cost: bool) -> Verdict:
     if not forecast.defers:
         return Verdict(False, "Nothing was deferred: the system is the model alone.")
-    main = "mix" if "mix" in forecast.rivals else "model"
-    compared = ["mix"] if main == "mix" else [n for n in _RIVALS if n in forecast.rivals]
+    main = "mix" if "mix" in forecast.baselines else "model"
+    compared = ["mix"] if main == "mix" else [n for n in _BASELINES if n in forecast.baselines]
     gains = {name: forecast.gain(name, by_cost) for name in compared}
     signs = {name: _sign(gain.interval) for name, gain in gains.items()}
     support = forecast.support
@@ -52,11 +52,11 @@ def verdict_of(forecast: Forecast, by_cost: bool) -> Verdict:
         helped, "Deferring hurt"
     )
     if helped and forecast.gain("constant", by_cost).value < 0:
-        helped, label = False, forecast.rivals["constant"].name
+        helped, label = False, forecast.baselines["constant"].name
         opening = f"Deferring beat the model alone, but saying {label!r} of every case does better"
     elif helped and signs["people"] < 0:
         opening = "Deferring beat the model alone, but not the people"
-    if sum(bool(asks.any()) for asks in forecast.rivals["people"].worth.asks.T) == 1:
+    if sum(bool(asks.any()) for asks in forecast.baselines["people"].value.asks.T) == 1:
         del signs["best_expert"]  # The people are one expert.
     return Verdict(helped, f"{opening}. The system {'; it '.join(_clauses(signs, by_cost))}.")
 
@@ -73,7 +73,7 @@ def _clauses(signs: dict[str, int], by_cost: bool) -> list[str]:
     words[0] = "cannot be told apart from"
     clauses = []
     for sign in dict.fromkeys(signs.values()):
-        *others, last = (_RIVALS[name] for name in signs if signs[name] == sign)
-        rivals = f"{', '.join(others)} {'and' if sign else 'or'} {last}" if others else last
-        clauses.append(f"{words[sign]} {rivals}")
+        *others, last = (_BASELINES[name] for name in signs if signs[name] == sign)
+        baselines = f"{', '.join(others)} {'and' if sign else 'or'} {last}" if others else last
+        clauses.append(f"{words[sign]} {baselines}")
     return clauses

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from l2d.base.errors import listing
+from l2d.core.errors import listing
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.models.features import Category, Feature

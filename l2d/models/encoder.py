@@ -9,7 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
@@ -17,7 +18,6 @@ from l2d.models import pretrained, words
 from l2d.models.drift import Profile
 from l2d.models.features import Category, Feature, Number, Numbers, Unusable
 from l2d.models.words import Words
-from l2d.settings.config import Config
 from l2d.tables.columns import ModelLabel, Schema
 
 MAX_CELLS = 1_000_000_000

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from l2d.base.progress import log
+from l2d.core.progress import log
 from l2d.data import names
 from l2d.data.cases import Cases, Column
 

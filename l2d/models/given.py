@@ -6,7 +6,7 @@ import numpy as np
 
 from l2d.data.estimates import Estimates, Inputs
 from l2d.models.model import Model
-from l2d.routing.scaling import FLOOR, ClassScaling
+from l2d.models.scaling import FLOOR, ClassScaling
 from l2d.runs.stored import StoredModel
 
 

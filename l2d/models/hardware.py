@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from l2d.base.errors import InputError
-from l2d.settings.config import Config
+from l2d.core.errors import InputError
+from l2d.core.settings.config import Config
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath
 
 Colour = tuple[int, ...]
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 
 
 def linear_layers(backbone: nn.Module) -> dict[nn.Module, str]:

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
+from l2d.core.parts.backbone import Backbone
+from l2d.core.parts.lazy import LazyInputs
+from l2d.core.parts.step import Step
+from l2d.core.parts.surrogate import Surrogate
+from l2d.core.parts.task import Task
 from l2d.data.estimates import Estimates
 from l2d.models.hardware import takes_channels_last, true_fp32
 from l2d.models.layers import Tap, as_scores, scoring_layer
-from l2d.parts.backbone import Backbone
-from l2d.parts.lazy import LazyInputs
-from l2d.parts.step import Step
-from l2d.parts.surrogate import Surrogate
-from l2d.parts.task import Task
 
 
 class Scored(NamedTuple):

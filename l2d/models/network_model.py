@@ -7,16 +7,16 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
+from l2d.core.parts import factory
+from l2d.core.parts.lazy import LazyInputs
+from l2d.core.parts.surrogate import Surrogate
+from l2d.core.settings.config import Config
 from l2d.data.estimates import Estimates, Inputs
 from l2d.models.hardware import find_device
 from l2d.models.layers import linear_layers, scoring_layer
 from l2d.models.network import Network, as_tensor
-from l2d.parts import factory
-from l2d.parts.lazy import LazyInputs
-from l2d.parts.surrogate import Surrogate
 from l2d.runs.stored import StoredModel
-from l2d.settings.config import Config
 
 Tensors = dict[str, Tensor]
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base import progress
-from l2d.base.errors import InputError, import_extra
-from l2d.base.files import data_folder, write_whole
+from l2d.core import progress
+from l2d.core.errors import InputError, import_extra
+from l2d.core.files import data_folder, write_whole
 
 Encode = Callable[[list[Any]], np.ndarray]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pydantic
 
-from l2d.models.blend import flat
+from l2d.models.ensemble import flat
 
 
 @dataclass(frozen=True)

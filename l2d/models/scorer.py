@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import pydantic
 
+from l2d.core.parts import factory
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates, Inputs
 from l2d.data.heldout import Evidence
 from l2d.models.absent import NoModel
-from l2d.models.blend import BlendModel, flat
 from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
+from l2d.models.ensemble import Ensemble, flat
 from l2d.models.given import GivenModel
 from l2d.models.model import Model
 from l2d.models.prices import PRICES
+from l2d.models.scaling import ClassScaling, softmax
 from l2d.models.shifts import SHIFTS, ShiftedModel
-from l2d.parts import factory
-from l2d.routing.scaling import ClassScaling, softmax
 from l2d.runs.folder import RunFolder
 from l2d.runs.stored import StoredModel
-from l2d.settings.config import Config
 
 if TYPE_CHECKING:
     from l2d.models.network_model import NetworkModel
@@ -90,7 +90,7 @@ class FrozenEncoder:
     def network(self) -> "NetworkModel | None":
         model = self.scorer.model
         model = model.model if isinstance(model, ShiftedModel) else model
-        return None if isinstance(model, BlendModel) else cast("NetworkModel", model)
+        return None if isinstance(model, Ensemble) else cast("NetworkModel", model)
 
     def with_scoring_layer(self, cases: Cases) -> "FrozenEncoder":
         """The same with `layer` found, by following these cases through the network."""
@@ -120,8 +120,8 @@ def _load_encoder(stored: StoredModel, config: Config) -> Encoder:
 
 def _load_model(stored: StoredModel, config: Config) -> Model:
     model: Model | None = None
-    if stored.blend is not None:
-        model = BlendModel.load(stored)
+    if stored.ensemble is not None:
+        model = Ensemble.load(stored)
     if stored.weights is not None:
         from l2d.models.network_model import NetworkModel
 

@@ -9,7 +9,7 @@ import pydantic
 
 from l2d.data.estimates import Estimates, Inputs
 from l2d.data.segments import Segment, members
-from l2d.models.blend import flat
+from l2d.models.ensemble import flat
 from l2d.models.model import Model
 from l2d.models.prices import Prices
 from l2d.runs.stored import StoredModel

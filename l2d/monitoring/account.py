@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import listing
+from l2d.core.errors import listing
 from l2d.monitoring.checks import Check
 from l2d.monitoring.evidence import Trials
 from l2d.monitoring.watches import Event

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.feedback import NO_DECISION
@@ -15,8 +15,8 @@ from l2d.data.heldout import HeldOut
 from l2d.models.drift import Profile
 from l2d.models.features import Category, Feature
 from l2d.monitoring.evidence import Trials, dispersion, offset_belief
-from l2d.routing.policy import Policy
-from l2d.routing.spending import bids_of
+from l2d.policy.policy import Policy
+from l2d.policy.spending import bids_of
 
 Kind = Literal["reviewer", "model", "deferred", "load", "column"]
 
@@ -66,7 +66,7 @@ class Sample:
         """Whom the rule would ask first if no capacity, budget or exploring stood in the way."""
         queue = self._queue
         try:
-            bids = bids_of(self._rule, queue)[0] - (0 if queue.tolls is None else queue.tolls)
+            bids = bids_of(self._rule, queue)[0] - (0 if queue.charges is None else queue.charges)
         except InputError:  # The rule does not bid.
             return self._routed.decisions.expert
         best = bids.max(1)

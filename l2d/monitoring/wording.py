@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from l2d.evaluation.wording import Rows, counted, percent
+from l2d.core.phrases import Rows, counted, percent
 
 Json = dict[str, Any]
 

@@ -13,9 +13,9 @@ from l2d.comparison.fields import differing, owner
 from l2d.comparison.groups import Group, grouped
 from l2d.comparison.metrics import METRICS, is_rate, spoken
 from l2d.comparison.record import Record
+from l2d.core.settings.config import NETWORK
 from l2d.reporting.charts import Mean
 from l2d.runs.folder import RunFolder
-from l2d.settings.config import NETWORK
 
 _SPELLINGS = {"lova": "LOvA", "ova": "OvA"}
 _SYMBOLS = {"alpha": "α", "expert.k": "k"}

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from l2d.base.errors import listing
 from l2d.comparison.groups import estimate
+from l2d.core.errors import listing
 
 MOST_PANELS = 9
 MOST_COLOURS = 10

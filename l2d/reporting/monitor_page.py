@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from l2d.base.files import write_whole
-from l2d.evaluation.wording import Rows
+from l2d.core.files import write_whole
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 from l2d.reporting.drawing import render
 from l2d.reporting.templates import filled
+from l2d.reporting.wording import Rows
 
 Json = dict[str, Any]
 

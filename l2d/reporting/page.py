@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import StrPath, write_whole
-from l2d.base.progress import log, meter
 from l2d.comparison.sheet import REPLAY, caption, sheet_of
+from l2d.core.errors import InputError, listing
+from l2d.core.files import StrPath, write_whole
+from l2d.core.progress import log, meter
 from l2d.reporting.arrangement import Arrangement
 from l2d.reporting.charts import Chart
 from l2d.reporting.colours import colours_of

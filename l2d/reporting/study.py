@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import StrPath
 from l2d.comparison.fields import differing
 from l2d.comparison.formats import Comparison
 from l2d.comparison.metrics import Wanted
 from l2d.comparison.record import Record, custom_metrics
 from l2d.comparison.records import load_records
 from l2d.comparison.table import tabulate
-from l2d.evaluation.wording import short_rule
+from l2d.core.errors import InputError, listing
+from l2d.core.files import StrPath
+from l2d.core.phrases import short_rule
 
 _RULES = ("argmax", "bayes")
 _WITHOUT_A_MODEL = ("forecast_accuracy", "system_accuracy")

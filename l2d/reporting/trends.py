@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 
-from l2d.base.errors import InputError
 from l2d.comparison.groups import Group, selected
 from l2d.comparison.record import Record, custom_metrics
+from l2d.core.errors import InputError
 from l2d.reporting.arrangement import (
     Arrangement,
     axis_label,

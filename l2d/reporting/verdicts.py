@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from l2d.base.errors import InputError
-from l2d.base.files import short_name
-from l2d.evaluation import wording
-from l2d.evaluation.reasons import reasons
+from l2d.core.errors import InputError
+from l2d.core.files import short_name
+from l2d.core.phrases import percent, short_rule
 from l2d.evaluation.summary import stored_summary
+from l2d.reporting import wording
+from l2d.reporting.reasons import reasons
 from l2d.runs.folder import RunFolder
 
 
@@ -36,7 +37,7 @@ def verdict_of(run: RunFolder) -> Verdict:
     method = method if run.header.task.has_model else "routed by outcomes"
     setting = (
         f"{short_name(config['dataset'])}; {method}; "
-        f"rule {wording.short_rule(config['rule'])}; seed {config['seed']}"
+        f"rule {short_rule(config['rule'])}; seed {config['seed']}"
     )
     try:
         test = stored_summary(run)
@@ -44,7 +45,7 @@ def verdict_of(run: RunFolder) -> Verdict:
         return Verdict(
             name, f"{setting}.", run.metrics["test"]["verdict"], "", [], [], [], [str(error)]
         )
-    tables = [wording.load_rows(test), wording.rival_rows(test), wording.class_rows(test)]
+    tables = [wording.load_rows(test), wording.baseline_rows(test), wording.class_rows(test)]
     tables += [wording.frontier_rows(test), wording.staffing_rows(test)]
     notes = [*wording.fit_sentences(test), *test["forecast"]["notes"]]
     if test.get("staffing"):
@@ -77,6 +78,6 @@ def tally(runs: Sequence[RunFolder]) -> str:
     if helped[None]:
         text += f" In {helped[None]:,} the test cases cannot tell."
     if rates := [test["forecast"]["accuracy"] for test in tests if "forecast" in test]:
-        low, high = wording.percent(min(rates)), wording.percent(max(rates))
+        low, high = percent(min(rates)), percent(max(rates))
         text += f" Forecasts run from {low} to {high} right."
     return text

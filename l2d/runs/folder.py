@@ -13,12 +13,12 @@ from typing import Any
 import pydantic
 import safetensors.numpy
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import StrPath, files_of
+from l2d.core.errors import InputError, listing
+from l2d.core.files import StrPath, files_of
+from l2d.core.settings.config import PARTS, Config, checked
 from l2d.data.heldout import Evidence, HeldOut
-from l2d.runs import format1, heldout, layout
+from l2d.runs import format1, format2, heldout, layout
 from l2d.runs.stored import Header, History, Json, StoredModel
-from l2d.settings.config import PARTS, Config, checked
 
 _HEADER, _MODEL = pydantic.TypeAdapter(Header), pydantic.TypeAdapter(StoredModel)
 _SPECS = pydantic.TypeAdapter(list[str | list[str] | None])
@@ -90,6 +90,8 @@ class RunFolder:
             described = format1.model(self._json(layout.HEADER, "recipe"))
         else:
             described = self._json(layout.MODEL, "shape")
+        if self._format < 3:
+            described = format2.model(described)
         weights = self._read(layout.WEIGHTS) if layout.WEIGHTS in self._digests else None
         names = map(layout.GRAPH.format, range(len(self._digests)))
         graphs = [self._read(name) for name in names if name in self._digests]
@@ -135,8 +137,8 @@ class RunFolder:
             arrays = safetensors.numpy.load(self._read(layout.HELDOUT))
         names = self._json(layout.CASES, "training_ids")
         if self._format == 1:
-            return format1.held_out(arrays, names, self.config["label"])
-        return arrays, names
+            arrays, names = format1.held_out(arrays, names, self.config["label"])
+        return format2.held_out(arrays, names) if self._format < 3 else (arrays, names)
 
     def _json(self, name: str, key: str | None = None) -> Any:
         """`key` is one that the file always has."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from l2d.core.settings.config import Config
 from l2d.data.feedback import Answers
 from l2d.data.names import key
 from l2d.runs.heldout import Arrays, Names, prefixed
 from l2d.runs.stored import Json
-from l2d.settings.config import Config
 
 
 def header(stored: Json) -> Json:

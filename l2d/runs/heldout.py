@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from l2d.core.parts.annotators import AnnotatorModel
+from l2d.core.parts.task import Task
 from l2d.data.cases import Cases, Column
 from l2d.data.estimates import Estimates
-from l2d.data.feedback import Answers, Chances, Feedback
+from l2d.data.feedback import Answers, Feedback, Propensities
 from l2d.data.heldout import Evidence, HeldOut
-from l2d.parts.behaviour import Behaviour
-from l2d.parts.task import Task
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
@@ -20,9 +20,9 @@ Names = dict[str, Any]
 
 def pack_evidence(evidence: Evidence) -> tuple[Arrays, Names]:
     arrays, names = {"counts": evidence.counts}, {"account": dict(evidence.account)}
-    if evidence.behaviour is not None:
+    if evidence.annotators is not None:
         stored = {
-            name: each for name, each in asdict(evidence.behaviour).items() if each is not None
+            name: each for name, each in asdict(evidence.annotators).items() if each is not None
         }
         arrays |= prefixed("behaviour", stored)
     for split, held in (("validation", evidence.validation), ("calibration", evidence.calibration)):
@@ -36,27 +36,27 @@ def unpack_evidence(arrays: Arrays, names: Names, task: Task) -> Evidence:
     def held_out(split: str) -> HeldOut:
         return unpack(under(split, arrays), names[split], task.n_experts)
 
-    behaviour = under("behaviour", arrays)
+    annotators = under("behaviour", arrays)
     return Evidence(
         task,
         arrays["counts"],
         held_out("validation"),
         held_out("calibration") if "calibration" in names else None,
-        Behaviour(**behaviour) if behaviour else None,
+        AnnotatorModel(**annotators) if annotators else None,
         names["account"],
     )
 
 
 def pack(held: HeldOut) -> tuple[Arrays, Names]:
-    cases, feedback, chances = held.cases, held.feedback, held.feedback.chances
+    cases, feedback, propensities = held.cases, held.feedback, held.feedback.propensities
     columns = {"ids": cases.ids, "periods": cases.periods}
     columns |= prefixed("groups", cases.groups) | prefixed("texts", cases.texts)
     arrays = {
         "rows": cases.rows,
         "weights": cases.weights,
         "labels": feedback.labels,
-        "asked": chances and chances.asked,
-        "audited": chances and chances.audited,
+        "asked": propensities and propensities.asked,
+        "audited": propensities and propensities.audited,
         **prefixed("numbers", cases.numbers),
         **prefixed("answers", feedback.answers.arrays()),
         **vars(held.estimates),
@@ -64,7 +64,8 @@ def pack(held: HeldOut) -> tuple[Arrays, Names]:
     }
     names = {
         "columns": {name: column.names for name, column in columns.items() if column},
-        "chances": chances and {"notes": list(chances.notes), "recorded": chances.recorded},
+        "chances": propensities
+        and {"notes": list(propensities.notes), "recorded": propensities.recorded},
     }
     return {name: each for name, each in arrays.items() if isinstance(each, np.ndarray)}, names
 
@@ -82,11 +83,11 @@ def unpack(arrays: dict[str, Any], names: Names, n_experts: int) -> HeldOut:
     )
     estimates = {each.name: arrays[each.name] for each in fields(Estimates) if each.name in arrays}
     answers = Answers(**under("answers", arrays), n_cases=len(cases), n_experts=n_experts)
-    chances = None
+    propensities = None
     if names["chances"] is not None:
-        chances = Chances(arrays.get("asked"), arrays.get("audited"), **names["chances"])
+        propensities = Propensities(arrays.get("asked"), arrays.get("audited"), **names["chances"])
     return HeldOut(
-        cases, Estimates(**estimates), Feedback(arrays["labels"], answers, None, chances)
+        cases, Estimates(**estimates), Feedback(arrays["labels"], answers, None, propensities)
     )
 
 

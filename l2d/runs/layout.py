@@ -1,6 +1,6 @@
 """The files of a run folder. The manifest is written last, and marks the run as finished."""
 
-FORMAT = 2
+FORMAT = 3
 
 HEADER = "run.json"
 CHECKPOINT = "checkpoint.safetensors"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from l2d.core.parts.task import Task
 from l2d.data.heldout import Evidence, HeldOut
-from l2d.parts.task import Task
 
 Json = dict[str, Any]
 History = list[Json]
@@ -65,7 +65,7 @@ class StoredModel:
     shape: Sequence[int] | None = None
     frozen_layer: str | None = None
     scaling: Json | None = None
-    blend: Json | None = None
+    ensemble: Json | None = None
     shifts: Json | None = None
     prices: Json | None = None
     weights: bytes | None = None

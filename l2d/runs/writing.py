@@ -13,8 +13,8 @@ import filelock
 import numpy as np
 import safetensors.numpy
 
-from l2d.base.errors import InputError
-from l2d.base.files import cannot_write, write_whole
+from l2d.core.errors import InputError
+from l2d.core.files import cannot_write, write_whole
 from l2d.runs import heldout, layout
 from l2d.runs.folder import RunFolder
 from l2d.runs.stored import Header, Results

@@ -13,14 +13,14 @@ from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from l2d.base.errors import InputError
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.progress import log
 from l2d.serving import gauges
-from l2d.serving.books import Books, Json, StoreDown
-from l2d.serving.clerk import Clerk
-from l2d.serving.desk import Desk
+from l2d.serving.batcher import Batcher
 from l2d.serving.intake import BadField, cell_of
+from l2d.serving.ledger import Books, Json, StoreDown
 from l2d.serving.openapi import MOST_BYTES, MOST_ITEMS, operations
+from l2d.serving.service import Service
 
 Handler = Callable[[Request], Awaitable[Json]]
 
@@ -32,7 +32,7 @@ class _Refused(Exception):
         self.status, self.detail = status, detail
 
 
-def make_app(desk: Desk, token: str | None) -> FastAPI:
+def make_app(service: Service, token: str | None) -> FastAPI:
     """With a `token`, /v1 needs it. The caller binds to loopback if there is none."""
 
     @asynccontextmanager
@@ -40,13 +40,13 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
         yield
         # After SIGTERM, uvicorn ends the process before its caller could. Until a SQLite store is
         # closed, its latest decisions are only in the file beside it.
-        desk.close()
+        service.close()
 
     app = FastAPI(
         title="l2d", version=version("l2d"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    shown, described = gauges.Gauges(), operations(desk)
-    decide, answer, label = Clerk(desk.decide), Clerk(desk.answer), Clerk(desk.label)
+    shown, described = gauges.Gauges(), operations(service)
+    decide, answer, label = Batcher(service.decide), Batcher(service.answer), Batcher(service.label)
 
     def route(method: str, path: str) -> Callable[[Handler], None]:
         def add(handler: Handler) -> None:
@@ -91,26 +91,28 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
     @route("GET", "/v1/roster")
     async def roster(request: Request) -> Json:
         """Who is in, and the places that this period has used."""
-        return _spelled(await run_in_threadpool(desk.state), desk)
+        return _spelled(await run_in_threadpool(service.state), service)
 
     @route("PUT", "/v1/roster")
     async def set_roster(request: Request) -> Json:
         """Replace the roster, for every replica. With null, everyone is in, with no limit."""
         rows = _roster_rows(await _body(request))
-        return _spelled(await run_in_threadpool(desk.set_roster, rows), desk)
+        return _spelled(await run_in_threadpool(service.set_roster, rows), service)
 
     @app.get("/healthz", responses={503: {"description": "The store is down."}})
     def health() -> Response:
         """Whether a case could be decided now."""
-        up = _state_if_up(desk) is not None
+        up = _state_if_up(service) is not None
         return _json(
-            {"status": "ok" if up else "the store is down", "run": desk.run}, 200 if up else 503
+            {"status": "ok" if up else "the store is down", "run": service.run}, 200 if up else 503
         )
 
     @app.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """In Prometheus's text format."""
-        return Response(shown.text(_state_if_up(desk), desk.shift), media_type=gauges.CONTENT_TYPE)
+        return Response(
+            shown.text(_state_if_up(service), service.shift), media_type=gauges.CONTENT_TYPE
+        )
 
     if token:
         schema = app.openapi()
@@ -200,16 +202,16 @@ def _roster_rows(body: Any) -> list[Json] | None:
         raise InputError(f"The roster, {error.field}: {error.message}") from error
 
 
-def _spelled(state: Books, desk: Desk) -> Json:
-    shift = desk.shift
+def _spelled(state: Books, service: Service) -> Json:
+    shift = service.shift
     team = zip(shift.policy.task.experts, shift.keys, strict=True)
     used = {name: state.places.get(key, 0) for name, key in team}
     return {"roster": state.roster, "period": state.period, "cases": state.cases, "used": used}
 
 
-def _state_if_up(desk: Desk) -> Books | None:
+def _state_if_up(service: Service) -> Books | None:
     try:
-        return desk.state()
+        return service.state()
     except StoreDown:
         return None
 

@@ -4,7 +4,7 @@ import sqlite3
 
 import sqlalchemy as sa
 
-from l2d.serving.books import StoreDown
+from l2d.serving.ledger import StoreDown
 
 _SPACE = "Free some space on its disk. What it has stored is safe."
 _RIGHTS = "Check that its folder exists, and that it and the folder can be written."

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import prometheus_client as prometheus
 
-from l2d.serving.books import Books, Json
-from l2d.serving.desk import Shift
+from l2d.serving.ledger import Books, Json
+from l2d.serving.service import Shift
 
 CONTENT_TYPE = prometheus.CONTENT_TYPE_LATEST
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing, suggestion
+from l2d.core.errors import InputError, listing, suggestion
 from l2d.data import names
 from l2d.data.cases import Cases, Column
+from l2d.data.names import SPACE
 from l2d.data.terms import Terms
 from l2d.models.encoder import ArrayEncoder, TableEncoder
 from l2d.tables.columns import Schema
-from l2d.tables.frames import cell_text, is_gap
+from l2d.tables.frames import cell_text, is_missing
 from l2d.tables.numbers import LARGEST
-from l2d.tables.table import GAPS
-from l2d.tables.text_file import SPACE
+from l2d.tables.table import MISSING_WORDS
 
 Cell = str | float | bool | None
 ARRAY = "inputs"
@@ -53,7 +53,7 @@ def cell_of(case: str | None, field: str, value: Any) -> Cell:
         if not value.isascii() and value.encode(errors="replace").decode() != value:
             raise BadField(case, field, "it holds half a surrogate pair. Send valid Unicode.")
         return value
-    if value is None or is_gap(value):
+    if value is None or is_missing(value):
         return None
     if isinstance(value, numbers.Real):
         if abs(value) < 1e300:  # type: ignore[operator]
@@ -76,7 +76,7 @@ def number_of(case: str, field: str, cell: Cell) -> float:
     """NaN for a gap."""
     if type(cell) is float:
         return cell
-    if cell is None or (isinstance(cell, str) and cell.strip() in ("", *GAPS)):
+    if cell is None or (isinstance(cell, str) and cell.strip() in ("", *MISSING_WORDS)):
         return math.nan
     try:
         if not isinstance(cell, bool) and math.isfinite(number := float(cell)):
@@ -130,7 +130,9 @@ class Intake:
             words = [each.texts[place] for each in arrivals]
             # A roster may name the value NA, and a model's label may be it.
             as_typed = place >= len(self.schema.texts)
-            texts[name] = Column(rows, words if as_typed else [w * (w not in GAPS) for w in words])
+            texts[name] = Column(
+                rows, words if as_typed else [w * (w not in MISSING_WORDS) for w in words]
+            )
         inputs = None if self.shape is None else np.array([each.cells[ARRAY] for each in arrivals])
         if inputs is not None and inputs.ndim == 4 and inputs.dtype.kind == "i":
             inputs = inputs.clip(0, 255).astype(np.uint8)

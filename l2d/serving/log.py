@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from l2d.core.settings.config import Config
 from l2d.data.names import key
-from l2d.routing.columns import Columns
-from l2d.serving.books import Ask, Record
-from l2d.settings.config import Config
+from l2d.inference.columns import Columns
+from l2d.serving.ledger import Ask, Record
 from l2d.tables.frames import cell_text
 
 # The key None holds a cell for which the log has no column.

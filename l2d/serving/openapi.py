@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from l2d.serving.books import Json
-from l2d.serving.desk import Desk
 from l2d.serving.intake import ARRAY, MOST_ID
+from l2d.serving.ledger import Json
+from l2d.serving.service import Service
 
 MOST_BYTES, MOST_ITEMS = 4_000_000, 1000
 
@@ -19,9 +19,9 @@ _FAULTS = {
 }
 
 
-def operations(desk: Desk) -> dict[str, Json]:
+def operations(service: Service) -> dict[str, Json]:
     """For each route under /v1, by its function's name."""
-    task = desk.shift.policy.task
+    task = service.shift.policy.task
     classes = {"enum": list(task.classes)}
     decision = {
         "id": {"type": "string"},
@@ -51,7 +51,7 @@ def operations(desk: Desk) -> dict[str, Json]:
         | {"period": {"type": "string"}, "cases": {"type": "integer"}, "used": {"type": "object"}}
     )
     return {
-        "decisions": _operation(_list("cases", _case(desk)), decisions),
+        "decisions": _operation(_list("cases", _case(service)), decisions),
         "answers": _operation(_list("answers", _object(answer, beside)), decisions),
         "labels": _operation(labels, labels),
         "roster": _operation(None, state),
@@ -59,8 +59,8 @@ def operations(desk: Desk) -> dict[str, Json]:
     }
 
 
-def _case(desk: Desk) -> Json:
-    intake = desk.shift.intake
+def _case(service: Service) -> Json:
+    intake = service.shift.intake
     fields: Json = dict.fromkeys(intake.texts, _TEXT) | dict.fromkeys(intake.numbers, _NUMBER)
     if intake.shape is not None:
         fields[ARRAY] = {"type": "number"}
@@ -71,7 +71,7 @@ def _case(desk: Desk) -> Json:
                 "minItems": size,
                 "maxItems": size,
             }
-    return _object({"id": _ID} | fields) if desk.config.id else _object(fields, {"id": _ID})
+    return _object({"id": _ID} | fields) if service.config.id else _object(fields, {"id": _ID})
 
 
 def _object(required: Json, optional: Json | None = None) -> Json:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
+from l2d.core.errors import InputError, listing
+from l2d.core.parts.task import Task
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.feedback import NO_DECISION, Answers
-from l2d.parts.task import Task
-from l2d.routing.checks import check_confidences
-from l2d.routing.policy import Policy
-from l2d.serving.books import Ask, Json, Record
+from l2d.policy.checks import check_confidences
+from l2d.policy.policy import Policy
 from l2d.serving.intake import BadField, cell_of, number_of
-from l2d.settings.config import Config
+from l2d.serving.ledger import Ask, Json, Record
 from l2d.tables.frames import cell_text
 from l2d.tables.numbers import LARGEST
 from l2d.tables.reviews import SCORES
@@ -111,6 +111,6 @@ def _number(
 
 def _check_confidence(record: Record, policy: Policy) -> None:
     try:
-        check_confidences(heard(record, policy), policy.behaviour, policy.task)
+        check_confidences(heard(record, policy), policy.annotators, policy.task)
     except InputError as error:
         raise BadField(record.id, "confidence", str(error)) from error

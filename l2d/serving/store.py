@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from l2d.base.errors import InputError, import_extra
-from l2d.base.files import StrPath
+from l2d.core.errors import InputError, import_extra
+from l2d.core.files import StrPath
 from l2d.serving import faults
-from l2d.serving.books import Ask, Books, Json, Page, Record, StoreDown
+from l2d.serving.ledger import Ask, Books, Json, Page, Record, StoreDown
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from l2d.base.errors import InputError
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.progress import log
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, is_finished, read_header
 from l2d.sweeps.grid import Cell, Result, result

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath, read_yaml
-from l2d.settings import specs
-from l2d.settings.config import HARDWARE, PARTS, ROLES, setting_name
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath, read_yaml
+from l2d.core.settings import specs
+from l2d.core.settings.config import HARDWARE, PARTS, ROLES, setting_name
 
 MAX_CELLS = 100_000
 FIRST_STAGE = "first_stage"

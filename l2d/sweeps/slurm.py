@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from l2d.base.errors import InputError, import_extra
-from l2d.base.files import write_whole
-from l2d.base.progress import log
+from l2d.core.errors import InputError, import_extra
+from l2d.core.files import write_whole
+from l2d.core.progress import log
 from l2d.runs.folder import is_finished
 from l2d.sweeps.grid import Cell, Result, result
 

@@ -12,7 +12,7 @@ from typing import Any
 import joblib
 from joblib.externals import loky
 
-from l2d.base.progress import log
+from l2d.core.progress import log
 from l2d.sweeps import worker as inside
 from l2d.sweeps.grid import Cell, Result, result
 

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 from l2d.data.terms import Amount
 from l2d.tables.numbers import LARGEST, Numbers
 

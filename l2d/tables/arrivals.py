@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError
-from l2d.base.files import existing_file
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.files import existing_file
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases, first_seen
 from l2d.data.names import key
-from l2d.settings.config import Config
 from l2d.tables.columns import Schema, read_columns
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table

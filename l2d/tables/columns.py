@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing, suggestion
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing, suggestion
+from l2d.core.progress import log
 from l2d.data.cases import Cases, Column
 from l2d.data.names import key
 from l2d.data.terms import Amount, Limit, Terms

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing, unknown
-from l2d.base.files import read_yaml
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing, unknown
+from l2d.core.files import read_yaml
+from l2d.core.progress import log
 from l2d.data.cases import Column
 from l2d.data.names import key, positions
 from l2d.data.terms import Amount, Costs

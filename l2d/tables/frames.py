@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 
 _EXACT = 2**53  # The whole numbers that a float holds.
 
@@ -45,7 +45,7 @@ def typed(values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values)
     if values.dtype.kind == "M":
         return values.astype("M8[us]")
-    cells = [None if is_gap(cell) else cell for cell in values.tolist()]
+    cells = [None if is_missing(cell) else cell for cell in values.tolist()]
     if all(cell is None or _is_number(cell) for cell in cells):
         return np.array(cells, np.float64)
     return np.array(list(map(cell_text, cells)), object)
@@ -55,7 +55,7 @@ def _is_number(cell: Any) -> bool:
     return isinstance(cell, float) or (type(cell) is int and abs(cell) <= _EXACT)
 
 
-def is_gap(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     """NaN, or pandas's NA and NaT."""
     return (isinstance(cell, float) and cell != cell) or type(cell).__name__ in (
         "NAType",

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2d.base.errors import listing
-from l2d.base.progress import log
+from l2d.core.errors import listing
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data.cases import first_seen
-from l2d.settings.config import Config
 from l2d.tables.table import Table
 
 _NEARLY_ALL = 0.95

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 from l2d.data.names import key
 
 HEADER_WITHIN = 100

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
+from l2d.core.errors import InputError, listing
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases, Column, take
 from l2d.data.feedback import Answers
-from l2d.settings.config import Config
 from l2d.tables.numbers import Numbers
 from l2d.tables.patterns import columns_like, plain_names
 from l2d.tables.reviews import Reviews, matching_pairs

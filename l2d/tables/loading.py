@@ -11,11 +11,12 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from l2d.base.errors import InputError
-from l2d.base.files import cannot_write
+from l2d.core.errors import InputError
+from l2d.core.files import cannot_write
+from l2d.data.names import SPACE
 from l2d.tables.database import quoted
 from l2d.tables.frames import typed
-from l2d.tables.text_file import SPACE, TextFile
+from l2d.tables.text_file import TextFile
 
 Database = duckdb.DuckDBPyConnection
 
@@ -71,15 +72,18 @@ def kind_of(sql_type: object) -> str:
 def _reads_as_it_is(database: Database, file: TextFile, body: Path) -> bool:
     try:
         _read_csv(database, file, body)
-    except duckdb.InvalidInputException:
+    except duckdb.Error:
         return False
     return True
 
 
-def _read_csv(database: Database, file: TextFile, body: Path, longest: int = 0) -> None:
+def _read_csv(database: Database, file: TextFile, body: Path, longest: int | None = None) -> None:
     columns = {f"c{position}": "VARCHAR" for position in range(len(file.header))}
     dialect = f"delim={quoted(file.delimiter)}, quote='\"', escape='\"', new_line='\\n'"
-    options = f"header=false, auto_detect=false, max_line_size={_LINE_BYTES + longest}"
+    options = f"header=false, auto_detect=false, max_line_size={_LINE_BYTES + (longest or 0)}"
+    # Threads may lose their way among quoted line breaks. One alone would drop all that follows
+    # an unclosed quote without a word, so it reads only what `mend` has checked.
+    options += f", parallel={longest is None}"
     source = f"read_csv({quoted(body)}, columns={columns}, {dialect}, {options})"
     if file.may_be_padded:
         _create(database, source)

@@ -6,21 +6,21 @@ from typing import Literal
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases, Column, take
 from l2d.data.feedback import Answers, Feedback
 from l2d.data.limits import check_size
-from l2d.settings.config import Config
 from l2d.tables import model_probs, roles, suspects, words
 from l2d.tables.columns import Schema, read_columns
 from l2d.tables.grouping import filled_only_where, group_rows, restates
 from l2d.tables.numbers import Numbers
 from l2d.tables.patterns import expert_columns, plain_names
-from l2d.tables.reviews import OUTCOMES, Reviews, matching_pairs, read_chances, reviewers
+from l2d.tables.reviews import OUTCOMES, Reviews, matching_pairs, read_propensities, reviewers
 from l2d.tables.stand_ins import stand_ins
-from l2d.tables.table import GAPS, Table
+from l2d.tables.table import MISSING_WORDS, Table
 from l2d.tables.times import read_times
 
 MAX_GROUPS = 100
@@ -71,7 +71,9 @@ class Log:
         order = np.argsort(self._labels[self.rows] < 0, kind="stable")
         self.rows, audited = self.rows[order], None
         if config.audit_prob:
-            audited = read_chances(self.numbers, config.audit_prob, self._labels >= 0)[self.rows]
+            audited = read_propensities(self.numbers, config.audit_prob, self._labels >= 0)[
+                self.rows
+            ]
         self.feedback = Feedback(self._labels[self.rows], answers.of(order), audited)
         self.splits = self._splits()
         self._weights, self._times = take(weights, self.rows), take(times, self.rows)
@@ -152,7 +154,7 @@ class Log:
         self.numbers.parse(list(columns))
         for name in (*columns, *filter(None, [config.model_confidence])):
             self._leave_out(self.numbers.empty(name), f"no {name}")
-        gaps = words.gap_words(config, known or self._words_that_are_classes())
+        gaps = words.missing_words(config, known or self._words_that_are_classes())
         column = words.without_missing(table.words(config.label or ""), gaps, config)
         classes = list(known or names.distinct(column, self.rows, merge_truths=True))
         if len(classes) < 2:
@@ -179,7 +181,7 @@ class Log:
     def _words_that_are_classes(self) -> list[str]:
         config, table = self.config, self._review_numbers.table
         labels = self.table.words(config.label or "")
-        if not config.answer or not set(labels.names) & set(GAPS):
+        if not config.answer or not set(labels.names) & set(MISSING_WORDS):
             return list(config.literal)
         case = row = np.arange(len(table))
         answer = list(expert_columns(table, config.answer))
@@ -211,10 +213,12 @@ class Log:
                 "and that both files spell the ids alike."
             )
         check_size(len(self.rows), len(self.classes), len(reviews.experts))
-        chance = confidence = price = score = None
+        propensity = confidence = price = score = None
         if config.asked_prob:
             reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
-            chance = read_chances(numbers, config.asked_prob, reviewed)[reviews.row[answer]]
+            propensity = read_propensities(numbers, config.asked_prob, reviewed)[
+                reviews.row[answer]
+            ]
         if config.expert_confidence:
             confidence = reviews.confidences(config.expert_confidence)[answer]
         if config.price:
@@ -232,7 +236,7 @@ class Log:
         suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
         answers = Answers(
-            case, expert, said, len(self.rows), len(counts), chance, confidence, score, price
+            case, expert, said, len(self.rows), len(counts), propensity, confidence, score, price
         )
         return reviews.experts, answers.where(np.lexsort((case, expert)))
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
 from l2d.data.cases import Column
 from l2d.data.names import key, positions
 from l2d.tables.numbers import Numbers

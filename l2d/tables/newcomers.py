@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Column
 from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import Evidence
-from l2d.settings.config import Config
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import Reviews
 from l2d.tables.table import Table

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 from l2d.tables.table import Table
 
 _GROUP = " \u00a0\u202f''’"

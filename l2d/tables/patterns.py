@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections.abc import Sequence
 
-from l2d.base.errors import InputError, listing
+from l2d.core.errors import InputError, listing
 from l2d.data.names import key
 from l2d.tables.table import Table
 

@@ -6,16 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Column
 from l2d.data.feedback import NO_DECISION
-from l2d.settings.config import Config
 from l2d.tables import words
 from l2d.tables.numbers import LARGEST, Numbers
 from l2d.tables.patterns import columns_beside, columns_like, expert_columns
-from l2d.tables.table import GAPS, Table
+from l2d.tables.table import MISSING_WORDS, Table
 
 OUTCOMES = ("wrong", "right")
 
@@ -57,7 +57,7 @@ class Reviews:
             who = reviewers(table, reviewer, next(iter(columns)), config)
             self.experts = names.distinct(who)
             expert = names.positions(who, self.experts)
-            for name in set(self.experts) & set(GAPS):
+            for name in set(self.experts) & set(MISSING_WORDS):
                 log.info(
                     f"{name} gives answers, and is taken for a reviewer's name. "
                     f"If it is a gap, add --set missing={name}."
@@ -111,7 +111,7 @@ class Reviews:
         self.said, self.score = self.said[which], self.score[which]
 
     def _read_classes(self, answer: list[str], classes: Sequence[str], config: Config) -> None:
-        table, gaps = self._numbers.table, words.gap_words(config, classes)
+        table, gaps = self._numbers.table, words.missing_words(config, classes)
         columns = [words.without_missing(table.words(name), gaps, config) for name in answer]
         said = np.concatenate([names.positions(column, classes) for column in columns])
         passed = np.concatenate([names.positions(c, config.no_decision) >= 0 for c in columns])
@@ -170,7 +170,7 @@ class Reviews:
 
 def _scores(numbers: Numbers, name: str, config: Config) -> np.ndarray:
     """A column of outcomes as numbers from 0 to 1, with NaN where there is none."""
-    column = words.without_missing(numbers.table.words(name), GAPS, config)
+    column = words.without_missing(numbers.table.words(name), MISSING_WORDS, config)
     spelled = np.array([SCORES.get(names.key(word), np.nan) for word in column.names])
     scores = np.where(np.isnan(spelled[column.codes]), numbers.read(name), spelled[column.codes])
     empty = column.values() == ""
@@ -182,17 +182,21 @@ def _scores(numbers: Numbers, name: str, config: Config) -> np.ndarray:
 def reviewers(table: Table, reviewer: str, answer: str, config: Config) -> Column:
     """A reviewer who answers is a name whatever it spells. NA beside NA is how R writes a gap."""
     who = words.without_missing(table.words(reviewer), (), config)
-    gaps = [word for word in GAPS if word not in config.literal]
+    gaps = [word for word in MISSING_WORDS if word not in config.literal]
     both = np.isin(who.names, gaps)[who.codes] & (table.text(answer).values() == "")
     return Column.of(np.where(both, "", who.values()), sort=False) if both.any() else who
 
 
-def read_chances(numbers: Numbers, name: str, happened: np.ndarray) -> np.ndarray:
+def read_propensities(numbers: Numbers, name: str, happened: np.ndarray) -> np.ndarray:
     """A column of chances, with NaN for an empty cell. What `happened` cannot have had none."""
-    chances = numbers.read(name)
-    valid = ((chances > 1e-9) & (chances <= 1)) | ((chances == 0) & ~happened) | numbers.empty(name)
+    propensities = numbers.read(name)
+    valid = (
+        ((propensities > 1e-9) & (propensities <= 1))
+        | ((propensities == 0) & ~happened)
+        | numbers.empty(name)
+    )
     numbers.refuse(name, ~valid, "a chance above 0 and up to 1")
-    return chances
+    return propensities
 
 
 def matching_pairs(cases: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,10 @@
 """Which of a log's columns have a role, and which are left to be features."""
 
-from l2d.base.errors import InputError
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.terms import Amount, Limit, Terms
-from l2d.settings.config import Config
 from l2d.tables import model_probs
 from l2d.tables.patterns import columns_like, matching_columns, plain_names
 from l2d.tables.table import Table
@@ -28,7 +28,7 @@ def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
         _refuse_two_roles(
             [*filter(None, [config.label, config.id]), *_reply_columns(table, config)]
         )
-    return table, _with_queues_chances(config, table)
+    return table, _with_queues_propensities(config, table)
 
 
 def free_columns(table: Table, config: Config) -> list[str]:
@@ -68,7 +68,7 @@ def _is_a_queue(table: Table) -> bool:
     return all(name in table for name in _QUEUE_MARKS)
 
 
-def _with_queues_chances(config: Config, table: Table) -> Config:
+def _with_queues_propensities(config: Config, table: Table) -> Config:
     """A queue's own columns of chances serve without being named."""
     roles = ["audit_prob", "asked_prob"] if config.reviews is None else ["audit_prob"]
     taken = set(map(names.key, _named_columns(config)))

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
 from l2d.data.names import key
 from l2d.data.terms import Amount, Limit, Seat
 from l2d.tables.amounts import read_amounts
 from l2d.tables.numbers import Numbers
-from l2d.tables.table import GAPS, Table
+from l2d.tables.table import MISSING_WORDS, Table
 
 _LIMIT = re.compile(r"(only|min|max)[_ -](.+)", re.IGNORECASE)
 
@@ -31,8 +31,12 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
             "A roster has expert, capacity, price, only_COL, min_COL and max_COL. "
             f"Not used: {listing(others)}."
         )
-    _refuse_gaps(table, "capacity", "Write 0 for an absence, or leave the cell empty for no limit")
-    _refuse_gaps(table, "price", "Write 0 if asking is free, and remove the row for an absence")
+    _refuse_missing_words(
+        table, "capacity", "Write 0 for an absence, or leave the cell empty for no limit"
+    )
+    _refuse_missing_words(
+        table, "price", "Write 0 if asking is free, and remove the row for an absence"
+    )
     prices = read_amounts(numbers, "price") if "price" in table else [None] * len(table)
     limits = [_limits(numbers, name) for name in limited]
     rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
@@ -56,11 +60,11 @@ def _as_columns(source: Any) -> Any:
     return source
 
 
-def _refuse_gaps(table: Table, name: str, fix: str) -> None:
+def _refuse_missing_words(table: Table, name: str, fix: str) -> None:
     """Here a word such as N/A has two readings, which lead to opposite queues."""
     cells = table.words(name).values() if name in table else ()
     for row, cell in enumerate(cells):
-        if cell in GAPS:
+        if cell in MISSING_WORDS:
             raise InputError(
                 f"{table.where(row)}: {name} is {cell!r}, which has two readings. {fix}."
             )
@@ -92,7 +96,7 @@ def _limits(numbers: Numbers, name: str) -> list[Limit | None]:
     table = numbers.table
     kind, column = _LIMIT.findall(name)[0]
     if key(kind) == "only":
-        _refuse_gaps(
+        _refuse_missing_words(
             table, name, "Leave it empty for no limit, or add | after a value of that name"
         )
     else:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
 from l2d.tables.frames import cell_text
 from l2d.tables.header import HEADER_WITHIN, find_header
 

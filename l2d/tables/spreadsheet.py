@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import cannot_write, files_of, replacing, write_whole
+from l2d.core.errors import InputError, listing
+from l2d.core.files import cannot_write, files_of, replacing, write_whole
 
 Columns = Mapping[str, Any]
 

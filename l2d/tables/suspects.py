@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
 from l2d.data.feedback import Answers, Feedback
 from l2d.data.names import key
 
@@ -40,7 +40,7 @@ def warn_of_rare_classes(classes: Sequence[str], counts: np.ndarray) -> None:
         )
 
 
-def gives_away(values: np.ndarray, labels: np.ndarray) -> bool:
+def leaks_label(values: np.ndarray, labels: np.ndarray) -> bool:
     """Whether cases that are neighbours in this column nearly always share their label."""
     sample = np.random.default_rng(0).permutation(len(labels))[:20_000]
     ordered = labels[sample][np.argsort(values[sample], kind="stable")]

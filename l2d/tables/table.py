@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.errors import InputError, listing, suggestion
-from l2d.base.files import existing_file, files_of
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing, suggestion
+from l2d.core.files import existing_file, files_of
+from l2d.core.progress import log
 from l2d.data.cases import Column
-from l2d.data.names import key
+from l2d.data.names import SPACE, key
 from l2d.tables import loading
 from l2d.tables.database import connect, quoted
 from l2d.tables.frames import frame_columns
 from l2d.tables.sheets import WORKBOOKS, read_sheet
-from l2d.tables.text_file import SPACE, TextFile
+from l2d.tables.text_file import TextFile
 
 MAX_COLUMNS = 10_000
 # What programs write for a gap.
-GAPS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null")
+MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null")
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
@@ -93,7 +93,7 @@ class Table:
 
     def text(self, name: str) -> Column:
         """The same with "" also for a word that programs write for a gap."""
-        return self.words(name).without(GAPS)
+        return self.words(name).without(MISSING_WORDS)
 
     def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
         """Columns that came as numbers or times, as masked arrays of this type."""
@@ -103,7 +103,7 @@ class Table:
         """Each SQL expression's values as rows × these columns. In it, `cell` is a cell's text."""
         texts, n = ", ".join(self._as_text(self._position(name)) for name in names), len(names)
         stacked = f"SELECT unnest([{texts}]) AS cell, rowid * {n} + unnest(range({n})) AS place"
-        cells = f"(SELECT {_unless_gap('cell')} AS cell, place FROM ({stacked} FROM t))"
+        cells = f"(SELECT {_unless_missing('cell')} AS cell, place FROM ({stacked} FROM t))"
         return [values.reshape(-1, n) for values in self._fetch(expressions, cells, "place")]
 
     def with_few_values(self, names: Sequence[str], most: int) -> list[str]:
@@ -118,7 +118,7 @@ class Table:
     def row_hashes(self, names: Sequence[str]) -> np.ndarray:
         """Equal for rows that agree in these columns."""
         cells = [
-            f"lower({_unless_gap(f'c{i}')})" if self._kinds[i] == "text" else f"c{i}"
+            f"lower({_unless_missing(f'c{i}')})" if self._kinds[i] == "text" else f"c{i}"
             for i in map(self._position, names)
         ]
         return self._fetch([f"hash({', '.join(cells) or 0})"])[0]
@@ -126,7 +126,7 @@ class Table:
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
         texts = (self._as_text(self._position(name)) for name in names)
-        cells = ", ".join(f"coalesce({_unless_gap(text)}, '')" for text in texts)
+        cells = ", ".join(f"coalesce({_unless_missing(text)}, '')" for text in texts)
         each = f"md5_number(concat_ws(chr(31), rowid, {cells}))"
         ((total,),) = self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
         return str((total or 0) % 2**128)  # Some versions give it a sign.
@@ -254,9 +254,9 @@ class Table:
             self._records = kept
 
 
-def _unless_gap(text: str) -> str:
+def _unless_missing(text: str) -> str:
     # DuckDB plans a long IN as a join, and one for each of many columns takes minutes.
-    return f"CASE WHEN NOT list_contains({list(GAPS)}, {text}) THEN {text} END"
+    return f"CASE WHEN NOT list_contains({list(MISSING_WORDS)}, {text}) THEN {text} END"
 
 
 def _joined(parts: Sequence[Table], name: str) -> np.ndarray:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
+from l2d.core.settings.config import Config
 from l2d.data.terms import Terms
-from l2d.settings.config import Config
 from l2d.tables.costs import read_costs
 from l2d.tables.roster import read_roster
 

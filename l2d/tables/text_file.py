@@ -7,45 +7,41 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import open_text, opener
-from l2d.base.progress import log
+from l2d.core.errors import InputError, listing
+from l2d.core.files import read_text
+from l2d.core.progress import log
+from l2d.data.names import SPACE
 from l2d.tables.header import HEADER_WITHIN, find_header
 
-SPACE = " \t\n\r\u00a0\u202f\u200b\ufeff"
-
-_CHUNK = 1 << 20
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 class TextFile:
-    """The header is the first row that holds the wanted columns, and it shows the delimiter."""
+    """The header is the first row that holds the wanted columns, and it shows the delimiter.
+
+    may_be_padded: a cell may need trimming, or start with the apostrophe that guards a formula.
+    """
 
     def __init__(self, path: Path, wanted: Sequence[str]) -> None:
         csv.field_size_limit(2**30)
-        self._path = path
-        with open_text(path) as file:
-            self._encoding = file.encoding
-            top = list(itertools.islice(file, HEADER_WITHIN))
+        self._path, text = path, read_text(path)
+        top = list(itertools.islice(_lines(text), HEADER_WITHIN))
+        if "\0" in "".join(top[:1]):
+            raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
         readings = {mark: [_cells(line, mark) for line in top] for mark in ",;\t|"}
         self.delimiter, line = find_header(readings, wanted, path)
         self.header, self._above = readings[self.delimiter][line], line + 1
-        self.may_be_padded = True  # Until `copy_body` has seen that no cell is.
+        self._start = sum(map(len, top[: self._above]))
+        self._body = text = text[self._start :]
+        self._has_quotes = '"' in text
+        marks = {*SPACE, '"', "'"} - {"\n", self.delimiter}
+        self.may_be_padded = any(mark in text for mark in marks)
 
     def copy_body(self, target: Path) -> bool:
         """Copy what is under the header as UTF-8. False if its quotes need `mend`."""
-        if self._bare_quotes:
-            return False
-        spaced = re.compile(f'" +[{self.delimiter}\n]|[{self.delimiter}\n] +"')
-        lines, padded = self._lines(), False
-        padding = {*SPACE, '"'} - {"\n", self.delimiter}
-        with target.open("w", encoding="utf-8", newline="") as file:
-            while text := "".join(itertools.islice(lines, 1 + _CHUNK // len(self.header) // 8)):
-                if '"' in text and spaced.search(f"\n{text}\n"):
-                    return False
-                padded = padded or any(mark in text for mark in padding)
-                file.write(text)
-        self.may_be_padded = padded
-        return True
+        if not self._bare_quotes:
+            target.write_bytes(self._tidy_body().encode())
+        return not self._bare_quotes
 
     def mend(self, target: Path) -> int:
         """Write rows of the header's width, or name the faulty line. Returns the longest's size."""
@@ -74,17 +70,21 @@ class TextFile:
         """The line on which a row starts. Only a message needs it, so it is not kept."""
         return next(itertools.islice(self._records(), record, None))[0]
 
-    def _lines(self) -> Iterator[str]:
-        with opener(self._path)(self._path, "rt", encoding=self._encoding) as file:
-            yield from itertools.islice(file, self._above, None)
+    def _tidy_body(self) -> str:
+        """The body without spaces around quoted cells. The text inside them stays as it is."""
+        body, self._body = self._body or read_text(self._path)[self._start :], ""  # Used once.
+        ends = f"{self.delimiter}\n"
+        if self._has_quotes and not self._bare_quotes and ('" ' in body or ' "' in body):
+            return re.sub(f'(?<![^{ends}]) *("(?:[^"]++|"")*+") *(?![^{ends}])', r"\1", body)
+        return body
 
     @cached_property
     def _bare_quotes(self) -> bool:
         """Tab-separated exports seldom quote: each line is a whole row, though a quote is open."""
-        if self.delimiter != "\t":
+        if self.delimiter != "\t" or not self._has_quotes:
             return False
         unclosed = False
-        for line in self._lines():
+        for line in _lines(self._body):
             if line.strip() and line.count("\t") != len(self.header) - 1:
                 return False
             unclosed = unclosed or ('"' in line and not _is_well_quoted(line))
@@ -92,15 +92,11 @@ class TextFile:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and cells. As in DuckDB, a blank line is a row of one column."""
-        after_quote = re.compile(f'" +(?=[{self.delimiter}\n]|$)')
+        quoting = csv.QUOTE_NONE if self._bare_quotes else csv.QUOTE_MINIMAL
+        lines, start = _lines(self._tidy_body()), self._above + 1
         reader = csv.reader(
-            (after_quote.sub('"', line) if '" ' in line else line for line in self._lines()),
-            delimiter=self.delimiter,
-            quoting=csv.QUOTE_NONE if self._bare_quotes else csv.QUOTE_MINIMAL,
-            skipinitialspace=True,
-            strict=True,
+            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True
         )
-        start = self._above + 1
         try:
             for cells in reader:
                 if cells or len(self.header) == 1:
@@ -111,6 +107,10 @@ class TextFile:
                 f"{self._path}, line {start}: a quotation mark is not closed, or text follows it. "
                 'Close it, and write a quotation mark inside a quoted cell as "".'
             ) from error
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from l2d.base.errors import InputError
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.progress import log
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 

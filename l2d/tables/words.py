@@ -4,19 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.base.progress import log
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Column
-from l2d.settings.config import Config
-from l2d.tables.table import GAPS, Table
+from l2d.tables.table import MISSING_WORDS, Table
 
 
 def read_ids(table: Table, config: Config) -> Column:
     """An id is a name whatever it spells, unless a gap's word fills more rows than any id does."""
     column = table.words(config.id or "")
     counts = dict(zip(column.names, np.bincount(column.codes).tolist(), strict=False))
-    most = max((count for name, count in counts.items() if name and name not in GAPS), default=0)
-    gaps = [w for w in GAPS if counts.get(w, 0) > max(2 * most, 2) and w not in config.literal]
+    most = max(
+        (count for name, count in counts.items() if name and name not in MISSING_WORDS), default=0
+    )
+    gaps = [
+        w for w in MISSING_WORDS if counts.get(w, 0) > max(2 * most, 2) and w not in config.literal
+    ]
     for word in gaps:
         log.info(
             f"{counts[word]:,} rows have the {config.id} {word}, which is taken for a gap. "
@@ -33,10 +37,12 @@ def as_keys(ids: Column) -> np.ndarray:
     return keys
 
 
-def gap_words(config: Config, classes: Sequence[str]) -> list[str]:
+def missing_words(config: Config, classes: Sequence[str]) -> list[str]:
     """The words that mean no label or no answer, once the classes are known."""
     known = set(map(names.key, classes))
-    return [word for word in GAPS if names.key(word) not in known or word in config.missing]
+    return [
+        word for word in MISSING_WORDS if names.key(word) not in known or word in config.missing
+    ]
 
 
 def without_missing(column: Column, gaps: Sequence[str], config: Config) -> Column:
@@ -55,7 +61,7 @@ def words_that_are_classes(
     """
     classes = []
     for word in (
-        each for each in GAPS if each not in config.missing and each not in config.literal
+        each for each in MISSING_WORDS if each not in config.missing and each not in config.literal
     ):
         is_label, is_said = labels == word, said == word
         if not (is_label.any() and is_said.any() and not is_label.all()):

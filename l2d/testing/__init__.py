@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from l2d.base.errors import InputError
-from l2d.parts import factory, registry
-from l2d.parts.task import Task
+from l2d.core.errors import InputError
+from l2d.core.parts import factory, registry
+from l2d.core.parts.task import Task
 from l2d.testing import callbacks, losses, metrics, parts
 from l2d.testing.trials import require
 

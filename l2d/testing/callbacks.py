@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from l2d.base.progress import log
+from l2d.core.parts.callback import Callback
+from l2d.core.progress import log
 from l2d.models.network_model import serialised
-from l2d.parts.callback import Callback
 from l2d.testing.trials import require, without_error
 from l2d.training.job import Job
 from l2d.training.plan import make_plan

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2d.parts.step import Step
-from l2d.parts.task import Task
+from l2d.core.parts.step import Step
+from l2d.core.parts.task import Task
 from l2d.testing.trials import CASES, labelled, reloaded, require, without_error
 
 _FEATURES, _LOADED, _EPOCHS = 7, 1000, 10

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base.digests import digest
-from l2d.parts.queue import Decisions, Queue
-from l2d.parts.task import Task
+from l2d.core.digests import digest
+from l2d.core.parts.queue import Decisions, Queue
+from l2d.core.parts.task import Task
 from l2d.testing.trials import CASES, labelled, require, without_error
 
 

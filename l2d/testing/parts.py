@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from l2d.base.digests import digest
-from l2d.base.errors import InputError
+from l2d.core.digests import digest
+from l2d.core.errors import InputError
+from l2d.core.parts.queue import Queue
+from l2d.core.parts.task import Task
 from l2d.data.feedback import Answers, Feedback
-from l2d.parts.queue import Queue
-from l2d.parts.task import Task
-from l2d.routing.checks import check_decisions
+from l2d.policy.checks import check_decisions
 from l2d.testing.trials import CASES, labelled, reloaded, require
 from l2d.training import classifiers
 from l2d.training.datasets import check_data

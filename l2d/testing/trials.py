@@ -8,8 +8,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from l2d.core.parts.task import Task
 from l2d.models.network_model import serialised
-from l2d.parts.task import Task
 
 CASES = 64
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2d.parts.step import Step
+from l2d.core.parts.step import Step
 
 _LARGE_BATCH, _SINGLES = 4096, 24
 _EPOCHS = [(epoch, 10) for epoch in range(1, 11)] + [(1, 1000), (50, 1000), (1000, 1000)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from l2d.base import seeding
+from l2d.core import seeding
 
 WITHIN = ("any", "dominant", "aligned")
 LEAST_REGRET = 0.02

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from l2d.base.errors import InputError
-from l2d.parts.step import Step
-from l2d.parts.surrogate import Surrogate
-from l2d.parts.task import Task
+from l2d.core.errors import InputError
+from l2d.core.parts.step import Step
+from l2d.core.parts.surrogate import Surrogate
+from l2d.core.parts.task import Task
 
 _FEATURES = 8
 

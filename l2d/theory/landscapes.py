@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from l2d.base import seeding
-from l2d.parts import factory
-from l2d.parts.surrogate import Surrogate
+from l2d.core import seeding
+from l2d.core.parts import factory
+from l2d.core.parts.surrogate import Surrogate
 from l2d.theory.distributions import LEAST_REGRET, Distributions
 from l2d.theory.optima import FREE, goals_for, survey
 from l2d.theory.risk import Risk

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from l2d.base.files import replacing
-from l2d.parts import factory
-from l2d.parts.surrogate import Surrogate
+from l2d.core.files import replacing
+from l2d.core.parts import factory
+from l2d.core.parts.surrogate import Surrogate
 from l2d.theory.distributions import Distributions
 from l2d.theory.landscapes import margin_cases, margins, simplex_map
 from l2d.theory.risk import Risk

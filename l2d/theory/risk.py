@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2d.base import seeding
-from l2d.base.errors import InputError
-from l2d.parts.step import Step
-from l2d.parts.surrogate import Surrogate
-from l2d.parts.task import Task
+from l2d.core import seeding
+from l2d.core.errors import InputError
+from l2d.core.parts.step import Step
+from l2d.core.parts.surrogate import Surrogate
+from l2d.core.parts.task import Task
 from l2d.theory.dependence import other_batches, other_steps, with_gradient
 from l2d.theory.distributions import Distributions
 from l2d.theory.guarded import Guarded

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from l2d.base import seeding
+from l2d.core import seeding
 from l2d.theory.distributions import LEAST_REGRET, Distributions
 from l2d.theory.optima import Goal, goals_for, measure, restart, settle, survey
 from l2d.theory.risk import Risk

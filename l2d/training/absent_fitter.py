@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 from l2d.models.absent import NoModel
 from l2d.training.fitter import Fit, on_the_cpu, one_pass
 from l2d.training.plan import Plan

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2d.base import seeding
+from l2d.core import seeding
+from l2d.core.parts.lazy import LazyInputs
+from l2d.core.settings.config import Config
 from l2d.data.feedback import Answers
 from l2d.models.network import as_tensor, streamed
-from l2d.parts.lazy import LazyInputs
-from l2d.settings.config import Config
 from l2d.training.problem import Problem
 
 _ENOUGH_FOR_STATISTICS = 4096

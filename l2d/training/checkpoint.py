@@ -11,8 +11,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from l2d.base.files import write_whole
-from l2d.base.progress import log
+from l2d.core.files import write_whole
+from l2d.core.progress import log
 from l2d.models.network_model import Tensors, serialised
 
 

@@ -8,9 +8,11 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
-from l2d.base.errors import InputError
-from l2d.models.blend import Graph
+from l2d.core.errors import InputError
+from l2d.models.ensemble import Graph
 
+# Unnamed, they are the converter's newest, which an older onnxruntime does not load.
+_OPSETS = {"": 20, "ai.onnx.ml": 3}
 _CASES_CHECKED = 2_000
 _MOST_BINNED_WHOLE = 200_000  # Of more cases, scikit-learn bins an unweighted draw.
 # A tree's threshold is rounded to float32, so once in a while a case takes the other branch.
@@ -69,7 +71,9 @@ def as_graph(name: str, model: Any, x: np.ndarray, n_classes: int) -> Graph:
     x = x[:: 1 + len(x) // _CASES_CHECKED]
     try:
         # Left to itself, the converter names the graph at random.
-        converted = skl2onnx.to_onnx(model, x[:1], name=name, options={"zipmap": False})
+        converted = skl2onnx.to_onnx(
+            model, x[:1], name=name, target_opset=_OPSETS, options={"zipmap": False}
+        )
     except Exception as error:  # Each converter raises what it likes.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from l2d.base.digests import digest
-from l2d.base.errors import InputError
-from l2d.base.files import data_folder
+from l2d.core.digests import digest
+from l2d.core.errors import InputError
+from l2d.core.files import data_folder
+from l2d.core.parts import factory
+from l2d.core.parts.dataset import Data, Dataset
+from l2d.core.parts.lazy import LazyInputs
+from l2d.core.parts.loaders import count_for
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases, Column
 from l2d.data.feedback import Answers, Feedback
-from l2d.parts import factory
-from l2d.parts.dataset import Data, Dataset
-from l2d.parts.lazy import LazyInputs
-from l2d.parts.loaders import count_for
-from l2d.settings.config import Config
 from l2d.training.source import Loaded
 
 _loaded: dict[object, Loaded] = {}

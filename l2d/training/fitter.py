@@ -25,7 +25,7 @@ class Fit:
     history: History
     kept: Json
     rows: np.ndarray
-    honest: np.ndarray | None = None
+    out_of_fold: np.ndarray | None = None
     chosen: str | None = None
 
 

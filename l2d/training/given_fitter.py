@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
 from l2d.models.given import GivenModel, head_inputs
-from l2d.routing.scaling import ClassScaling
+from l2d.models.scaling import ClassScaling
 from l2d.training.fitter import Fit, Fitter, log_losses, on_the_cpu, one_pass
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
@@ -53,7 +53,7 @@ class GivenFitter:
         assert probs is not None
         if heads is not None:
             return replace(
-                heads, model=GivenModel(scaling, heads.model), honest=scaling(probs[rows])
+                heads, model=GivenModel(scaling, heads.model), out_of_fold=scaling(probs[rows])
             )
         train, validation = (
             float(

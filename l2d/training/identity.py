@@ -5,14 +5,14 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from l2d.base.digests import digest
-from l2d.base.errors import InputError, listing
-from l2d.base.files import short_name
-from l2d.parts.provenance import format1_hash, source_hash
+from l2d.core.digests import digest
+from l2d.core.errors import InputError, listing
+from l2d.core.files import short_name
+from l2d.core.parts.provenance import format1_hash, source_hash
+from l2d.core.settings import specs
+from l2d.core.settings.config import HARDWARE, Config
 from l2d.runs.folder import RunFolder
 from l2d.runs.stored import Hashes, Header
-from l2d.settings import specs
-from l2d.settings.config import HARDWARE, Config
 from l2d.training.plan import Plan, recorded, source_hashes
 from l2d.training.problem import Problem
 

@@ -9,27 +9,27 @@ from pathlib import Path
 
 import numpy as np
 
-from l2d.base.errors import InputError
-from l2d.base.files import StrPath
-from l2d.base.progress import log
+from l2d.core.errors import InputError
+from l2d.core.files import StrPath
+from l2d.core.parts import factory
+from l2d.core.parts.metric import Metric
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.terms import Terms
 from l2d.evaluation.forecast import Forecast
-from l2d.evaluation.metrics import check_names, measured, metric_figures
+from l2d.evaluation.metrics import check_names, custom_values, measured
 from l2d.evaluation.outcome import Outcome, replay
 from l2d.evaluation.summary import summarise
 from l2d.models.scorer import Scorer
-from l2d.parts import factory
-from l2d.parts.metric import Metric
-from l2d.routing.checks import (
+from l2d.policy.checks import (
     Gives,
     check_rule,
 )
-from l2d.routing.policy import Policy
+from l2d.policy.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
 from l2d.runs.stored import Header, Json, Results
-from l2d.settings.config import Config
 from l2d.training.absent_fitter import AbsentFitter
 from l2d.training.fitter import Fit, Fitter
 from l2d.training.given_fitter import GivenFitter
@@ -111,7 +111,7 @@ class Job:
 
     def _results(self, fit: Fit) -> Results:
         problem = self.problem
-        lesson = lesson_of(problem, fit, self._gives.behaviour, self.plan.config)
+        lesson = lesson_of(problem, fit, self._gives.annotators, self.plan.config)
         account = {**lesson.evidence.account, "refit": self.plan.config.refit}
         lesson = replace(lesson, evidence=replace(lesson.evidence, account=account))
         test = problem.held_out("test", lesson.scorer.model)
@@ -143,7 +143,7 @@ class Job:
         problem = Problem(source, self.plan.experts or [], config, self.plan.rule.price)
         validation = lesson.evidence.validation if self.plan.learner.trains_network else None
         again = self.fitter.refit(problem, fit)
-        return lesson_of(problem, again, self._gives.behaviour, config, validation)
+        return lesson_of(problem, again, self._gives.annotators, config, validation)
 
     def _announce(self, path: Path) -> None:
         problem, config, where = self.problem, self.identity.config, self.fitter.hardware
@@ -163,7 +163,7 @@ class Job:
         config = self.plan.config
         policy = Policy.of(config, evidence, terms, self.plan.rule)
         gives = self._gives
-        has_q = gives.expert_probs or gives.behaviour or config.skill != "learned"
+        has_q = gives.expert_probs or gives.annotators or config.skill != "learned"
         usual = ["argmax", "bayes"] if gives.class_probs and has_q else ["argmax"]
         rules, metrics = {}, self._working_metrics(replay(policy, evidence.validation))
         for rule in (factory.create("rule", name) for name in usual):
@@ -171,9 +171,9 @@ class Job:
                 other = Policy.of(config, evidence, terms, rule)
                 tested = replay(other, test)
                 rules[spec] = {
-                    "validation": replay(other, evidence.validation).figures(),
-                    "test": tested.figures()
-                    | metric_figures(metrics, tested)
+                    "validation": replay(other, evidence.validation).metrics(),
+                    "test": tested.metrics()
+                    | custom_values(metrics, tested)
                     | {"forecast": Forecast(other, test).headline()},
                 }
         return {
@@ -181,7 +181,7 @@ class Job:
             "validation_loss": fit.kept["validation_loss"],
             "seconds": sum(epoch["seconds"] for epoch in fit.history),
             "test": summarise(policy, test, doubts, metrics=metrics),
-            "validation": replay(policy, evidence.validation).figures(),
+            "validation": replay(policy, evidence.validation).metrics(),
             "rules": rules,
         }
 
@@ -218,9 +218,9 @@ def _fitter(plan: Plan, problem: Problem) -> Fitter:
         from l2d.training.network_fitter import NetworkFitter
 
         return NetworkFitter(plan, problem)
-    from l2d.training.blend_fitter import BlendFitter
+    from l2d.training.ensemble_fitter import EnsembleFitter
 
-    return BlendFitter(plan, problem)
+    return EnsembleFitter(plan, problem)
 
 
 def _check_device(plan: Plan) -> None:

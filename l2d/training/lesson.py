@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from l2d.core.settings.config import Config
 from l2d.data.estimates import Estimates
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.models.model import Model
 from l2d.models.scorer import Scorer
 from l2d.models.shifts import ShiftedModel, Shifts
 from l2d.runs.stored import Json
-from l2d.settings.config import Config
-from l2d.training.behaviour.fitting import BehaviourFitter
+from l2d.training.annotators.fitting import AnnotatorFitter
 from l2d.training.fitter import Fit
 from l2d.training.prices import fit_prices
 from l2d.training.problem import Problem
@@ -26,16 +26,16 @@ class Lesson:
 def lesson_of(
     problem: Problem,
     fit: Fit,
-    with_behaviour: bool,
+    with_annotators: bool,
     config: Config,
     validation: HeldOut | None = None,
 ) -> Lesson:
     """`validation` stands in where the model has seen those cases and has no honest estimates."""
-    model, behaviour, shifts = fit.model, None, Shifts(problem.task.n_experts)
+    model, annotators, shifts = fit.model, None, Shifts(problem.task.n_experts)
     account: Json = {"learner": fit.chosen, "behaviour": None}
-    if with_behaviour:
-        learned = BehaviourFitter(problem, fit, config.seed).fit(config.threads)
-        behaviour, account["behaviour"] = learned.behaviour, learned.account
+    if with_annotators:
+        learned = AnnotatorFitter(problem, fit, config.seed).fit(config.threads)
+        annotators, account["behaviour"] = learned.annotators, learned.account
         shifts = learned.shifts
     prices = fit_prices(problem, fit.rows)
     if shifts.steps or shifts.slopes or prices:
@@ -47,7 +47,7 @@ def lesson_of(
         calibration=problem.held_out("calibration", model)
         if "calibration" in problem.splits
         else None,
-        behaviour=behaviour,
+        annotators=annotators,
         account=account,
     )
     return Lesson(Scorer(problem.source.encoder, model), evidence)
@@ -57,11 +57,12 @@ def _validation(problem: Problem, fit: Fit, model: Model) -> HeldOut:
     """A model that learned from the validation cases gives way, on those, to its folds."""
     held = problem.held_out("validation", model)
     seen = np.isin(held.cases.rows, fit.rows)
-    if fit.honest is None or held.estimates.expert_probs is not None or not seen.any():
+    if fit.out_of_fold is None or held.estimates.expert_probs is not None or not seen.any():
         return held
     eta = held.estimates.values.copy()
-    eta[seen] = fit.honest[np.searchsorted(fit.rows, held.cases.rows[seen])]
-    honest = Estimates.of_classes(eta, held.estimates.own_labels)
+    eta[seen] = fit.out_of_fold[np.searchsorted(fit.rows, held.cases.rows[seen])]
+    out_of_fold = Estimates.of_classes(eta, held.estimates.own_labels)
     return replace(
-        held, estimates=replace(honest, shifts=held.estimates.shifts, prices=held.estimates.prices)
+        held,
+        estimates=replace(out_of_fold, shifts=held.estimates.shifts, prices=held.estimates.prices),
     )

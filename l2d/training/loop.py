@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from l2d.base import progress, seeding
-from l2d.base.errors import InputError
+from l2d.core import progress, seeding
+from l2d.core.errors import InputError
+from l2d.core.parts.step import Step
+from l2d.core.settings.config import Config
 from l2d.models.encoder import TableEncoder
 from l2d.models.hardware import Hardware
 from l2d.models.network import Network, Scored
-from l2d.parts.step import Step
 from l2d.runs.stored import History
-from l2d.settings.config import Config
 from l2d.training.batches import Batch, Batches
 from l2d.training.checkpoint import Checkpoint, optimizer_tensors, restore_optimizer, snapshot
 from l2d.training.optimizers import Optimizer

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from l2d.base import seeding
-from l2d.base.errors import InputError
+from l2d.core import seeding
+from l2d.core.errors import InputError
+from l2d.core.parts import factory
 from l2d.models.hardware import Hardware
 from l2d.models.network import Network, as_tensor
 from l2d.models.network_model import NetworkModel
-from l2d.parts import factory
 from l2d.training.fitter import Fit
 from l2d.training.loop import Trainer, best_epoch
 from l2d.training.optimizers import Optimizer

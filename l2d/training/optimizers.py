@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from l2d.base.errors import InputError, unknown
-from l2d.settings import specs
-from l2d.settings.config import Config
+from l2d.core.errors import InputError, unknown
+from l2d.core.settings import specs
+from l2d.core.settings.config import Config
 
 _KINDS = {
     name.lower(): kind

@@ -7,24 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from l2d.base.errors import InputError, listing
-from l2d.base.files import files_of
-from l2d.base.progress import log
-from l2d.parts import factory, registry
-from l2d.parts.base import Part
-from l2d.parts.callback import Callback
-from l2d.parts.dataset import Dataset
-from l2d.parts.expert import Expert
-from l2d.parts.learner import Learner
-from l2d.parts.metric import Metric
-from l2d.parts.rule import DeferralRule
+from l2d.core.errors import InputError, listing
+from l2d.core.files import files_of
+from l2d.core.parts import factory, registry
+from l2d.core.parts.base import Part
+from l2d.core.parts.callback import Callback
+from l2d.core.parts.dataset import Dataset
+from l2d.core.parts.expert import Expert
+from l2d.core.parts.learner import Learner
+from l2d.core.parts.metric import Metric
+from l2d.core.parts.rule import DeferralRule
+from l2d.core.progress import log
+from l2d.core.settings import presets, specs
+from l2d.core.settings.config import NETWORK, PARTS, ROLES, SEVERAL, Config, checked, setting_name
 from l2d.runs.folder import RunFolder, source_files
-from l2d.settings import presets, specs
-from l2d.settings.config import NETWORK, PARTS, ROLES, SEVERAL, Config, checked, setting_name
 
 if TYPE_CHECKING:
-    from l2d.parts.backbone import Backbone
-    from l2d.parts.surrogate import Surrogate
+    from l2d.core.parts.backbone import Backbone
+    from l2d.core.parts.surrogate import Surrogate
 
 Layer = Mapping[str, Any]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from l2d.base.errors import InputError
-from l2d.models.blend import flat
+from l2d.core.errors import InputError
+from l2d.models.ensemble import flat
 from l2d.models.prices import Prices
 from l2d.training.problem import Problem
 

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from l2d.base import seeding
+from l2d.core import seeding
+from l2d.core.parts.expert import Expert
+from l2d.core.parts.task import Task, class_means
+from l2d.core.settings.config import Config
 from l2d.data.estimates import Inputs
 from l2d.data.feedback import Answers, Feedback
 from l2d.data.heldout import HeldOut
 from l2d.data.limits import check_size
-from l2d.evaluation.chances import LEAST_CHANCE, is_complete
+from l2d.data.propensities import LEAST_PROPENSITY, is_complete
 from l2d.models.model import Model
-from l2d.parts.expert import Expert
-from l2d.parts.task import Task, class_means
-from l2d.settings.config import Config
 from l2d.training.selections import Selections
 from l2d.training.source import Source
 from l2d.training.team import ask, team_names
@@ -50,7 +50,7 @@ class Problem:
         for expert in self._experts:
             expert.validate(self.task)
         self.answers = self._ask(0)
-        self._feedback = self._with_chances(replace(loaded.feedback, answers=self.answers))
+        self._feedback = self._with_propensities(replace(loaded.feedback, answers=self.answers))
         self._weights = self._feedback.weights(self.cases.weights)
         train, validation = self.splits["train"], self.splits["validation"]
         self._first = self.known_answers(train).decided()
@@ -97,7 +97,7 @@ class Problem:
         """All of a split's cases, with what the model says of them."""
         rows, feedback = self.source.splits[split], self._feedback
         if split == "test" and not is_complete(feedback.take(rows)):
-            feedback = self._with_test_chances(model)
+            feedback = self._with_test_propensities(model)
         cases = replace(self.cases, inputs=None).take(rows)
         estimates = model.estimates(self.inputs.take(rows))
         return HeldOut.of(cases, estimates, feedback.take(rows), self.source.loaded.terms)
@@ -110,8 +110,10 @@ class Problem:
         weights = (
             np.ones(len(answers)) if self._weights is None else self._weights[rows][answers.case]
         )
-        if (chances := self._feedback.chances) and chances.asked is not None:
-            weights = weights / chances.asked[rows[answers.case], answers.expert].clip(LEAST_CHANCE)
+        if (propensities := self._feedback.propensities) and propensities.asked is not None:
+            weights = weights / propensities.asked[rows[answers.case], answers.expert].clip(
+                LEAST_PROPENSITY
+            )
         return answers.counts(self.labels[rows], self.task.n_classes, weights)
 
     def _mean_prices(self, rows: np.ndarray) -> np.ndarray:
@@ -120,12 +122,12 @@ class Problem:
         prices = self.source.loaded.terms.prices(self.cases, self.task.experts)
         return prices if prices.ndim == 1 else np.average(prices[rows], 0, self.weights(rows))
 
-    def _with_chances(self, feedback: Feedback) -> Feedback:
+    def _with_propensities(self, feedback: Feedback) -> Feedback:
         """The chances of the cases that are learned from. The test cases have no part in them."""
         rows = np.concatenate([rows for name, rows in self.source.splits.items() if name != "test"])
         return Selections(self.cases, self.inputs, feedback, self.task).fitted(np.unique(rows))
 
-    def _with_test_chances(self, model: Model) -> Feedback:
+    def _with_test_propensities(self, model: Model) -> Feedback:
         """These decide nothing, so they are fitted on all cases, and on the model's opinion too."""
         rows, test = np.concatenate(list(self.source.splits.values())), self.source.splits["test"]
         selections = Selections(self.cases, self.inputs, self._feedback, self.task, model)

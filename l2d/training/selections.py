@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from l2d.core.parts.task import Task
 from l2d.data.cases import Cases, take
 from l2d.data.estimates import Inputs
-from l2d.data.feedback import Chances, Feedback
-from l2d.evaluation.chances import guess_of, is_complete, settle_chances, traits_of
+from l2d.data.feedback import Feedback, Propensities
+from l2d.data.propensities import fit_propensities, guess_of, is_complete, traits_of
 from l2d.models.model import Model
-from l2d.parts.task import Task
 
 # Fitting copies the inputs several times, and more cases would hardly sharpen a rate.
 MOST_AT_ONCE = 150_000
@@ -28,12 +28,12 @@ class Selections:
     def fitted(self, rows: np.ndarray, needed: np.ndarray | None = None) -> Feedback:
         """The feedback with chances for the `needed` of these rows, or for all. Others may be 1."""
         if is_complete(self.feedback.take(rows)):
-            return replace(self.feedback, chances=Chances())
+            return replace(self.feedback, propensities=Propensities())
         parts = self._parts(rows, rows if needed is None else needed)
         found = [self._of(part) for part in parts]
         asked = self._spread([each.asked for each in found], parts)
         audited = self._spread([each.audited for each in found], parts)
-        return replace(self.feedback, chances=replace(found[0], asked=asked, audited=audited))
+        return replace(self.feedback, propensities=replace(found[0], asked=asked, audited=audited))
 
     def _parts(self, rows: np.ndarray, needed: np.ndarray) -> list[np.ndarray]:
         """Like draws that hold the needed rows. Where there is room, other rows join them."""
@@ -44,7 +44,7 @@ class Selections:
         rows = rng.permutation(np.append(needed, spare))
         return [np.sort(part) for part in np.array_split(rows, -(-len(rows) // MOST_AT_ONCE))]
 
-    def _of(self, rows: np.ndarray) -> Chances:
+    def _of(self, rows: np.ndarray) -> Propensities:
         ids, features = self.cases.ids, self.inputs.features
         cases = Cases(rows, ids=ids and ids.take(rows), times=take(self.cases.times, rows))
         estimates, guess = None, take(self.inputs.labels, rows)
@@ -52,7 +52,7 @@ class Selections:
             estimates = self.model.estimates(self.inputs.take(rows))
             guess = guess_of(estimates, self.task.n_classes)
         traits = traits_of(cases, features[rows] if features.ndim == 2 else features[:0], estimates)
-        return settle_chances(traits, self.feedback.take(rows), cases.units, guess)
+        return fit_propensities(traits, self.feedback.take(rows), cases.units, guess)
 
     def _spread(self, found: list[np.ndarray | None], parts: list[np.ndarray]) -> np.ndarray | None:
         whole = None

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from l2d.core.parts.expert import Expert
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
 from l2d.data.splits import Splits
 from l2d.data.terms import Terms
 from l2d.models.encoder import Encoder, TableEncoder
-from l2d.parts.expert import Expert
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from l2d.base.errors import InputError
+from l2d.core.errors import InputError
+from l2d.core.parts.dataset import Dataset
 from l2d.data.estimates import Inputs
 from l2d.data.splits import divide, make_splits
 from l2d.models.encoder import ArrayEncoder, TableEncoder
 from l2d.models.scorer import FrozenEncoder
-from l2d.parts.dataset import Dataset
 from l2d.runs.folder import RunFolder
 from l2d.tables.terms import read_terms
 from l2d.training.datasets import load_dataset

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from l2d.base.digests import digest
-from l2d.base.errors import InputError, listing
-from l2d.base.progress import log
+from l2d.core.digests import digest
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
+from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
@@ -15,7 +16,6 @@ from l2d.data.splits import make_splits
 from l2d.models.drift import Profile
 from l2d.models.encoder import Embedding, TableEncoder
 from l2d.models.features import Category, Feature, Number, Unusable
-from l2d.settings.config import Config
 from l2d.tables import model_probs, roles, suspects
 from l2d.tables.columns import ModelLabel, Schema, infer_types
 from l2d.tables.log import Log
@@ -129,7 +129,7 @@ def _leaks(
         else:
             column = cases.texts[feature.name]
             values = names.positions(column, names.distinct(column, train))
-        if suspects.gives_away(values[train], labels[train]):
+        if suspects.leaks_label(values[train], labels[train]):
             doubts.append(
                 f"The column {feature.name} all but gives away the label. If it is not known when "
                 f"a case arrives, train again with --ignore {feature.name!r}."
@@ -216,10 +216,10 @@ def _fingerprint(read: Log, cases: Cases) -> str:
     answers = read.feedback.answers
     recorded = (
         read.feedback.audit_probs,
-        answers.chance,
+        answers.propensity,
         answers.confidence,
         answers.score,
         answers.price,
     )
-    chances = [each for each in recorded if each is not None]
-    return digest(cells, read.rows[known], read.feedback.labels[known], weights, *chances)
+    propensities = [each for each in recorded if each is not None]
+    return digest(cells, read.rows[known], read.feedback.labels[known], weights, *propensities)

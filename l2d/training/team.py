@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from l2d.base import seeding
-from l2d.base.errors import InputError
+from l2d.core import seeding
+from l2d.core.errors import InputError
+from l2d.core.parts import factory
+from l2d.core.parts.expert import Expert
+from l2d.core.parts.lazy import LazyInputs
+from l2d.core.parts.task import Task
+from l2d.core.settings import specs
 from l2d.data.feedback import Answers, Feedback
-from l2d.parts import factory
-from l2d.parts.expert import Expert
-from l2d.parts.lazy import LazyInputs
-from l2d.parts.task import Task
-from l2d.settings import specs
 
 
 def ask(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from l2d.parts.queue import Queue
-from l2d.parts.rule import DeferralRule
-from l2d.routing.checks import announce_terms, check_outcomes, check_spend, warn_of_idle_limits
+from l2d.core.parts.queue import Queue
+from l2d.core.parts.rule import DeferralRule
+from l2d.policy.checks import announce_terms, check_outcomes, check_spend, warn_of_idle_limits
 from l2d.training.problem import Problem
 
 

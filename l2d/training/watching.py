@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from l2d.base.errors import InputError
-from l2d.base.progress import log
-from l2d.parts import factory
-from l2d.parts.callback import Callback
+from l2d.core.errors import InputError
+from l2d.core.parts import factory
+from l2d.core.parts.callback import Callback
+from l2d.core.progress import log
 
 
 class Watchers:

@@ -16,7 +16,7 @@ def tracker(module: str) -> ModuleType:
         ) from error
 
 
-def final_figures(metrics: Mapping[str, Any]) -> dict[str, float]:
+def final_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:
     """The numbers of a finished run's test, by names such as test/coverage."""
     test = metrics["test"]
     groups = {

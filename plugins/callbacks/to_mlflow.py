@@ -7,7 +7,7 @@ from typing import Any
 
 import l2d
 
-from .figures import final_figures, tracker
+from .figures import final_metrics, tracker
 
 _LONGEST_VALUE = 6000
 
@@ -45,7 +45,7 @@ class MLflow(l2d.Callback):
         self._log(figures, int(figures["epoch"]))
 
     def on_finish(self, metrics: Mapping[str, Any]) -> None:
-        self._log(final_figures(metrics), metrics["epoch"])
+        self._log(final_metrics(metrics), metrics["epoch"])
         self._client.set_terminated(self._id)
 
     def on_stop(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import l2d
 
-from .figures import final_figures, tracker
+from .figures import final_metrics, tracker
 
 
 class TensorBoard(l2d.Callback):
@@ -32,7 +32,7 @@ class TensorBoard(l2d.Callback):
         self._write({name: value for name, value in figures.items() if name != "epoch"})
 
     def on_finish(self, metrics: Mapping[str, Any]) -> None:
-        self._write(final_figures(metrics))
+        self._write(final_metrics(metrics))
         self._writer.close()
 
     def on_stop(self) -> None:

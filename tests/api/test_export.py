@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import l2d
-from l2d.models import exporting
+from l2d.inference import exporting
 from l2d_plugins.backbones.dense import MLP
 
 

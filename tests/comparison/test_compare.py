@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 import l2d
-from l2d.parts.provenance import source_hash
+from l2d.core.parts.provenance import source_hash
 
 TINY = {"dataset": "gaussians:200", "epochs": 4, "batch_size": 32}
 

@@ -8,7 +8,7 @@ import pytest
 from loopback import serve_mirror  # noqa: F401
 
 import l2d
-from l2d.base import progress
+from l2d.core import progress
 
 CONTENT = bytes(range(256)) * 1000
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"

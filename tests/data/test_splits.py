@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases, Column
 from l2d.data.splits import make_splits, thinned
-from l2d.settings.config import Config
 
 N = 1000
 

@@ -8,9 +8,9 @@ import pytest
 
 import l2d
 from l2d.cli.summary import print_result
-from l2d.evaluation.reasons import reasons
 from l2d.evaluation.staffing import place_values
-from l2d.evaluation.wording import budget_rows
+from l2d.reporting.reasons import reasons
+from l2d.reporting.wording import budget_rows
 
 
 def best_total(gains, capacities, limit):

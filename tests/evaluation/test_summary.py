@@ -12,8 +12,8 @@ from l2d.data.feedback import Answers, Feedback
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.terms import Costs, Terms
 from l2d.evaluation.summary import summarise
-from l2d.routing.policy import Policy
-from l2d.routing.scaling import ClassScaling
+from l2d.models.scaling import ClassScaling
+from l2d.policy.policy import Policy
 
 
 def summary(

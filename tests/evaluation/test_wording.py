@@ -5,9 +5,9 @@ import copy
 import pytest
 
 import l2d
-from l2d.evaluation import wording
-from l2d.evaluation.reasons import reasons
 from l2d.evaluation.verdict import _clauses
+from l2d.reporting import wording
+from l2d.reporting.reasons import reasons
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import l2d
-from l2d.parts.behaviour import Behaviour
+from l2d.core.parts.annotators import AnnotatorModel
 
 RULE = l2d.create("rule", "consult")
 
@@ -28,16 +28,16 @@ def test_whom_to_ask_matches_brute_force(seed):
     """Over every expert, and every way of turning their answer into a label."""
     rng, n = np.random.default_rng(seed), 12
     eta, costs = rng.dirichlet(np.ones(3), n), rng.uniform(1, 4, (n, 3, 3)) * (1 - np.eye(3))
-    behaviour = Behaviour.from_counts(
+    annotators = AnnotatorModel.from_counts(
         np.pad(rng.integers(30, size=(3, 3, 3)) + 60 * np.eye(3), ((0, 0), (0, 0), (0, 1)))
     )
-    matrices = (1 - behaviour.accuracy)[:, :, None] * behaviour.spread + behaviour.accuracy[
+    matrices = (1 - annotators.accuracy)[:, :, None] * annotators.spread + annotators.accuracy[
         :, :, None
     ] * np.eye(3)
     answers, prices = np.full((n, 3), -1), rng.uniform(0, 0.1, 3)
     answers[::2, 0] = rng.integers(3, size=n // 2)
-    terms = {"costs": costs, "prices": prices, "behaviour": behaviour, "answers": answers}
-    queue = l2d.Queue(class_probs=eta, expert_probs=eta @ behaviour.accuracy.T, **terms)
+    terms = {"costs": costs, "prices": prices, "annotators": annotators, "answers": answers}
+    queue = l2d.Queue(class_probs=eta, expert_probs=eta @ annotators.accuracy.T, **terms)
     decisions = l2d.create("rule", "consult:0.02,most=2").decide(queue)
     for i in range(n):
         belief = eta[i] * (matrices[0][:, answers[i, 0]] if answers[i, 0] >= 0 else 1)

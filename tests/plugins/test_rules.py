@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import l2d
-from l2d.parts import skill
+from l2d.core.parts import skill
 
 
 def decide(rule, **queue):

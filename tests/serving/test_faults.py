@@ -19,9 +19,9 @@ pytest.importorskip("fastapi", reason="needs the extra serve")
 import httpx
 from fastapi.testclient import TestClient
 
-from l2d.api.router import open_desk
+from l2d.api.router import open_service
 from l2d.serving.app import make_app
-from l2d.serving.desk import Options
+from l2d.serving.service import Options
 from l2d.serving.store import Store
 
 CASES = queues.world(400, 1)[0]
@@ -38,7 +38,7 @@ def files_of_at_most(size):
 
 
 def client_of(run):
-    return TestClient(make_app(open_desk(run, Options(), "s.db", None, None, None, {}), None))
+    return TestClient(make_app(open_service(run, Options(), "s.db", None, None, None, {}), None))
 
 
 def execute(statement):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from queues import columns, roster, world
 
 import l2d
-from l2d.serving import books
+from l2d.serving import ledger
 
 PRICED = [
     {"expert": "ann", "price": "0.5*size"},
@@ -142,10 +142,10 @@ def test_threads_that_repeat_ids_get_one_decision_and_use_one_place(run):
 
 
 def test_a_new_period_has_new_places_and_expects_as_many_cases(run, monkeypatch):
-    monkeypatch.setattr(books, "now", lambda: datetime(2026, 1, 1, tzinfo=UTC))
+    monkeypatch.setattr(ledger, "now", lambda: datetime(2026, 1, 1, tzinfo=UTC))
     router, late = l2d.Router(run, roster=roster(ann=40), period="week"), []
     for seed, day in enumerate([4, 5, 12]):  # A Sunday, and two Mondays.
-        monkeypatch.setattr(books, "now", lambda day=day: datetime(2026, 1, day, tzinfo=UTC))
+        monkeypatch.setattr(ledger, "now", lambda day=day: datetime(2026, 1, day, tzinfo=UTC))
         decided = router.decide_all(world(400, 10 + seed)[0])
         assert 35 <= loads(decided)["ann"] <= 40
         late.append(loads(decided[200:])["ann"])

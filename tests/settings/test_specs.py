@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import l2d
-from l2d.parts import factory
-from l2d.settings import specs
+from l2d.core.parts import factory
+from l2d.core.settings import specs
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.text() | st.floats(-1e15, 1e15)
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3), max_leaves=5)

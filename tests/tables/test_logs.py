@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import l2d
-from l2d.settings.config import checked
+from l2d.core.settings.config import checked
 from l2d.training.problem import Problem
 from l2d.training.table_source import table_source
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import l2d
-from l2d.settings.config import checked
+from l2d.core.settings.config import checked
 from l2d.tables.log import Log
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table

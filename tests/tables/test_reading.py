@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import l2d
-from l2d.settings.config import checked
+from l2d.core.settings.config import checked
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
@@ -180,6 +180,14 @@ def test_a_run_remembers_its_decimal_commas():
     )
     with pytest.raises(l2d.InputError, match="decimal=comma"):
         l2d.predict(run, new)
+
+
+def test_many_long_quoted_texts_with_line_breaks_are_read():
+    rng = np.random.default_rng(0)
+    pieces = np.array(["a line\n", 'said "so" , and', ",", "x,y\n1,2\n", "word " * 20], object)
+    texts = ["<" + "".join(rng.choice(pieces, 30)) + ">" for _ in range(30_000)]
+    table = Table(logs.write("texts.csv", {"case": range(len(texts)), "text": texts}))
+    assert table.words("text").values().tolist() == texts
 
 
 def test_an_open_order_of_day_and_month_is_asked_for():

@@ -61,9 +61,9 @@ def test_reviewers_who_differ_in_nothing_have_no_specialities(seed):
 
     log = world(skill, 3000, seed)[0] | {"day": np.arange(3000)}
     run = l2d.train(dataset=log, time="day", **ROLES, learner="linear")
-    behaviour = run.metrics["test"]["behaviour"]
-    assert not any(each["strong"] or each["weak"] for each in behaviour["experts"].values())
-    assert behaviour["half_life"] is None
+    annotators = run.metrics["test"]["behaviour"]
+    assert not any(each["strong"] or each["weak"] for each in annotators["experts"].values())
+    assert annotators["half_life"] is None
 
 
 def test_what_is_hard_for_the_model_is_known_to_be_hard_for_the_experts():

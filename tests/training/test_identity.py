@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import l2d
-from l2d.parts import factory
-from l2d.parts.known_sources import KNOWN_AS
-from l2d.parts.provenance import format1_hash, source_hash
+from l2d.core.parts import factory
+from l2d.core.parts.known_sources import KNOWN_AS
+from l2d.core.parts.provenance import format1_hash, source_hash
 from l2d.runs import layout
 from l2d.training.job import Job
 from l2d.training.plan import make_plan

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import l2d
-from l2d.models.blend import Graph
+from l2d.models.ensemble import Graph
 from l2d.training.classifiers import as_graph, fitted
 from l2d.training.plan import make_plan
 
@@ -187,7 +187,7 @@ def test_compare_pairs_and_selects_across_learners():
 
 
 def test_a_thinned_fit_keeps_the_true_probabilities(monkeypatch):
-    monkeypatch.setattr("l2d.training.blend_fitter.MOST_FITTED", 1000)
+    monkeypatch.setattr("l2d.training.ensemble_fitter.MOST_FITTED", 1000)
     rng = np.random.default_rng(0)
     x = rng.normal(size=8000)
     eta = 1 / (1 + np.exp(3 - x))

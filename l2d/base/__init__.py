@@ -1,1 +1,0 @@
-"""Errors, files, progress and seeds, which every layer uses."""

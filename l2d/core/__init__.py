@@ -1,0 +1,1 @@
+"""Plugin contracts, the registry, the settings, and the errors and files that all layers use."""

@@ -1,0 +1,114 @@
+"""Writing files whole or not at all, and reading the text of users' files."""
+
+import glob
+import gzip
+import hashlib
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import Any
+
+from l2d.core.errors import InputError
+from l2d.core.progress import log
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once the block has written all of it."""
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Write a file atomically. Text is written as UTF-8."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def cannot_write(path: Path, error: Exception) -> InputError:
+    """The error for a full disk or a read-only folder."""
+    cause = getattr(error, "strerror", None) or error
+    return InputError(f"Cannot write {path}: {cause}. Free some space or choose another folder.")
+
+
+def sha256(path: Path) -> str:
+    """The hex digest of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def existing_file(path: StrPath) -> Path:
+    """`path`, once it is known to be a file."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. Check the name and the folder.")
+    return Path(path)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file, gzipped or not, with a line feed for every kind of line end."""
+    from bs4 import UnicodeDammit
+
+    try:
+        content = path.read_bytes()
+        content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} does not unpack ({error}). Compress it again.") from error
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    if not (decoded.original_encoding or "utf").startswith("utf"):
+        log.warning(
+            f"{path} is not Unicode, and is read as {decoded.original_encoding}. "
+            "If its letters come out wrong, save it as UTF-8."
+        )
+    return (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_yaml(path: StrPath) -> dict[str, Any]:
+    """The mapping in a YAML file."""
+    import yaml
+
+    try:
+        content = yaml.safe_load(read_text(existing_file(path)))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path} must hold lines of the form 'key: value'.")
+    return {str(key): value for key, value in (content or {}).items()}
+
+
+def data_folder() -> Path:
+    """Where data sets and cached features live: `L2D_DATA`, or else the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("L2D_DATA") or cache / "l2d").expanduser()
+
+
+def files_of(source: Any) -> list[str]:
+    """The paths that a setting names: one, a list, or a pattern such as logs/*.csv."""
+    paths = []
+    for each in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(each, str | os.PathLike):
+            path = os.fspath(each)
+            is_pattern = "*" in path and not Path(path).exists()
+            paths += (is_pattern and sorted(glob.glob(path))) or [path]  # noqa: PTH207
+    return paths
+
+
+def short_name(source: str | list[str]) -> str:
+    """A file's name, or the first of several and their number."""
+    if isinstance(source, str):
+        return PurePath(source).name
+    return f"{PurePath(source[0]).name} and {len(source) - 1} more"

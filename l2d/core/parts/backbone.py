@@ -1,0 +1,25 @@
+"""The contract of a network."""
+
+from torch import nn
+
+from l2d.core.parts.base import Part
+from l2d.core.parts.task import Task
+
+
+class Backbone(Part):
+    """Builds the network. It draws its initial weights from torch's global generator.
+
+    takes_pixels: the network gets images with values from 0 to 1, in place of standardised ones,
+        and normalises them itself, as pretrained weights need.
+    """
+
+    kind = "backbone"
+    takes_pixels: bool = False
+
+    def build(self, task: Task) -> nn.Module:
+        """A module from standardised inputs, N × `task.input_shape`, to N × `task.n_scores`."""
+        raise NotImplementedError(f"{type(self).__name__} must define build")
+
+    def rebuild(self, task: Task) -> nn.Module:
+        """The same module, for a stored run's weights to fill. It must download nothing."""
+        return self.build(task)

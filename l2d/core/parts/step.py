@@ -1,0 +1,36 @@
+"""What a loss may know of a batch besides its scores, labels and answers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from l2d.core.parts.task import Task
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Step:
+    """One batch of N cases, in training or in validation.
+
+    features: N×D, what goes into the last linear layer, with its gradient. Where the backbone has
+        no such layer, the scores stand in.
+    index: N, each case's position among the `task.n_cases` that were loaded, in every epoch.
+    epoch: from 1 to `epochs`.
+    """
+
+    features: Tensor
+    index: Tensor
+    task: Task
+    epoch: int = 1
+    epochs: int = 1
+
+    @classmethod
+    def alone(cls, scores: Tensor, n_experts: int, task: Task | None = None) -> Self:
+        """A batch with no run around it: the only one of the only epoch, and asking is free."""
+        names = tuple(map(str, range(scores.shape[1])))
+        k = len(names) - n_experts
+        task = task or Task(classes=names[:k], experts=names[:n_experts], n_cases=len(scores))
+        return cls(
+            features=scores, index=torch.arange(len(scores), device=scores.device), task=task
+        )

@@ -1,0 +1,196 @@
+"""A log's two selections: who was asked about a case, and whether its truth was found.
+
+Recorded chances are used where the log bears them out. The others are fitted out of fold.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from l2d.data.cases import Cases
+from l2d.data.estimates import Estimates
+from l2d.data.feedback import Feedback, Propensities
+from l2d.data.heldout import HeldOut
+from l2d.data.segments import Segmenter, members
+
+LEAST_PROPENSITY = 0.02
+
+_FOLDS = 5
+_ENOUGH_TRUTHS = 30  # So many truths can be weighted up, however small their chance.
+_MOST_TRAITS = 12
+
+
+def fit_propensities(
+    traits: np.ndarray, feedback: Feedback, units: np.ndarray, guess: np.ndarray | None
+) -> Propensities:
+    """`traits` is N×D, what was known of each case when it arrived. `guess` is a model's label."""
+    asked, audited, recorded = None, None, False
+    notes: list[str] = []
+    if len(feedback.answers) < len(traits) * feedback.answers.n_experts:
+        asked, recorded, note = _asked(traits, feedback, units)
+        notes += filter(None, [note])
+    if (feedback.labels < 0).any() or feedback.audit_probs is not None:
+        audited, note = _audited(traits, feedback, units, guess)
+        notes += filter(None, [note])
+    return Propensities(asked, audited, notes, recorded)
+
+
+def is_complete(feedback: Feedback) -> bool:
+    """Whether everyone answered every case, and every truth is known and stands for itself."""
+    answers = feedback.answers
+    everyone = len(answers) == answers.n_cases * answers.n_experts
+    return everyone and bool((feedback.labels >= 0).all()) and feedback.audit_probs is None
+
+
+def traits_of(cases: Cases, features: np.ndarray, estimates: Estimates | None) -> np.ndarray:
+    """What a selection may have gone by: the features, the time, and the model's opinion."""
+    columns = [features if features.ndim == 2 else np.empty((len(cases), 0))]
+    if cases.times is not None:
+        columns.append(np.unique(cases.times, return_inverse=True)[1][:, None])
+    if estimates is not None:
+        eta = estimates.class_probs
+        opinion = estimates.values if eta is None else eta
+        columns += [opinion.max(1, keepdims=True), opinion[:, :_MOST_TRAITS]]
+    return np.hstack(columns, dtype=np.float32)
+
+
+def guess_of(estimates: Estimates, n_classes: int) -> np.ndarray:
+    """The model's label, where every error costs the same."""
+    own = estimates.own_labels
+    return estimates.values[:, :n_classes].argmax(1) if own is None else own
+
+
+def with_propensities(held: HeldOut) -> HeldOut:
+    """Cases that were stored without chances get them from their groups and their estimates."""
+    if held.feedback.propensities is not None:
+        return held
+    cases = held.cases
+    groups = [
+        column.codes[:, None] == np.arange(len(column.names)) for column in cases.groups.values()
+    ]
+    traits = traits_of(cases, np.hstack([np.empty((len(cases), 0)), *groups]), held.estimates)
+    propensities = fit_propensities(traits, held.feedback, cases.units, None)
+    return replace(held, feedback=replace(held.feedback, propensities=propensities))
+
+
+def _asked(
+    traits: np.ndarray, feedback: Feedback, units: np.ndarray
+) -> tuple[np.ndarray, bool, str]:
+    """N×J chances, whether the recorded ones are among them, and a note."""
+    answers, asked = feedback.answers, feedback.asked
+    anyone, rates = feedback.reviewed, _Rates(traits, units, feedback.reviewed)
+    fitted = np.column_stack([rates.of(theirs, anyone)[0] for theirs in asked.T])
+    fitted = (fitted * rates.of(anyone)[0][:, None]).astype(np.float32)
+    note = "The log does not record how likely each review was, so that is fitted from its columns."
+    if answers.propensity is not None and (known := ~np.isnan(answers.propensity)).any():
+        propensities, pairs = fitted.copy(), (answers.case[known], answers.expert[known])
+        propensities[pairs] = answers.propensity[known]
+        # Half the usual bound, since a true chance near it is often fitted below it.
+        possible = fitted >= LEAST_PROPENSITY / 2
+        if _borne_out(asked[possible], propensities[possible]):
+            gaps = "Some reviews have no recorded chance, which is fitted for them."
+            return np.where(possible, propensities, 0), True, gaps * (not known.all())
+        note = (
+            "The recorded chances of a review rest on something outside the columns, such as an "
+            "earlier score that never passed some cases on. Fitted chances are used in their place."
+        )
+    return np.where(fitted >= LEAST_PROPENSITY, fitted, 0), False, note
+
+
+def _audited(
+    traits: np.ndarray, feedback: Feedback, units: np.ndarray, guess: np.ndarray | None
+) -> tuple[np.ndarray, str]:
+    """N chances, and a note. An audit may go by who was asked, what they said, and who differed."""
+    known, said = feedback.labels >= 0, feedback.said
+    reviewed, answer = feedback.reviewed, said.max(1, initial=-1)
+    classes = np.arange(min(answer.max(initial=0) + 1, _MOST_TRAITS))
+    review = [feedback.asked[:, :_MOST_TRAITS], answer[:, None] == classes]
+    # How usual the answer is for such a case, and whether another expert or the model differs.
+    fold = _folds(units)
+    usual = sum((answer == c) * _linear_score(traits, answer == c, fold, reviewed) for c in classes)
+    split = ((said >= 0) & (said != answer[:, None])).any(1)
+    differs = reviewed & (answer != (answer if guess is None else guess))
+    review.append(np.column_stack([usual, split, differs]))
+    rates = _Rates(np.hstack([reviewed[:, None], *review, traits], dtype=np.float32), units, known)
+    fitted, truths = rates.of(known)
+    possible = (fitted >= LEAST_PROPENSITY) | (truths >= _ENOUGH_TRUTHS)
+    if not known[~reviewed].any() and (~reviewed).sum() > 1 / fitted.mean():
+        possible &= reviewed
+    note = "The log does not record how likely each truth was to be found, so that is fitted."
+    if (recorded := feedback.audit_probs) is not None:
+        propensities = np.where(np.isnan(recorded), np.where(possible, fitted, 0), recorded)
+        # A log may hold the audited rows alone. Their weights then say how many there were.
+        if _borne_out(known[propensities > 0], propensities[propensities > 0]):
+            return propensities, ""
+        note = "Far fewer truths were found than their recorded chances say, so those are fitted."
+    return np.where(possible, fitted, 0), note
+
+
+def _borne_out(happened: np.ndarray, propensities: np.ndarray) -> bool:
+    """Weights of 1 / chance average 1 where the chances are true. Is it not clearly less?"""
+    if not len(happened):
+        return False
+    weights = happened / propensities
+    return bool(weights.mean() + 2 * weights.std() / np.sqrt(len(weights)) >= 0.8)
+
+
+class _Rates:
+    """Out-of-fold rates of events, by segment. A linear score for `main` joins the traits."""
+
+    def __init__(self, traits: np.ndarray, units: np.ndarray, main: np.ndarray) -> None:
+        self._fold = _folds(units)
+        self._traits = np.column_stack([traits, _linear_score(traits, main, self._fold)])
+        self._segmenter = Segmenter(self._traits)
+
+    def of(
+        self, event: np.ndarray, among: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's rate, and on how many events it rests. It is learned from cases `among`."""
+        rows = np.arange(len(event)) if among is None else np.flatnonzero(among)
+        overall = event[rows].mean() if len(rows) else 0.0
+        rates, events = np.full(len(event), overall), np.full(len(event), event[rows].sum())
+        if len(self._segmenter.search(rows, event[rows], depth=1)) == 1:
+            return rates, events
+        for fold in range(_FOLDS):
+            own, others = np.flatnonzero(self._fold == fold), rows[self._fold[rows] != fold]
+            own_traits, their_traits = self._traits[own], self._traits[others]
+            for segment in self._segmenter.search(others, event[others]):
+                seen, here = (
+                    event[others[members(segment, their_traits)]],
+                    own[members(segment, own_traits)],
+                )
+                rates[here], events[here] = (
+                    (seen.sum() + overall / 2) / (len(seen) + 0.5),
+                    seen.sum(),
+                )
+        return rates, events
+
+
+def _folds(units: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
+
+
+def _linear_score(
+    traits: np.ndarray, event: np.ndarray, fold: np.ndarray, among: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """An out-of-fold ridge regression's, which lets a segment's edge run across the columns."""
+    score, traits, event, fold = (
+        np.zeros(len(event), np.float32),
+        traits[among],
+        event[among],
+        fold[among],
+    )
+    if event.all() or not event.any():
+        return score
+    centred, target = traits - traits.mean(0), (event - event.mean()).astype(np.float32)
+    centred /= centred.std(0) + 1e-6
+    gram, moment = centred.T @ centred, centred.T @ target
+    ridge, fitted = (10 + traits.shape[1]) * np.eye(traits.shape[1]), np.empty(len(event))
+    for number in range(_FOLDS):
+        own = fold == number
+        part = centred[own]
+        fitted[own] = part @ np.linalg.solve(
+            gram - part.T @ part + ridge, moment - part.T @ target[own]
+        )
+    score[among] = fitted + event.mean()
+    return score

@@ -1,0 +1,71 @@
+"""From a model's estimates to the probabilities that a rule goes by."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from l2d.core.parts.annotators import AnnotatorModel
+from l2d.core.parts.skill import normalised
+from l2d.data.estimates import Estimates
+from l2d.data.heldout import Evidence
+from l2d.models.scaling import ClassScaling, ExpertScaling
+
+
+class Beliefs:
+    """η and q, scaled on the validation cases if `calibrate` is set.
+
+    `skill` is where q comes from: `learned`, `annotators` or `estimated`. It is None with no η.
+    """
+
+    def __init__(self, evidence: Evidence, calibrate: bool) -> None:
+        self.skill: str | None = None
+        self._counted, self._fitted = _annotator_models(evidence)
+        self._scale_classes = self._scale_experts = None
+        if calibrate:
+            held = evidence.validation.labelled()
+            if (eta := held.estimates.class_probs) is not None:
+                labels, weights = held.feedback.labels, held.cases.weights
+                self._scale_classes = ClassScaling.fit(eta, labels, weights)
+            if (q := held.estimates.expert_probs) is not None:
+                self._scale_experts = ExpertScaling.fit(q, held)
+
+    @property
+    def annotators(self) -> AnnotatorModel:
+        """The model of the experts that goes with the source of q."""
+        return self._counted if self.skill == "estimated" else self._fitted
+
+    def class_probs(self, estimates: Estimates) -> np.ndarray | None:
+        eta = estimates.class_probs
+        return self._scale_classes(eta) if eta is not None and self._scale_classes else eta
+
+    def shifts(self, estimates: Estimates) -> np.ndarray | None:
+        if estimates.shifts is None or self.skill == "estimated":
+            return None
+        # Of those who joined later, nothing is known by the inputs.
+        newcomers = len(self.annotators.accuracy) - estimates.shifts.shape[1]
+        return np.pad(estimates.shifts, ((0, 0), (0, newcomers))) if newcomers else estimates.shifts
+
+    def expert_probs(
+        self, eta: np.ndarray | None, estimates: Estimates, shifts: np.ndarray | None
+    ) -> np.ndarray | None:
+        q = estimates.expert_probs
+        if q is not None and self._scale_experts:
+            q = self._scale_experts(q)
+        if eta is None:
+            return q
+        modelled = self.annotators.expert_probs(normalised(eta), shifts)
+        if q is None or self.skill != "learned":
+            return modelled
+        # Those who joined later have no score of the network's.
+        return q if q.shape == modelled.shape else np.hstack([q, modelled[:, q.shape[1] :]])
+
+
+def _annotator_models(evidence: Evidence) -> tuple[AnnotatorModel, AnnotatorModel]:
+    """The experts as their counts show them, and as they were fitted with the inputs."""
+    counted, fitted = AnnotatorModel.from_counts(evidence.counts), evidence.annotators
+    if fitted is None:
+        return counted, counted
+    known = np.arange(len(counted.accuracy)) < len(fitted.accuracy)
+    known[list(evidence.recounted)] = False
+    fitted = fitted.joined_by(counted, known)
+    return replace(fitted, accuracy=counted.accuracy, hardness=counted.hardness), fitted

@@ -1,0 +1,23 @@
+"""Chance that repeats itself: a random number that belongs to a case."""
+
+import hashlib
+
+import numpy as np
+
+from l2d.core.digests import digest
+from l2d.data.cases import Cases
+
+
+def draws(cases: Cases, seed: int, stream: str) -> np.ndarray:
+    """A uniform number for each case from (seed, id), so that a repeated call repeats itself.
+
+    A case with no id is known by its place in this very batch.
+    """
+    ids = [""] * len(cases) if cases.ids is None else cases.ids.values().tolist()
+    if not all(ids):
+        arrays = [cases.inputs, *cases.numbers.values(), *(c.codes for c in cases.texts.values())]
+        batch = digest(*(each for each in arrays if each is not None))
+        ids = [name or f"{batch} {row}" for row, name in enumerate(ids)]
+    texts = (f"{seed} {stream} {name}".encode(errors="replace") for name in ids)
+    hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
+    return (np.frombuffer(hashes, "<u8") >> np.uint64(11)) / 2.0**53

@@ -1,0 +1,89 @@
+"""What one more place, review or unit of money is worth, on a sample of cases."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.policy.spending import Market, ShadowPrices, chosen, least_rate
+
+_TEMPERATURE = 0.01  # Of a usual gain.
+_MOST = 1e4  # Times a usual gain.
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """What may still be used: places of each of J experts, deferrals, and money."""
+
+    places: np.ndarray
+    deferrals: float
+    money: float
+
+    def per(self, cases: float) -> "Room":
+        return Room(self.places / cases, self.deferrals / cases, self.money / cases)
+
+
+def solve_duals(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> ShadowPrices:
+    """The least under which cases like these use at most `room` each, on average.
+
+    These are the dual values of the batch problem. `bids` are N×J gains, with −∞ for no bid.
+    """
+    closed = (room.places <= 0) * _MOST * np.abs(bids[np.isfinite(bids)]).max(initial=1)
+    bids = np.where(room.places > 0, bids, -np.inf)
+    bidden = np.isfinite(bids).any(1)
+    free = ShadowPrices(closed)
+    if not bidden.any():
+        return free
+
+    def use(shadow_prices: ShadowPrices) -> Room:
+        charges, bills = market.under(shadow_prices)
+        net = bids - charges
+        expert = np.where(net.max(1) >= 0 if keeps else bidden, net.argmax(1), -1)
+        loads = np.bincount(expert[expert >= 0], minlength=bids.shape[1])
+        return Room(loads, loads.sum(), chosen(bills, expert).sum()).per(len(bids))
+
+    def within_spend(places: np.ndarray) -> ShadowPrices:
+        if np.isinf(room.money):
+            return ShadowPrices(places)
+        rate = least_rate(
+            lambda r: use(ShadowPrices(places, r)).money <= room.money, bids, market.bills
+        )
+        return ShadowPrices(places, rate)
+
+    used = use(shadow_prices := within_spend(free.places))
+    if (used.places <= room.places).all() and used.deferrals <= room.deferrals:
+        return shadow_prices
+    return within_spend(closed + _places(bids, market, room, keeps))
+
+
+def _places(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> np.ndarray:
+    """Minimises the dual, with a softmax for each case's choice so that it has a gradient."""
+    from scipy.optimize import minimize
+
+    n, j = bids.shape
+    best = bids.max(1)
+    usual = (
+        np.median(best[best > 0]) if keeps and (best > 0).any() else bids[np.isfinite(bids)].std()
+    ) or 1.0
+    bill = market.bills.mean() or 1.0
+    limits = np.array([*room.places, room.deferrals, room.money / bill])
+    bounds = [(0, _MOST * np.isfinite(limit)) for limit in limits]
+    limits[np.isinf(limits)] = 0
+    rows = best > -usual if keeps and market.outlook is None else np.isfinite(best)
+
+    def dual(x: np.ndarray, temperature: float) -> tuple[float, np.ndarray]:
+        charges, bills = (
+            market.under(ShadowPrices(np.zeros(j), x[-1] * usual / bill)) if x[-1] else free
+        )
+        net = ((bids[rows] - charges[rows]) / usual - x[:j] - x[j]) / temperature
+        top = net.max(1, keepdims=True, initial=0 if keeps else -np.inf)
+        odds = np.exp(net - top)
+        total = odds.sum(1, keepdims=True) + (np.exp(-top) if keeps else 0)
+        shares = odds / total
+        use = np.array([*shares.sum(0), shares.sum(), (shares * bills[rows]).sum() / bill])
+        return temperature * (top + np.log(total)).sum() + n * limits @ x, n * limits - use
+
+    free, x = market.under(ShadowPrices(np.zeros(j))), np.zeros(j + 2)
+    for temperature in (10 * _TEMPERATURE, _TEMPERATURE):
+        options = {"maxiter": 40, "gtol": 0.2}
+        x = minimize(dual, x, (temperature,), "L-BFGS-B", True, bounds=bounds, options=options).x
+    return (x[:j] + x[j]) * usual

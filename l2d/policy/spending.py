@@ -1,0 +1,93 @@
+"""Holding a spend: the one rate at which money is traded against gain."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.core.errors import InputError
+from l2d.core.parts.queue import Queue
+from l2d.core.parts.rule import DeferralRule
+from l2d.policy.outlook import Outlook
+
+# Each case's rate differs by up to this share, so that cases which look alike do not flip at once.
+_JITTER = 1e-4
+_HALVINGS = 30
+_RANGE = 1e7  # Of the rate, either side of one that makes the gains and the bills alike.
+
+
+@dataclass(frozen=True, eq=False)
+class ShadowPrices:
+    """What limits charge: for a place of each of J experts, and for a unit of money."""
+
+    places: np.ndarray
+    money: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """N cases as a tariff sees them. `draws` has a uniform number for each."""
+
+    bills: np.ndarray
+    draws: np.ndarray
+    outlook: Outlook | None
+
+    def under(self, shadow_prices: ShadowPrices) -> tuple[np.ndarray, np.ndarray]:
+        """N×J twice: the toll on each choice, and what it will cost with any step after it."""
+        charges = (shadow_prices.places + shadow_prices.money * self.bills) * (
+            1 + _JITTER * self.draws[:, None]
+        )
+        if self.outlook is None:
+            return charges, self.bills
+        gain, bill = self.outlook.ahead(charges, self.bills)
+        return charges - gain, self.bills + bill
+
+
+def bids_of(rule: DeferralRule, queue: Queue) -> tuple[np.ndarray, int | None, np.ndarray]:
+    """The gains and the limit that a rule gives `assign`, and the capacities that it keeps to."""
+    asked = copy.copy(queue)
+    asked.bids = []
+    rule.decide(asked)
+    if not asked.bids:
+        raise InputError(
+            "A spend and pacing steer a rule through queue.assign, and this rule does not call it. "
+            "End its decide method with that."
+        )
+    return (*asked.bids[-1], rule.room(queue)[0])
+
+
+def rate_for(rule: DeferralRule, queue: Queue, market: Market, money: float) -> float:
+    """The lowest rate at which the rule's decisions are expected to cost at most `money`."""
+    tried = copy.copy(queue)
+    bids, limit, tried.capacities = bids_of(rule, queue)
+
+    def spent(rate: float) -> float:
+        tried.charges, bills = market.under(ShadowPrices(np.zeros(queue.n_experts), rate))
+        return float(queue.weights @ chosen(bills, tried.assign(bids, limit)))
+
+    return least_rate(lambda rate: spent(rate) <= money, bids, market.bills)
+
+
+def least_rate(is_enough: Callable[[float], bool], bids: np.ndarray, bills: np.ndarray) -> float:
+    """By bisection. Where no rate is enough, one that leaves only the cheapest choices."""
+    if not bills.any() or is_enough(0.0):
+        return 0.0
+    usual = (np.abs(bids[np.isfinite(bids)]).max(initial=0) or 1.0) / bills.mean()
+    low, high = usual / _RANGE, usual * _RANGE
+    for _ in range(_HALVINGS):
+        middle = float(np.sqrt(low * high))
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high
+
+
+def chosen(values: np.ndarray, expert: np.ndarray) -> np.ndarray:
+    """Each case's value for its expert, of N×J, or 0 where it is kept."""
+    return np.where(expert >= 0, values[np.arange(len(expert)), expert], 0)
+
+
+def cheapest(queue: Queue) -> np.ndarray:
+    """N, the least that each case can cost: nothing, if it may be kept."""
+    least = np.where(queue.available, queue.bills, np.inf).min(1, initial=np.inf)
+    must = np.isfinite(least) & (queue.answers == -1).all(1) & (not queue.keeps)
+    return np.where(must, least, 0)

@@ -1,0 +1,277 @@
+"""A summary's figures as text, the same in the terminal and in the report."""
+
+from collections.abc import Callable
+from typing import Any
+
+from l2d.core.phrases import Rows, cost, money, percent
+
+Json = dict[str, Any]
+
+_BASELINES = {
+    "mix": "Best random mix",
+    "model": "Model alone",
+    "people": "People alone",
+    "best_expert": "Best expert ({name})",
+    "threshold": "Tuned threshold",
+    "constant": "Always {name}",
+}
+_BUDGETS = (0.05, 0.1, 0.2, 0.3, 0.5, 1)
+_RARE = 0.15
+_MOST_EXPERTS = 12
+_WIDE = 0.2  # Of an interval for the accuracy.
+
+
+def headline(test: Json) -> str:
+    """The forecast in a sentence or two. With costs, the cost comes first."""
+    forecast = test["forecast"]
+    figures = (
+        f"{percent(forecast['accuracy'])} right{_within(forecast['accuracy_interval'], percent)}"
+    )
+    if test["criterion"] == "cost":
+        figures = (
+            f"a cost of {cost(forecast['cost'])} a case{_within(forecast['cost_interval'], cost)} "
+            f"and {percent(forecast['accuracy'])} right"
+        )
+    how = f"with {percent(forecast['deferred'])} of the cases deferred"
+    if test.get("frontier"):
+        how = f"at a spend of {money(forecast['spend'])} a case"
+    text = (
+        f"Forecast: {figures}, {how}."
+        if test["classes"] or test["frontier"]
+        else f"Forecast: {figures}."
+    )
+    if forecast["asks"] > forecast["deferred"] + 0.0005:
+        text += f" A case gets {forecast['asks']:.2f} answers on average."
+    if forecast["supported"] < 0.995:
+        text += f" The log can test {forecast['supported']:.0%} of those."
+    if forecast["audited"] < 0.995:
+        text += f" It speaks for the truth of {forecast['audited']:.0%} of all cases."
+    if is_rough(test):
+        text += (
+            " Go by the interval: few test cases have both a truth and an answer from the expert "
+            "who would now get them."
+        )
+    return text
+
+
+def is_rough(test: Json) -> bool:
+    """Whether gaps in the log, and not its size, leave the forecast's interval wide.
+
+    With no gaps, n cases give an interval that is at most 2 / √n wide.
+    """
+    low, high = test["forecast"]["accuracy_interval"] or (0, 0)
+    wide = max(_WIDE, 3 / test["forecast"]["cases"] ** 0.5)
+    return high - low > wide and not is_replay_the_forecast(test)
+
+
+def load_rows(test: Json) -> Rows:
+    """A header, and who gets how many of the test cases."""
+    forecast = test["forecast"]
+    experts, loads = forecast["experts"], forecast["loads"]
+    busiest = sorted(experts, key=lambda name: -loads[name])
+    named = busiest
+    if len(busiest) > _MOST_EXPERTS:
+        named = [name for name in busiest[:_MOST_EXPERTS] if loads[name] > 0]
+    if "mix" in forecast["baselines"]:
+        return _market_rows(test, named)
+    rows = [["Goes to", "Share", "Right", "Model on these"]]
+    rows.append(
+        ["the model", percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"]), ""]
+    )
+    for name in named:
+        rates = [experts[name]["accuracy"], experts[name]["model_accuracy"]]
+        rows.append([name, percent(loads[name]), *("" if r is None else percent(r) for r in rates)])
+    if rest := busiest[len(named) :]:
+        rows.append([f"{len(rest):,} more experts", percent(sum(loads[n] for n in rest)), "", ""])
+    return rows
+
+
+def _market_rows(test: Json, named: list[str]) -> Rows:
+    forecast, alone = test["forecast"], test["alone"] or {}
+    rows = [["Expert", "Asked", "Predicted", "Delivered", "Alone", "Price"]]
+    for name in named:
+        own = alone.get(name)
+        rates = [forecast["experts"][name][key] for key in ("predicted", "delivered")]
+        rates.append(own["accuracy"] if own else test["experts"][name]["accuracy"])
+        shown = ["" if rate is None else percent(rate) for rate in rates]
+        rows.append(
+            [name, percent(forecast["loads"][name]), *shown, money(own["spend"]) if own else ""]
+        )
+    if forecast["deferred"] < 1:
+        kept = [percent(1 - forecast["deferred"]), "", percent(forecast["accuracy_on_kept"])]
+        rows.append(["the model" if test["classes"] else "nobody", *kept, "", ""])
+    return rows
+
+
+def frontier_rows(test: Json) -> Rows:
+    """A row each of spends, accuracies and the best mix's, or nothing."""
+    points = list({money(point["spend"]): point for point in test.get("frontier") or ()}.values())
+    points = points[:-1:2] + points[-1:] if len(points) > 7 else points
+    rows = [
+        ["Spend", *(money(point["spend"]) for point in points)],
+        ["Accuracy", *(percent(point["accuracy"]) for point in points)],
+        ["Best random mix", *(percent(point["mix"]) for point in points)],
+    ]
+    return rows if points else []
+
+
+def parity_sentence(test: Json) -> str:
+    """What share of the best expert's cost buys its accuracy."""
+    name, share = test["parity"]["expert"], test["parity"]["share"]
+    best = f"{name}, is right on {percent(test['alone'][name]['accuracy'])}"
+    best = f"The best expert, {best} for {money(test['alone'][name]['spend'])} a case."
+    if share is None or share > 0.995:
+        return f"{best} Routing does not reach that for less."
+    spend = money(share * test["alone"][name]["spend"])
+    return f"{best} Routing reaches that at a spend of {spend}, which is {share:.0%} of the cost."
+
+
+def staffing_rows(test: Json) -> Rows:
+    """A header, and what one more place is worth for each expert, or nothing if none is limited."""
+    places = (test.get("staffing") or {}).get("experts", {})
+    rows = [
+        [name, f"{each['capacity']:,}", f"{each['used']:,}", cost(each["worth"])]
+        for name, each in sorted(places.items(), key=lambda item: -item[1]["worth"])
+        if each["capacity"] is not None
+    ]
+    return [["Expert", "Places", "Filled", "One more saves"], *rows[:_MOST_EXPERTS]] if rows else []
+
+
+def staffing_sentence(test: Json) -> str:
+    """What the figures of `staffing_rows` mean, or why there are none."""
+    if not staffing_rows(test):
+        return "No expert has a capacity, so one more place would save nothing."
+    unit = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
+    return (
+        f"One more saves: the {unit} that one more place is expected to save. It is a total for "
+        f"the {test['forecast']['cases']:,} test cases, with places filled by expected gain."
+    )
+
+
+def budget_rows(test: Json) -> Rows:
+    """A row of budgets, and what each would add to the model alone.
+
+    A budget takes the likeliest class, which another rule may not. Its totals would then not
+    square with that rule's model alone, and are left out.
+    """
+    alone, by_cost = test["budget_curve"][0], test["criterion"] == "cost"
+    points = [point for point in test["budget_curve"] if point["budget"] in _BUDGETS]
+    key, shown = ("system_cost", cost) if by_cost else ("system_accuracy", percent)
+    scale, digits = (-1, 4) if by_cost else (100, 1)
+    totals = ["Cost" if by_cost else "Accuracy", *(shown(point[key]) for point in points)]
+    gains = [f"{scale * (point[key] - alone[key]):+z.{digits}f}" for point in points]
+    same = abs(alone[key] - test[key.replace("system", "classifier")]) < 1e-9
+    return [
+        ["Defer at most", *(f"{point['budget']:.0%}" for point in points)],
+        *[totals] * same,
+        ["Saved" if by_cost else "Points gained", *gains],
+    ]
+
+
+def baseline_rows(test: Json) -> Rows:
+    """A header, and a row for the system and for each rival, all on the same cases."""
+    forecast, criterion = test["forecast"], test["criterion"]
+    by_cost, by_spend = criterion == "cost", bool(test.get("frontier"))
+    scale, digits = (1, 4) if by_cost else (100, 1)
+
+    def figures(of: Json) -> list[str]:
+        return [cost(of["cost"])] * by_cost + [
+            percent(of["accuracy"]),
+            money(of["spend"]) if by_spend else percent(of["deferred"]),
+        ]
+
+    header = ["", *["Cost"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
+    rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
+    rows.append(["System", *figures(forecast), "", ""])
+    for key, title in _BASELINES.items():
+        baseline = forecast["baselines"].get(key)
+        if baseline is not None and _worth_showing(key, test):
+            numbers = [baseline[f"{criterion}_gain"], *(baseline[f"{criterion}_interval"] or ())]
+            gain, *ends = (f"{scale * number:+z.{digits}f}" for number in numbers)
+            name = title.format_map(baseline)
+            if (
+                key in ("people", "best_expert")
+                and baseline["deferred"] < 0.995
+                and test["classes"]
+            ):
+                name = f"{name.removesuffix(' alone')}, then the model"  # They cannot take all.
+            rows.append([name, *figures(baseline), gain, " to ".join(ends) or "n/a"])
+    return rows
+
+
+def class_rows(test: Json) -> Rows:
+    """A header and a row for each rare class, or nothing. With costs and few classes, all."""
+    if not (classes := test["forecast"]["classes"]):
+        return []
+    few = test["criterion"] == "cost" and len(classes) <= 5
+    rare = min(_RARE, 0.5 / len(classes))
+    keys = ("share", "recall", "precision", "model_recall", "model_precision")
+    rows = [
+        [name, *(percent(row[key]) for key in keys)]
+        for name, row in classes.items()
+        if few or 0 < row["share"] < rare
+    ]
+    header = ["Class", "Share", "Recall", "Precision", "Model's recall", "Model's precision"]
+    return [header, *rows[:_MOST_EXPERTS]] if rows else []
+
+
+def speciality_rows(test: Json) -> Rows:
+    """A header and a row for each place where an expert is strong or weak, or nothing."""
+    experts, loads = (test["behaviour"] or {}).get("experts", {}), test["forecast"]["loads"]
+    rows = [
+        [name, f"{kind} on {place['where']}", percent(place["accuracy"]), f"{place['answers']:,}"]
+        for name in sorted(experts, key=lambda name: -loads[name])
+        for kind in ("strong", "weak")
+        for place in experts[name][kind]
+    ]
+    return [["Expert", "Is", "Right", "Answers"], *rows[: 2 * _MOST_EXPERTS]] if rows else []
+
+
+def fit_sentences(test: Json) -> list[str]:
+    """What was fitted, where that was chosen and not given."""
+    sentences, annotators = list(filter(None, [test["learner"]])), test["behaviour"]
+    if annotators and annotators["half_life"]:
+        sentences.append(
+            "The experts have changed over time, so recent answers count for more. The half-life "
+            f"is {annotators['half_life']:.2g} (in days, or the units of --time), or 25 later "
+            "answers if that is longer."
+        )
+    plain = annotators and "inputs" not in annotators["depends_on"] and not speciality_rows(test)
+    if plain and len(annotators["experts"]) > 1:
+        sentences.append("No expert shows a speciality that their colleagues lack.")
+    return sentences
+
+
+def is_replay_the_forecast(test: Json) -> bool:
+    """As it is where everyone answered every case, and every truth is known."""
+    forecast = test["forecast"]
+    same = abs(forecast["cost"] - test["system_cost"]) < 1e-9
+    return same and abs(forecast["deferred"] + test["coverage"] - 1) < 1e-9
+
+
+def replay_sentence(test: Json) -> str:
+    figure = f"{percent(test['system_accuracy'])} right"
+    if test["criterion"] == "cost":
+        figure = f"a cost of {cost(test['system_cost'])}"
+    return (
+        f"Replay, in which a case can go only to those who answered it in the log: {figure}, "
+        f"with {percent(1 - test['coverage'])} deferred. New cases have no such limit, and the "
+        "forecast is for those."
+    )
+
+
+def _worth_showing(baseline: str, test: Json) -> bool:
+    forecast = test["forecast"]
+    if baseline == "best_expert":
+        return len(forecast["loads"]) > 1
+    if baseline in ("people", "threshold") and "mix" in forecast["baselines"]:
+        return False
+    if baseline == "constant":
+        commonest = max(row["share"] for row in forecast["classes"].values())
+        beats_system = forecast["baselines"][baseline][f"{test['criterion']}_gain"] < 0
+        return test["criterion"] == "cost" or commonest > 1 - _RARE or beats_system
+    return True
+
+
+def _within(interval: list[float] | None, shown: Callable[[float], str]) -> str:
+    return f" (95% interval {' to '.join(map(shown, interval))})" if interval else ""

@@ -1,0 +1,167 @@
+"""Choosing the terms, their shrinkage and the half-life by cross-validated log loss."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from l2d.core.parts.annotators import logit, sigmoid
+from l2d.models.shifts import Step
+from l2d.training.annotators.record import Record, fading
+from l2d.training.annotators.regression import Fitted, Recipe, find_steps, fit
+
+_FEWEST_ANSWERS = 30
+_FEWEST_FOR_THREADS = 20_000  # With fewer, the folds would queue for Python's lock.
+_PERIODS = 24
+_AHEAD = 0.1  # Of the time that the record spans.
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Chosen:
+    """A recipe, with the fit of each fold, and the log-odds that those give out of fold."""
+
+    recipe: Recipe
+    folds: dict[int, Fitted]
+    logits: np.ndarray
+
+
+def choose_terms(record: Record, threads: int) -> Chosen:
+    """Add one kind of term after another. Each stays if it lowers the loss by a standard error."""
+    search = _Search(record, threads if len(record) >= _FEWEST_FOR_THREADS else 1)
+    best = search.tried(Recipe())
+    if len(record) < _FEWEST_ANSWERS:
+        return best
+    best = search.along(
+        best, (replace(best.recipe, pseudo=each) for each in (25.0, 125.0)), caution=0
+    )
+    if record.ease.any():
+        best = search.along(best, [replace(best.recipe, hardness=True)])
+    if not (variance := float(record.features[:: 1 + len(record) // 5000].var(0).sum())):
+        return best
+    if search.find_steps(best):
+        best = search.along(best, [replace(best.recipe, steps=True)])
+    # The strongest penalty lets all the inputs together move the log-odds by about a quarter.
+    penalties = [16.0 * variance / 4**step for step in range(7)]
+    best = search.along(best, (replace(best.recipe, shared=each) for each in penalties))
+    if record.n_experts > 1:
+        without_steps = (
+            search.tried(replace(best.recipe, steps=False)) if best.recipe.steps else None
+        )
+        best = search.along(best, (replace(best.recipe, own=each) for each in penalties))
+        if without_steps is not None:  # A slanted border is drawn better by slopes alone.
+            plain = without_steps.recipe
+            sloped = search.along(without_steps, (replace(plain, own=each) for each in penalties))
+            best = min(best, sloped, key=lambda each: record.losses(each.logits).sum())
+    return best
+
+
+def fit_all(record: Record, recipe: Recipe) -> Fitted:
+    """The chosen recipe, fitted on the whole record."""
+    if not recipe.steps:
+        return fit(record, recipe, [])
+    plain = fit(record, Recipe(recipe.pseudo, recipe.hardness), [])
+    return fit(record, recipe, find_steps(record, plain.logits(record)))
+
+
+def choose_half_life(record: Record, logits: np.ndarray) -> float | None:
+    """The one under which each period's answers are best foretold from those before, if any.
+
+    `logits` are out of fold. They stand for how hard each answer was, so that an expert does not
+    seem to change when it is only their cases that do.
+    """
+    span = float(record.ages.max(initial=0))
+    if not span or len(record) < 4 * _FEWEST_ANSWERS:
+        return None
+    counts = np.maximum(np.bincount(record.expert, minlength=record.n_experts), 1)
+    means = np.bincount(record.expert, logits, record.n_experts) / counts
+    offsets = logits - means[record.expert] + logit(record.right.mean())
+    options = [span / 2**step for step in range(1, 6)]
+    plain, *others = (_foretold(record, offsets, each) for each in (None, *options))
+    best = min(others, key=np.sum)
+    if not _is_lower(best, plain, caution=1.5):
+        return None
+    # The longest that is not clearly worse, since it leaves the steadier record.
+    return next(
+        h for h, losses in zip(options, others, strict=True) if not _is_lower(best, losses, 1)
+    )
+
+
+def _foretold(record: Record, offsets: np.ndarray, half_life: float | None) -> np.ndarray:
+    """Each answer's loss, under its expert's level as it was known well before its period.
+
+    A model is used for a while after its last answer, so it is tried that far ahead.
+    """
+    edges = np.unique(np.quantile(record.ages, np.linspace(0, 0.9, _PERIODS), method="lower"))
+    period = np.searchsorted(edges, record.ages, side="right") - 1
+    logits, levels, later = offsets.copy(), np.zeros(record.n_experts), record.later()
+    for now in range(len(edges) - 2, -1, -1):
+        known_at = edges[now + 1] + _AHEAD * record.ages.max()
+        past = record.ages >= known_at
+        expert, right, base = record.expert[past], record.right[past], offsets[past]
+        weights = record.weights[past]
+        if half_life is not None:
+            to_come = np.bincount(record.expert[~past], minlength=len(levels))[expert]
+            weights = weights * fading(
+                record.ages[past] - known_at, later[past] - to_come, half_life
+            )
+        for _ in range(4):  # Newton's steps, from the last period's levels.
+            probs = sigmoid(base + levels[expert])
+            slope = np.bincount(expert, weights * (right - probs), len(levels)) - levels
+            curvature = np.bincount(expert, weights * probs * (1 - probs), len(levels)) + 1
+            levels += np.clip(slope / curvature, -1, 1)
+        logits[period == now] += levels[record.expert[period == now]]
+    # Routing compares the experts, so the busiest must not have all the say.
+    cell = period * record.n_experts + record.expert
+    return record.losses(logits) / np.sqrt(np.bincount(cell)[cell])
+
+
+def _is_lower(losses: np.ndarray, others: np.ndarray, caution: float) -> bool:
+    """By `caution` standard errors of the paired difference."""
+    saved = others - losses
+    return bool(saved.sum() > caution * saved.std() * np.sqrt(len(saved)))
+
+
+class _Search:
+    def __init__(self, record: Record, threads: int) -> None:
+        self._record, self._threads = record, threads
+        self._folds = {
+            fold: (record.where(record.fold != fold), record.where(record.fold == fold))
+            for fold in np.unique(record.fold).tolist()
+        }
+        self._steps: dict[int, list[Step]] = {}
+
+    def find_steps(self, so_far: Chosen) -> bool:
+        """In each fold, without its own answers. Whether any was found."""
+        self._steps = self._without_each_fold(
+            lambda fold, others: (
+                find_steps(others, so_far.folds[fold].logits(others)) if len(others) else []
+            )
+        )
+        return any(self._steps.values())
+
+    def tried(self, recipe: Recipe) -> Chosen:
+        fits = self._without_each_fold(
+            lambda fold, others: fit(others, recipe, self._steps.get(fold, []))
+        )
+        logits = np.empty(len(self._record))
+        for fold, (_, own) in self._folds.items():
+            logits[self._record.fold == fold] = fits[fold].logits(own)
+        return Chosen(recipe, fits, logits)
+
+    def along(self, start: Chosen, path: Iterable[Recipe], caution: float = 1) -> Chosen:
+        """Follow a path while the loss falls. Its end replaces `start` if it is clearly lower."""
+        best, losses = start, self._record.losses
+        for recipe in list(path):
+            tried = self.tried(recipe)
+            if losses(tried.logits).sum() >= losses(best.logits).sum():
+                break
+            best = tried
+        return best if _is_lower(losses(best.logits), losses(start.logits), caution) else start
+
+    def _without_each_fold(self, work: Callable[[int, Record], _T]) -> dict[int, _T]:
+        with ThreadPoolExecutor(self._threads) as pool:
+            found = pool.map(lambda fold: work(fold, self._folds[fold][0]), self._folds)
+            return dict(zip(self._folds, found, strict=True))

@@ -1,0 +1,153 @@
+"""From a problem and its fitted classifier to the behaviour of its experts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import joblib
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from l2d.core import seeding
+from l2d.core.parts.annotators import AnnotatorModel, ease, sigmoid
+from l2d.data.feedback import Answers
+from l2d.data.splits import folds_of
+from l2d.evaluation.specialities import specialities
+from l2d.models.ensemble import flat
+from l2d.models.shifts import Shifts
+from l2d.training.annotators.choosing import Chosen, choose_half_life, choose_terms, fit_all
+from l2d.training.annotators.record import Record
+from l2d.training.annotators.regression import Fitted, is_sparse
+from l2d.training.annotators.replies import best_softening, with_confidence, with_hints
+from l2d.training.fitter import Fit
+from l2d.training.problem import Problem
+
+_FOLDS = 4
+_MOST_ANSWERS, _MOST_CELLS = 60_000, 8_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """`account` says what the behaviour depends on, and where each expert is strong or weak."""
+
+    annotators: AnnotatorModel
+    shifts: Shifts
+    account: dict[str, Any]
+
+
+class AnnotatorFitter:
+    """Learns from the answers to the cases that the classifier learned from."""
+
+    def __init__(self, problem: Problem, fit: Fit, seed: int) -> None:
+        self._problem, self._rows, self._eta = problem, fit.rows, fit.out_of_fold
+        self._answers, self._labels = problem.known_answers(fit.rows), problem.labels[fit.rows]
+        self._rng = seeding.generator(seed, "behaviour")
+        self._fold = folds_of(problem.cases.units[fit.rows], self._labels, _FOLDS, self._rng)
+        weights = problem.weights(fit.rows)
+        self._weights = np.ones(len(fit.rows)) if weights is None else weights
+        self._ages = np.zeros(len(fit.rows))
+        if (times := problem.cases.times) is not None:
+            ages = times[fit.rows].max() - times[fit.rows]
+            self._ages = ages / np.timedelta64(1, "D") if times.dtype.kind == "M" else ages
+
+    def fit(self, threads: int | None) -> Learned:
+        threads = threads or joblib.cpu_count()
+        with threadpool_limits(1):  # The products are small, and many.
+            record = self._record()
+            chosen = choose_terms(record, threads)
+            if (half_life := choose_half_life(record, chosen.logits)) is not None:
+                record = record.decayed(half_life)
+                chosen = choose_terms(record, threads)
+            fitted = fit_all(record, chosen.recipe)
+            annotators = self._annotators(fitted, self._answers, half_life)
+            softening = self._softening(chosen, half_life)
+        annotators = with_hints(annotators, self._answers, record, chosen.logits)
+        annotators = replace(annotators, softening=np.array(softening))
+        return Learned(
+            annotators, fitted.shifts, self._account(record, chosen, half_life, softening)
+        )
+
+    def _record(self) -> Record:
+        answers, task = self._answers.decided(), self._problem.task
+        features = self._problem.inputs.features
+        features = features if features.ndim == 2 else np.empty((len(features), 0))  # No pixels.
+        width = features.shape[1] // (4 if is_sparse(features) else 1)
+        most = min(_MOST_ANSWERS, _MOST_CELLS // max(width, 1))
+        # Where answers are too many, each expert keeps a like number, so a rare one loses none.
+        turn = replace(answers, case=answers.expert).ranks(self._rng.random(len(answers)))
+        kept = np.argsort(turn, kind="stable")[:most]
+        answers = answers.where(kept[np.lexsort((answers.case[kept], answers.expert[kept]))])
+        case, labels, weights = (
+            answers.case,
+            self._labels[answers.case],
+            self._weights[answers.case],
+        )
+        return Record(
+            features=flat(features[self._rows[case]]),
+            case=case,
+            expert=answers.expert.astype(np.int64),
+            label=labels,
+            right=answers.right(self._labels),
+            ease=np.zeros((len(case), 2)) if self._eta is None else ease(self._eta[case, labels]),
+            weights=weights * weights.sum() / max(weights @ weights, 1e-300),
+            ages=self._ages[case],
+            fold=self._fold[case],
+            n_experts=task.n_experts,
+            n_classes=task.n_classes,
+        )
+
+    def _annotators(
+        self, fitted: Fitted, answers: Answers, half_life: float | None
+    ) -> AnnotatorModel:
+        weights = self._weights[answers.case] * 0.5 ** (
+            self._ages[answers.case] / (half_life or np.inf)
+        )
+        counts = answers.counts(self._labels, self._problem.task.n_classes, weights)
+        annotators = with_confidence(
+            AnnotatorModel.from_counts(counts), answers.decided(), self._labels
+        )
+        return replace(annotators, accuracy=sigmoid(fitted.levels), hardness=fitted.hardness)
+
+    def _softening(self, chosen: Chosen, half_life: float | None) -> list[float]:
+        """For 1, 2, 3 and all of a case's answers. Without an honest η, answers count in full."""
+        if self._eta is None or not chosen.folds:
+            return [1.0]
+        answers, rows = self._answers, np.arange(len(self._rows))[:: 1 + len(self._rows) // 20_000]
+        features = self._problem.inputs.features[self._rows[rows]]
+        annotator_models = {}
+        for fold, fitted in chosen.folds.items():
+            others = answers.where(self._fold[answers.case] != fold)
+            annotator_models[fold] = (
+                self._annotators(fitted, others, half_life),
+                fitted.shifts(features),
+            )
+        answers, folds, labels = answers.of(rows).decided(), self._fold[rows], self._labels[rows]
+        most = int(np.bincount(answers.case).max(initial=1))
+        counts = [*range(1, min(most, 4)), most]
+        some = (answers.at_most(count, self._rng) for count in counts)
+        return [
+            best_softening(
+                annotator_models, folds, self._eta[rows], each, labels, self._weights[rows]
+            )
+            for each in some
+        ]
+
+    def _account(
+        self, record: Record, chosen: Chosen, half_life: float | None, softening: list[float]
+    ) -> dict[str, Any]:
+        recipe, problem = chosen.recipe, self._problem
+        by_inputs = recipe.steps or recipe.shared is not None or recipe.own is not None
+        depends = {
+            "class": True,
+            "hardness": recipe.hardness,
+            "inputs": by_inputs,
+            "time": half_life,
+        }
+        cases = problem.source.described.take(self._rows[record.case])
+        return {
+            "depends_on": [name for name, does in depends.items() if does],
+            "half_life": half_life,
+            "softening": softening,
+            "experts": specialities(
+                problem.task, cases, record.expert, record.label, record.right, record.weights
+            ),
+        }
