@@ -3,14 +3,22 @@
 import pytest
 
 from l2d.api.router import open_service
-from l2d.serving.service import Options
+from l2d.serving.service import Period
 
 
-def client_of(run, *, store=None, token=None, rule=None, roster=None, **options):
+def service_of(run, store=None, **changes):
+    return open_service(run, store, Period(), {}, **changes)
+
+
+def app_of(run, store=None, token=None, **changes):
     pytest.importorskip("fastapi", reason="needs the extra serve")
-    from fastapi.testclient import TestClient
-
     from l2d.serving.app import make_app
 
-    service = open_service(run, Options(**options), store, rule, roster, None, {})
-    return TestClient(make_app(service, token))
+    return make_app(service_of(run, store, **changes), token)
+
+
+def client_of(run, store=None, token=None, **changes):
+    app = app_of(run, store, token, **changes)
+    from fastapi.testclient import TestClient
+
+    return TestClient(app)

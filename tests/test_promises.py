@@ -15,6 +15,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+import clients
 import numpy as np
 import onnx
 import pytest
@@ -22,14 +23,12 @@ import typer
 
 import l2d
 import l2d.testing
-from l2d.api.router import open_service
 from l2d.cli.main import app
 from l2d.core.parts import factory
 from l2d.core.settings import presets, specs
 from l2d.core.settings.config import Config
 from l2d.runs import layout
 from l2d.runs.folder import RunFolder
-from l2d.serving.service import Options
 
 HERE = Path(__file__).resolve().parent
 FIXTURES = sorted(path.parent for path in HERE.glob("fixtures/*/*/expected.json"))
@@ -105,16 +104,24 @@ def test_a_stored_store_writes_its_log_repeats_its_decisions_and_goes_on(fixture
     assert_holds(as_lists(l2d.log(store, out="log.csv")), expected["log"])
     assert len(Path("log.csv").read_bytes().splitlines()) == 1 + len(expected["log"]["case"])
     monkeypatch.setattr("l2d.serving.ledger.now", lambda: datetime.fromisoformat(expected["time"]))
-    run, roster = FORMAT_2 / "consult/run", expected["started with"]
-    service = open_service(run, Options(), store, None, roster, None, {})
+    run = fixture.with_name(f"format-{1 + int(fixture.name.partition('-')[2])}") / "consult/run"
+    roster = expected["started with"]
+    service = clients.service_of(run, store, roster=roster)
     assert service.decide(expected["cases"]) == expected["decisions"]
     assert service.answer(expected["answers"]) == expected["replies"]
-    assert_holds(dataclasses.asdict(service.state()), expected["books"])
+    state, then = service.state(), expected["books"]
+    assert (state.period, state.usage.loads) == (
+        then["period"],
+        then.get("loads") or then["places"],
+    )
+    assert_holds(vars(state.usage), {name: then[name] for name in ("cases", "deferred", "money")})
+    # In the first format, a price of 0 stood for none.
+    assert state.roster == [seat | {"price": seat["price"] or None} for seat in then["roster"]]
     due = next(each for each in reversed(expected["decisions"]) if each["deferred"])
     (heard,) = service.answer([{"id": due["id"], "expert": due["expert"], "answer": "fraud"}])
     assert heard["expert"] != due["expert"]
     service.decide([expected["cases"][0] | {"case": "new"}])
-    assert service.state().cases == len(expected["cases"]) + 1
+    assert service.state().usage.cases == len(expected["cases"]) + 1
     service.close()
 
 
@@ -224,8 +231,8 @@ def served_surface():
     for kind in ("consult", "outcomes"):
         cases, store = expected_of(FORMAT_2 / kind)["cases"], f"{kind}.db"
         rows = [dict(zip(cases, row, strict=True)) for row in zip(*cases.values(), strict=True)]
-        run, options = l2d.load_run(FORMAT_2 / kind / "run"), Options(explore=0.1, audit=0.1)
-        service = open_service(run, options, store, None, None, None, {})
+        run = l2d.load_run(FORMAT_2 / kind / "run")
+        service = clients.service_of(run, store, explore=0.1, audit=0.1)
         client, case, expert = TestClient(make_app(service, None)), rows[0]["case"], run.experts[0]
         for method, path, body in [
             ("PUT", "/v1/roster", {"roster": [{"expert": expert, "capacity": 9, "price": 0.01}]}),

@@ -20,8 +20,8 @@ from worlds import Posts
 
 import l2d
 from l2d.api.monitor import watches_of
-from l2d.api.new_log import NewLog
-from l2d.data.terms import Terms
+from l2d.inference.new_log import NewLog
+from l2d.inference.predictor import Predictor
 from l2d.monitoring.checks import judge
 from l2d.monitoring.growing_log import GrowingLog
 from l2d.runs.folder import RunFolder
@@ -73,11 +73,9 @@ def later_log(run: l2d.Run, seed: int, scenario: Scenario) -> pd.DataFrame:
 def first_alarms(run: l2d.Run, log: pd.DataFrame) -> dict[str, int]:
     """The day on which each check first raised an alarm."""
     folder = RunFolder(run.path)
-    new = NewLog.read(folder, folder.settings, Terms(), log, None, GrowingLog)
+    new = NewLog.read(Predictor.load(folder, {}), log, None, GrowingLog)
     assert isinstance(new.log, GrowingLog)
-    rows = new.log.in_order()
-    cases, feedback = new.cases.take(rows), new.feedback.take(rows)
-    watches = watches_of(folder, folder.settings, new.scorer, new.evidence, cases, feedback)
+    watches = watches_of(folder, new.take(new.log.in_order()))
     found: dict[str, int] = {}
     for day, count in log.day.astype(int).value_counts().sort_index().cumsum().items():
         for check in judge([watch.until(count) for watch in watches]):

@@ -12,17 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from l2d.api.train import train_job
-from l2d.api.trained import Trained
 from l2d.core.errors import InputError
 from l2d.core.files import StrPath
 from l2d.core.parts.backbone import Backbone
 from l2d.core.parts.task import Task
 from l2d.core.progress import log
-from l2d.data.names import key
-from l2d.data.terms import Terms
+from l2d.data.cases import Column
+from l2d.data.names import MISSING_WORDS, key, positions
+from l2d.inference.predictor import Predictor, policy_of
 from l2d.runs.folder import RunFolder
 from l2d.tables.frames import cell_text, frame_columns, is_missing
-from l2d.tables.table import MISSING_WORDS
 from l2d.tables.words import behaves_as_a_class
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
@@ -111,20 +110,23 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         with tempfile.TemporaryDirectory() as scratch:
             job = Job(plan)
             run = RunFolder(train_job(job, Path(self.runs or scratch)))
-            self._trained = Trained(run.settings, run.model_evidence(), job.scorer)
+            self._run = run.settings, run.model_evidence()
+            self._scorer, self._rule = job.scorer, plan.rule
             self.test_, self.experts_ = run.metrics["test"], list(run.header.task.experts)
-        self._rule = plan.rule
+        self._classes = list(run.header.task.classes)
+        if self.model is None or not hasattr(self.model, "classes_"):
+            spelled = dict(zip(_words(labels), labels.tolist(), strict=True))
+            self.classes_ = np.array(sorted(spelled.get(name, name) for name in self._classes))
         return self
 
     def decide(self, X: Any, *, rule: Any = None, roster: Any = None, reviews: Any = None) -> Any:
         """The queue, with the columns of `l2d predict`: a data frame for one, else a dict."""
         check_is_fitted(self)
-        trained = self._trained.with_reviews(reviews)
-        policy = trained.policy(rule or self._rule, roster)
-        queue = trained.decide(policy, trained.read(self._columns(X), policy.terms).cases)
+        queue = self._predictor(rule, roster, reviews=reviews).predict(self._columns(X))
         queue.pop("row", None)
-        position = {key(cell_text(label)): i for i, label in enumerate(self.classes_.tolist())}
-        queue["prediction"] = self.classes_[[position[key(name)] for name in queue["prediction"]]]
+        queue["prediction"] = self.classes_[
+            positions(Column.of(queue["prediction"]), _words(self.classes_).tolist())
+        ]
         return type(X)(queue, index=X.index) if hasattr(X, "iloc") and X.ndim == 2 else queue
 
     def predict(self, X: Any) -> np.ndarray:
@@ -134,14 +136,17 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The model's class probabilities, in the order of `classes_`."""
         check_is_fitted(self)
-        trained = self._trained
-        estimates = trained.scorer.estimates(trained.read(self._columns(X), Terms()).cases)
-        probs = trained.policy(self._rule).class_probs(estimates)
+        predictor = self._predictor()
+        cases = predictor.read(self._columns(X)).cases
+        probs = predictor.policy.class_probs(predictor.estimates(cases))
         if probs is None:
             raise InputError("This surrogate gives no class probabilities. Use separate or lova.")
-        names = list(map(key, trained.evidence.task.classes))
-        order = [names.index(key(cell_text(label))) for label in self.classes_.tolist()]
+        order = positions(Column.of(_words(self.classes_)), self._classes)
         return probs[:, order] / probs.sum(1, keepdims=True)
+
+    def _predictor(self, rule: Any = None, roster: Any = None, reviews: Any = None) -> Predictor:
+        policy = policy_of(*self._run, rule or self._rule, roster, reviews=reviews)
+        return Predictor(self._scorer, policy)
 
     def _has_a_class_minus_one(self, labels: np.ndarray, team: dict[str, np.ndarray]) -> bool:
         """scikit-learn writes −1 for an unknown label, but it is also one of −1 and +1."""

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from l2d.api.new_log import NewLog, learned_ids
-from l2d.api.trained import CHANGEABLE, changed_config
 from l2d.core.errors import InputError, listing, unknown
-from l2d.core.files import StrPath
+from l2d.core.files import StrPath, check_output
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
 from l2d.core.progress import log
@@ -17,18 +15,17 @@ from l2d.core.settings.config import Config
 from l2d.data.cases import Column
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.names import key
-from l2d.data.propensities import fit_propensities, guess_of, traits_of
 from l2d.data.splits import too_recent
-from l2d.data.terms import Terms
 from l2d.evaluation.case_rows import case_rows
 from l2d.evaluation.metrics import check_names, installed_metrics, metric_name
 from l2d.evaluation.summary import summarise
+from l2d.inference.new_log import NewLog, learned_ids
+from l2d.inference.predictor import CHANGEABLE, Predictor, changed_config, policy_of
 from l2d.models import drift
-from l2d.policy.checks import announce_terms, warn_of_idle_limits
+from l2d.policy.checks import warn_of_idle_limits
 from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
-from l2d.tables.terms import read_terms
 
 
 def evaluate(
@@ -53,19 +50,20 @@ def evaluate(
     folder = RunFolder.open(run)
     if cases is not None:
         inputs = [dataset, reviews, roster, costs, *folder.files]
-        spreadsheet.check_output(Path(cases), inputs)
+        check_output(Path(cases), inputs, spreadsheet.FORMATS)
     metrics = _metrics(folder, settings.pop("metrics", metric))
-    config = changed_config(folder, settings)
-    terms = read_terms(config, folder.header.task.classes, roster=roster, costs=costs)
-    announce_terms(terms, folder.header.task)
+    changes = {"rule": rule, "roster": roster, "costs": costs}
     if dataset is not None:
-        evidence, test, found = _new_log(folder, config, terms, dataset, reviews)
+        policy, test, found = _new_log(
+            folder, Predictor.load(folder, settings, **changes), dataset, reviews
+        )
     elif reviews is not None:
         raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
     else:
-        evidence, test, found = folder.evidence(), folder.test(), []
+        policy = policy_of(changed_config(folder, settings), folder.evidence(), **changes)
+        test, found = folder.test(), []
+    config, terms, evidence = policy.config, policy.terms, policy.evidence
     warn_of_idle_limits(terms, test.cases, evidence.validation.cases)
-    policy = Policy.of(config, evidence, terms, rule)
     groups = None if group is None else _group(group, test, config, evidence)
     used = config.model_dump(mode="json", include=set(CHANGEABLE))
     used["rule"] = factory.describe(policy.rule)
@@ -105,38 +103,28 @@ def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Colu
 
 
 def _new_log(
-    run: RunFolder, config: Config, terms: Terms, dataset: Any, reviews: Any
-) -> tuple[Evidence, HeldOut, list[str]]:
-    """The evidence with any new reviewers, the log's cases, and what casts doubt on them."""
-    if not config.replies:
-        raise InputError(
-            f"{run.path} was not trained on a review log, and reads none. Leave out --dataset."
-        )
-    new, task = NewLog.read(run, config, terms, dataset, reviews), run.header.task
-    read, cases, evidence, scorer, reader = new.log, new.cases, new.evidence, new.scorer, new.reader
-    if cases.ids is not None:
-        _warn_of_known_ids(cases.ids, run, evidence)
-    rows = np.setdiff1d(np.arange(len(cases)), too_recent(cases, read.feedback.labels))
-    cases, feedback = cases.take(rows), new.feedback.take(rows)
-    if not (feedback.labels >= 0).any():
-        raise InputError(f"No case of {read.table.name} has a label. Fill in {config.label}.")
-    inputs = scorer.inputs(cases, evidence)
-    estimates = scorer.model.estimates(inputs)
-    propensities = fit_propensities(
-        traits_of(cases, inputs.features, estimates),
-        feedback,
-        cases.units,
-        guess_of(estimates, task.n_classes),
-    )
-    held = HeldOut.of(cases, estimates, replace(feedback, propensities=propensities), terms)
-    doubts = [*read.warnings, *drift.changes(reader.features, reader.profiles, cases)]
-    return evidence, held, [doubt for doubt in doubts if doubt not in run.header.doubts]
-
-
-def _warn_of_known_ids(ids: Column, run: RunFolder, evidence: Evidence) -> None:
-    used = learned_ids(run, evidence)
-    if seen := sum(name in used for name in ids.values()):
+    run: RunFolder, predictor: Predictor, dataset: Any, reviews: Any
+) -> tuple[Policy, HeldOut, list[str]]:
+    """The policy with any new reviewers, the log's cases, and what casts doubt on them."""
+    new = NewLog.read(predictor, dataset, reviews)
+    used, policy, ids = learned_ids(run), new.predictor.policy, new.cases.ids
+    if ids and (seen := sum(name in used for name in ids.values())):
         log.warning(
-            f"{seen:,} of these {len(ids.codes):,} cases have an id that the run learned from, "
+            f"{seen:,} of these {len(new.cases):,} cases have an id that the run learned from, "
             "which flatters it. Remove them for a fair test."
         )
+    new = new.take(
+        np.setdiff1d(np.arange(len(new.cases)), too_recent(new.cases, new.feedback.labels))
+    )
+    if not (new.feedback.labels >= 0).any():
+        raise InputError(
+            f"No case of {new.log.table.name} has a label. Fill in {policy.config.label}."
+        )
+    estimates, features = new.scored()
+    feedback = replace(new.feedback, propensities=new.propensities(new.cases, estimates, features))
+    doubts = [
+        *new.log.warnings,
+        *drift.changes(new.encoder.features, new.encoder.profiles, new.cases),
+    ]
+    held = HeldOut.of(new.cases, estimates, feedback, policy.terms)
+    return policy, held, [doubt for doubt in doubts if doubt not in run.header.doubts]

@@ -5,11 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from l2d.api.trained import Trained, changed_config
-from l2d.core.errors import InputError
-from l2d.core.files import StrPath, write_whole
+from l2d.core.files import StrPath, check_output, write_whole
 from l2d.inference.exporting import as_onnx, feeds_of
 from l2d.inference.exporting_check import checked, own_estimates, probes
+from l2d.inference.predictor import Predictor
 from l2d.models.encoder import TableEncoder
 from l2d.models.features import Category
 from l2d.runs.folder import RunFolder
@@ -22,26 +21,19 @@ def export(run: StrPath, *, out: StrPath, rule: Any = None) -> Path:
     stands in for the run's, whose price can decide which estimates of the experts are used.
     """
     folder, path = RunFolder.open(run), Path(out)
-    if path.suffix.lower() != ".onnx" or path.is_dir():
-        raise InputError(f"Cannot write {path}. Give a file name that ends in .onnx.")
-    if folder.path.resolve() in path.resolve().parents:
-        raise InputError(
-            f"{path} lies in the run {folder.path}, which stays as it is. Write elsewhere."
-        )
-    trained = Trained.load(folder, changed_config(folder, {"device": "cpu"}))
-    scorer, policy = trained.scorer, trained.policy(rule)
-    task, reader = policy.task, scorer.reader
-    classes = list(task.classes) if task.has_model else []
-    facts: dict[str, Any] = {"classes": classes, "experts": list(task.experts)}
+    check_output(path, folder.files, [".onnx"])
+    predictor = Predictor.load(folder, {"device": "cpu"}, rule=rule)
+    task, reader = predictor.policy.task, predictor.scorer.reader
+    facts: dict[str, Any] = {"classes": list(task.classes), "experts": list(task.experts)}
     if isinstance(reader, TableEncoder):
         facts |= {"inputs": _input_names(reader), "encoding": _encoding(reader)}
     else:
         facts |= {"inputs": [], "encoding": {"shape": reader.shape}}
     metadata = {name: json.dumps(value) for name, value in facts.items()}
-    inputs = probes(scorer, task.n_classes)
-    own = own_estimates(scorer, policy, inputs)  # First, since this refuses a bad stored graph.
-    model = as_onnx(scorer, policy, trained.config, inputs, metadata)
-    write_whole(path, checked(model, feeds_of(inputs, scorer), own))
+    inputs = probes(predictor.scorer, task.n_classes)
+    own = own_estimates(predictor, inputs)  # First, since this refuses a bad stored graph.
+    model = as_onnx(predictor, inputs, metadata)
+    write_whole(path, checked(model, feeds_of(inputs, predictor.schema), own))
     return path
 
 
@@ -52,7 +44,8 @@ def _input_names(reader: TableEncoder) -> list[str]:
         if isinstance(feature, Category):
             names += [f"{feature.name}={value}" for value in feature.values]
         else:
-            names += [feature.name, f"{feature.name} is missing"][: feature.width]
+            names += [feature.name, *[f"{feature.name} is missing"] * feature.gaps]
+            names += [f"{feature.name} is {value:.12g}" for value in feature.sentinels]
     return names + [f"embedding {i}" for i in range(len(reader.embedding.mean))]
 
 
@@ -61,9 +54,9 @@ def _encoding(reader: TableEncoder) -> dict[str, Any]:
     encoding: dict[str, Any] = {"features": list(map(asdict, reader.features))}
     if reader.embedding.mean:
         encoding["embedding"] = asdict(reader.embedding)
-        del encoding["embedding"]["device"]
-    if reader.probs:
-        encoding["model_probs"] = reader.probs
-    if reader.model_label is not None:
-        encoding["model_label"] = asdict(reader.model_label) | {"mistakes": reader.mistakes}
+        del encoding["embedding"]["device"], encoding["embedding"]["signatures"]
+    if reader.schema.probs:
+        encoding["model_probs"] = reader.schema.probs
+    if reader.schema.model_label is not None:
+        encoding["model_label"] = asdict(reader.schema.model_label) | {"mistakes": reader.mistakes}
     return encoding

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from l2d.core.errors import InputError, import_extra
-from l2d.core.files import StrPath
+from l2d.core.files import StrPath, check_output
 from l2d.inference.columns import Columns
 from l2d.serving.ledger import StoreDown
 from l2d.serving.log import Layout, log_columns
@@ -21,7 +21,7 @@ def log(store: StrPath, *, out: StrPath | None = None) -> Columns:
     opened = Store(store, create=False)
     try:
         if out is not None:
-            spreadsheet.check_output(Path(out), [opened.file])
+            check_output(Path(out), [opened.file], spreadsheet.FORMATS)
         if (run := opened.last_run()) is None:
             raise InputError(f"The store {opened.name} holds no decision yet. Send it some cases.")
         columns = log_columns(opened.records(), Layout(**opened.layout_of(run)))

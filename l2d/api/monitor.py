@@ -7,26 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from l2d.api.new_log import NewLog, learned_ids
-from l2d.api.trained import changed_config
-from l2d.core.errors import InputError, listing
-from l2d.core.files import StrPath
-from l2d.core.settings.config import Config
-from l2d.data.cases import Cases
-from l2d.data.feedback import Feedback, Propensities
-from l2d.data.heldout import Evidence, HeldOut
-from l2d.data.propensities import fit_propensities, guess_of, traits_of
+from l2d.core.errors import listing
+from l2d.core.files import StrPath, check_output
+from l2d.data.feedback import Propensities
+from l2d.data.heldout import HeldOut
+from l2d.data.names import position
 from l2d.data.terms import Terms
-from l2d.models.encoder import TableEncoder
-from l2d.models.scorer import Scorer
+from l2d.evaluation.summary import stored_summary
+from l2d.inference.new_log import NewLog, learned_ids
+from l2d.inference.predictor import Predictor
 from l2d.monitoring.account import Logged, account_of
 from l2d.monitoring.checks import judge
 from l2d.monitoring.growing_log import GrowingLog
 from l2d.monitoring.watches import Sample, Watch, column_watches, routing_watches
 from l2d.monitoring.wording import extent, tables_of
-from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
-from l2d.tables.terms import read_terms
 
 _TRUTHS_TO_FIT = 30
 
@@ -42,28 +37,19 @@ def monitor(
     """
     folder = RunFolder.open(run)
     if out is not None:
-        _check_page(Path(out), folder)
-    config = changed_config(folder, settings)
-    if not config.replies:
-        raise InputError(
-            f"{folder.path} was not trained on a review log, and reads none. Monitor a run that "
-            "was trained with --answer or --outcome."
-        )
-    terms = read_terms(config, folder.header.task.classes)
-    new = NewLog.read(folder, config, terms, log, reviews, GrowingLog)
+        check_output(Path(out), folder.files, [".html"])
+    new = NewLog.read(Predictor.load(folder, settings), log, reviews, GrowingLog)
     assert isinstance(new.log, GrowingLog)
     rows, notes = _unseen(new.log.in_order(), new, folder)
-    cases, feedback = new.cases.take(rows), new.feedback.take(rows)
-    checks = judge(
-        watches_of(folder, config, new.scorer, new.evidence, cases, feedback), new.log.timed
-    )
-    if strangers := new.evidence.task.experts[folder.header.task.n_experts :]:
+    checks = judge(watches_of(folder, new.take(rows)), new.log.timed)
+    known = folder.header.task.experts
+    if strangers := [name for name in new.log.experts if position(name, known) < 0]:
         notes.append(f"The run has no forecast for {listing(strangers)}. Retraining adds them.")
-    forecast = folder.metrics["test"].get("forecast", {})
+    forecast = stored_summary(folder)["forecast"]
     result = {
         "run": str(folder.path),
         "log": new.log.table.name,
-        **account_of(checks, _logged(new.log, new, rows, feedback), forecast, notes),
+        **account_of(checks, _logged(new.log, new, rows), forecast, notes),
         "warnings": [each for each in new.log.warnings if each not in folder.header.doubts],
     }
     if out is not None:
@@ -73,42 +59,29 @@ def monitor(
     return result
 
 
-def watches_of(
-    run: RunFolder,
-    config: Config,
-    scorer: Scorer,
-    evidence: Evidence,
-    cases: Cases,
-    feedback: Feedback,
-) -> list[Watch]:
-    """All that is watched in these cases, which come in the order of their arrival."""
-    terms = _without_capacities(read_terms(config, evidence.task.classes))
-    policy = Policy.of(config, evidence, terms)
+def watches_of(run: RunFolder, new: NewLog) -> list[Watch]:
+    """All that is watched in a log whose cases come in the order of their arrival."""
+    policy = new.predictor.policy
+    policy, evidence = policy.changed(terms=_without_capacities(policy.terms)), policy.evidence
     # After a refit, the test cases' estimates are those of another model.
-    held = [evidence.validation, evidence.calibration, None if config.refit else run.test()]
+    held = [evidence.validation, evidence.calibration, None if policy.config.refit else run.test()]
     own = [Sample(policy, each) for each in held if each is not None]
-    log = Sample(policy, _scored(scorer, evidence, cases, feedback))
-    reader = scorer.reader
-    assert isinstance(reader, TableEncoder)
-    rows = len(run.training_ids()) or sum(len(each.held.cases) for each in own)
     return [
-        *routing_watches(policy, own, log),
-        *column_watches(reader.features, reader.profiles, rows, cases),
+        *routing_watches(policy, own, Sample(policy, _scored(new))),
+        *column_watches(new.encoder.features, new.encoder.profiles, new.cases),
     ]
 
 
-def _scored(scorer: Scorer, evidence: Evidence, cases: Cases, feedback: Feedback) -> HeldOut:
-    """With the recorded chances of an audit, even while some truths are to come, or fitted ones."""
-    inputs = scorer.inputs(cases, evidence)
-    estimates, known = scorer.model.estimates(inputs), feedback.labels >= 0
-    audited = feedback.audit_probs
+def _scored(new: NewLog) -> HeldOut:
+    """With the recorded audit propensities, even while some truths are to come, or fitted ones."""
+    (estimates, features), known = new.scored(), new.feedback.labels >= 0
+    audited = new.feedback.audit_probs
     if audited is None or np.isnan(audited[known]).any():
         audited = None
         if _TRUTHS_TO_FIT <= known.sum() < len(known):
-            traits = traits_of(replace(cases, times=None), inputs.features, estimates)
-            guess = guess_of(estimates, evidence.task.n_classes)
-            audited = fit_propensities(traits, feedback, cases.units, guess).audited
-    return HeldOut(cases, estimates, replace(feedback, propensities=Propensities(audited=audited)))
+            audited = new.propensities(replace(new.cases, times=None), estimates, features).audited
+    feedback = replace(new.feedback, propensities=Propensities(audited=audited))
+    return HeldOut(new.cases, estimates, feedback)
 
 
 def _without_capacities(terms: Terms) -> Terms:
@@ -121,7 +94,7 @@ def _unseen(rows: np.ndarray, new: NewLog, run: RunFolder) -> tuple[np.ndarray, 
     """Those of the cases that the run was not made from, and a note."""
     if (ids := new.cases.ids) is None:
         return rows, []
-    used, tested = learned_ids(run, new.evidence), run.test().cases.ids
+    used, tested = learned_ids(run), run.test().cases.ids
     used.update(name for name in (tested.names if tested else ()) if not name.startswith("(row "))
     seen = np.array([name in used for name in ids.names])[ids.codes[rows]]
     if seen.all():
@@ -132,8 +105,9 @@ def _unseen(rows: np.ndarray, new: NewLog, run: RunFolder) -> tuple[np.ndarray, 
     return rows[~seen], [note] * bool(seen.any())
 
 
-def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray, feedback: Feedback) -> Logged:
-    team, weights = new.evidence.task.experts, new.cases.weights
+def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray) -> Logged:
+    team, weights = new.predictor.policy.task.experts, new.cases.weights
+    feedback = new.feedback.take(rows)
     deferred, loads = (
         np.average(each[rows], 0, None if weights is None else weights[rows])
         for each in log.sent(team, new.feedback)
@@ -149,12 +123,3 @@ def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray, feedback: Feedback) 
         loads=dict(zip(team, loads.tolist(), strict=True)),
         when=lambda position: log.when(rows[position]) or f"case {position + 1:,}",
     )
-
-
-def _check_page(page: Path, run: RunFolder) -> None:
-    if page.suffix.lower() != ".html" or page.is_dir():
-        raise InputError(f"Cannot write {page}. Give a file name that ends in .html.")
-    if run.path.resolve() in page.resolve().parents:
-        raise InputError(
-            f"{page} lies in the run {run.path}, which stays as it is. Write elsewhere."
-        )

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from l2d.api.trained import Extras, Trained, changed_config
-from l2d.core.files import StrPath
+from l2d.core.files import StrPath, check_output
 from l2d.core.progress import log
 from l2d.evaluation.promise import check_promise
 from l2d.evaluation.summary import stored_policy
 from l2d.inference.columns import Columns
-from l2d.policy.exploring import check_share
+from l2d.inference.predictor import Predictor
 from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
@@ -40,25 +39,18 @@ def predict(
     model, and `expert` is whom to ask next. `explain` adds each case's gain and a reason.
     `with_inputs` copies the table's own columns into the queue, which makes it next week's log.
     """
-    check_share("explore", explore)
-    check_share("audit", audit)
     folder = RunFolder.open(run)
     if out is not None:
-        spreadsheet.check_output(Path(out), [cases, roster, costs, reviews, answers, *folder.files])
-    config = changed_config(folder, settings)
+        check_output(
+            Path(out), [cases, roster, costs, reviews, answers, *folder.files], spreadsheet.FORMATS
+        )
     for warning in folder.metrics["test"]["warnings"]:
         log.warning(f"From training: {warning}")
-    trained = Trained.load(folder, config).with_reviews(reviews)
-    policy = trained.policy(rule, roster, costs)
-    if rule is not None and policy.rule.promise is not None:
-        _warn_if_refuted(policy, folder)
-    new, heard = trained.read(cases, policy.terms), None
-    if answers is not None:
-        policy, heard = trained.hearing(answers, new.cases, policy)
-    decided = trained.decide(policy, new.cases, Extras(explore, audit, heard, explain))
-    queue = {name: column[new.case_of_row] for name, column in decided.items()}
-    if with_inputs:
-        queue = trained.beside_inputs(queue, cases)
+    terms = {"rule": rule, "roster": roster, "costs": costs, "reviews": reviews}
+    predictor = Predictor.load(folder, settings, **terms, explore=explore, audit=audit)
+    if rule is not None and predictor.policy.rule.promise is not None:
+        _warn_if_refuted(predictor.policy, folder)
+    queue = predictor.predict(cases, answers, explain, with_inputs)
     if out is not None:
         spreadsheet.write_columns(Path(out), queue)
     return queue

@@ -5,14 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-from l2d.api.trained import Trained, changed_config
 from l2d.core.errors import InputError, import_extra
 from l2d.core.files import StrPath
-from l2d.policy.exploring import check_share
+from l2d.inference.predictor import Predictor
+from l2d.models.encoder import TableEncoder
 from l2d.runs.folder import RunFolder
 from l2d.serving.ledger import Ledger, Memory
 from l2d.serving.log import Layout
-from l2d.serving.service import Options, Service
+from l2d.serving.service import Period, Service
 
 
 class Router:
@@ -37,8 +37,14 @@ class Router:
         store: StrPath | None = None,
         **settings: Any,
     ) -> None:
-        options = Options(expected, period, explore, audit)
-        self._service = open_service(run, options, store, rule, roster, costs, settings)
+        changes = {
+            "rule": rule,
+            "roster": roster,
+            "costs": costs,
+            "explore": explore,
+            "audit": audit,
+        }
+        self._service = open_service(run, store, Period(period, expected), settings, **changes)
 
     def __enter__(self) -> Self:
         return self
@@ -78,22 +84,16 @@ class Router:
 
 
 def open_service(
-    run: StrPath,
-    options: Options,
-    store: StrPath | None,
-    rule: Any,
-    roster: Any,
-    costs: Any,
-    settings: Mapping[str, Any],
+    run: StrPath, store: StrPath | None, period: Period, settings: Mapping[str, Any], **changes: Any
 ) -> Service:
-    check_share("explore", options.explore)
-    check_share("audit", options.audit)
+    """`changes` are those to the run's policy."""
     folder = RunFolder.open(run)
-    trained = Trained.load(folder, changed_config(folder, settings))
-    policy, name = trained.policy(rule, roster, costs), _name_of(folder)
-    ledger = _ledger(store, folder)
-    ledger.name_run(name, asdict(Layout.of(trained.config, policy.task.experts)))
-    return Service(name, trained.config, trained.scorer, trained.evidence, policy, options, ledger)
+    predictor, name = Predictor.load(folder, settings, **changes), _name_of(folder)
+    if isinstance(reader := predictor.scorer.reader, TableEncoder):
+        reader.embedding.encoders  # noqa: B018 (They are loaded and checked before the first case.)
+    ledger, policy = _ledger(store, folder), predictor.policy
+    ledger.name_run(name, asdict(Layout.of(policy.config, policy.task.experts)))
+    return Service(name, predictor, period, ledger)
 
 
 def _name_of(run: RunFolder) -> str:

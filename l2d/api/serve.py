@@ -10,7 +10,7 @@ from l2d.core.files import StrPath
 from l2d.core.progress import log
 from l2d.runs.folder import RunFolder
 from l2d.serving.ledger import StoreDown
-from l2d.serving.service import Options
+from l2d.serving.service import Period
 
 
 def serve(
@@ -49,9 +49,15 @@ def serve(
             "program that knows which files may be read."
         )
     with _listening(host, port) as listener:
-        options = Options(expected, period, explore, audit)
+        changes = {
+            "rule": rule,
+            "roster": roster,
+            "costs": costs,
+            "explore": explore,
+            "audit": audit,
+        }
         try:
-            service = open_service(run, options, store, rule, roster, costs, settings)
+            service = open_service(run, store, Period(period, expected), settings, **changes)
         except StoreDown as error:
             raise InputError(str(error)) from error
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -10,7 +10,10 @@ from l2d.cli.summary import print_result
 
 SECTIONS = {
     "A review log": ("dataset", "label", "answer", "reviewer", "id", "time", "ignore", "text"),
-    "More of its columns": ("reviews", "split", "weight", "asked_prob", "audit_prob", "image"),
+    "More of its columns": (
+        *("reviews", "split", "weight", "asked_prob", "audit_prob", "image"),
+        *("category", "number"),
+    ),
     "A model that you have already": ("model_probs", "model_label", "model_confidence", "frozen"),
     "Experts that are models": ("outcome", "price", "expert_confidence", "spend"),
     "How cases are decided": ("rule", "roster", "costs", "learner", "refit"),
@@ -77,12 +80,18 @@ def train(
     reviews: Annotated[
         list[str] | None, option("FILE", "A separate file of answers. Repeatable.")
     ] = None,
-    asked_prob: Annotated[str | None, option("COL", "The chance of this review.")] = None,
-    audit_prob: Annotated[str | None, option("COL", "The chance of finding the truth.")] = None,
+    asked_prob: Annotated[str | None, option("COL", "The propensity of this review.")] = None,
+    audit_prob: Annotated[str | None, option("COL", "The propensity of an audit.")] = None,
     expert_confidence: Annotated[
         str | None, option("PATTERN", "How sure each expert was, such as 'sure_*'.")
     ] = None,
     ignore: Annotated[list[str] | None, option("COL", "Not a feature. Repeatable.")] = None,
+    category: Annotated[
+        list[str] | None, option("COL", "A feature whose digits are codes. Repeatable.")
+    ] = None,
+    number: Annotated[
+        list[str] | None, option("COL", "A feature that is a number after all. Repeatable.")
+    ] = None,
     text: Annotated[str | None, option("COL", "Free text.")] = None,
     image: Annotated[str | None, option("COL", "Paths of images.")] = None,
     model_probs: Annotated[

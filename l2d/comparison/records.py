@@ -16,7 +16,6 @@ from l2d.core.files import StrPath
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
 from l2d.core.phrases import short_rule
-from l2d.data.propensities import with_propensities
 from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import stored_policy, summarise
@@ -99,7 +98,7 @@ def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     figures["validation_cost"] = stored["validation"]["system_cost"]
     accounts = [test]
     if unmeasured := _unmeasured(wanted, test):
-        cases = with_propensities(run.test()).with_team(run.header.task.n_experts)
+        cases = run.test().with_team(run.header.task.n_experts)
         accounts.append(custom_values(unmeasured, replay(stored_policy(run, rule), cases)))
     custom = {}
     for account in accounts:

@@ -6,7 +6,7 @@ import hashlib
 import os
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
@@ -38,6 +38,19 @@ def write_whole(path: Path, content: bytes | str) -> None:
     """Write a file atomically. Text is written as UTF-8."""
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def check_output(path: Path, inputs: Iterable[Any], suffixes: Sequence[str]) -> None:
+    """Refuse an output that cannot be written, or that would replace an input."""
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"Cannot write {path}. Let its name end in {' or '.join(suffixes)}.")
+    for source in (Path(file) for each in inputs for file in files_of(each)):
+        if source.is_dir() and source.resolve() in path.resolve().parents:
+            raise InputError(
+                f"{path} lies in the run {source}, which stays as it is. Write elsewhere."
+            )
+        if source.exists() and path.exists() and path.samefile(source):
+            raise InputError(f"{path} is one of the inputs. Give the output another name.")
 
 
 def cannot_write(path: Path, error: Exception) -> InputError:

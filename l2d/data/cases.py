@@ -100,6 +100,11 @@ def first_seen(values: np.ndarray) -> np.ndarray:
     return first.argsort().argsort()[position]
 
 
+def numbered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The same for pairs, whose `first` is such a number already."""
+    return first_seen(first.astype(np.int64) * len(second) + first_seen(second))
+
+
 def periods_of(times: np.ndarray) -> Column:
     """Days, weeks, months or years, whichever is finest and still few; fifths for numbers."""
     if times.dtype.kind != "M":

@@ -11,6 +11,8 @@ from l2d.data.cases import take
 
 # In place of a class: the expert was not asked, or was asked and left the case with the model.
 NOT_ASKED, NO_DECISION = -1, -2
+# Where there are no classes, an answer is one of these outcomes, and is held against the second.
+WRONG, RIGHT = 0, 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from l2d.data.cases import Column
 
 SPACE = " \t\n\r\u00a0\u202f\u200b\ufeff"
+# What programs write for a missing value.
+MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null")
 # The positions of an empty cell, and of a name that is not among the known ones.
 EMPTY, OTHER = -1, -2
 
@@ -48,16 +50,21 @@ def _value_key(text: str) -> str:
 
 
 def distinct(
-    column: Column, rows: np.ndarray | slice = slice(None), merge_truths: bool = False
+    column: Column,
+    rows: np.ndarray | slice = slice(None),
+    merge_truths: bool = False,
+    apart: Collection[str] = (),
 ) -> list[str]:
     """The names in these rows, each in its most common spelling, in an order that ignores it.
 
-    With `merge_truths`, a column of nothing but yeses and noes has two names.
+    With `merge_truths`, a column of nothing but yeses and noes has two names. The spellings
+    `apart` are names of their own, though they differ only in letter case.
     """
     counts = np.bincount(column.codes[rows], minlength=len(column.names))
     spelled: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-        spelled.setdefault(_value_key(column.names[code]), column.names[code])
+        name = column.names[code]
+        spelled.setdefault(name if name in apart else _value_key(name), name)
     spelled.pop("", None)
     if (
         merge_truths
@@ -72,22 +79,27 @@ def distinct(
 def positions(column: Column, names: Sequence[str]) -> np.ndarray:
     """Each cell's position in `names`, or `EMPTY` or `OTHER`.
 
-    Where the names are a yes and a no, any spelling of those will do: TRUE, 1, Y.
+    An exact spelling comes first. Where the names are a yes and a no, any spelling of those will
+    do: TRUE, 1, Y. A code such as 00501 is found without its zeros, which spreadsheets drop.
     """
     known = _places(tuple(names))
-    found = [known.get(_value_key(name), OTHER) for name in column.names]
-    return np.array(found, np.int64)[column.codes]
+    return np.array([_place(name, known) for name in column.names], np.int64)[column.codes]
 
 
 def position(word: str, names: Sequence[str]) -> int:
     """The same for one word."""
-    return _places(tuple(names)).get(_value_key(word), OTHER)
+    return _place(word, _places(tuple(names)))
+
+
+def _place(word: str, known: dict[str, int]) -> int:
+    return known[word] if word in known else known.get(_value_key(word), OTHER)
 
 
 @lru_cache(maxsize=1024)
 def _places(names: tuple[str, ...]) -> dict[str, int]:
     known = {_value_key(name): position for position, name in enumerate(names)}
     truths = {_TRUTHS.get(name): position for name, position in known.items()}
-    if len(known) == 2 and truths.keys() == {True, False}:
+    if len(names) == 2 and truths.keys() == {True, False}:
         known |= {word: truths[truth] for word, truth in _TRUTHS.items()}
-    return known | {"": EMPTY}
+    codes = {name.lstrip("0") or "0": place for name, place in known.items() if name.isdecimal()}
+    return codes | known | {name: place for place, name in enumerate(names)} | {"": EMPTY}

@@ -3,14 +3,11 @@
 Recorded chances are used where the log bears them out. The others are fitted out of fold.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Feedback, Propensities
-from l2d.data.heldout import HeldOut
 from l2d.data.segments import Segmenter, members
 
 LEAST_PROPENSITY = 0.02
@@ -58,19 +55,6 @@ def guess_of(estimates: Estimates, n_classes: int) -> np.ndarray:
     """The model's label, where every error costs the same."""
     own = estimates.own_labels
     return estimates.values[:, :n_classes].argmax(1) if own is None else own
-
-
-def with_propensities(held: HeldOut) -> HeldOut:
-    """Cases that were stored without chances get them from their groups and their estimates."""
-    if held.feedback.propensities is not None:
-        return held
-    cases = held.cases
-    groups = [
-        column.codes[:, None] == np.arange(len(column.names)) for column in cases.groups.values()
-    ]
-    traits = traits_of(cases, np.hstack([np.empty((len(cases), 0)), *groups]), held.estimates)
-    propensities = fit_propensities(traits, held.feedback, cases.units, None)
-    return replace(held, feedback=replace(held.feedback, propensities=propensities))
 
 
 def _asked(

@@ -12,27 +12,36 @@ from l2d.core.errors import InputError, listing, suggestion
 from l2d.data import names
 from l2d.data.cases import Cases, Column
 
+# Of a weight, a cost or a price. Sums of squares of larger ones lose all the others.
+LARGEST = 1e15
+
 
 @dataclass(frozen=True)
 class Amount:
-    """`slope` × a column + `base`, or `base` alone. `where` says where it was written."""
+    """`slope` × a column + `base`, or `base` alone.
+
+    where: the place at which it was written, for messages.
+    typical: the value that stands in where a case's cell is empty.
+    """
 
     base: float
     slope: float = 0.0
-    column: str | None = None
+    column: str = ""
     where: str = ""
+    typical: float = math.nan
 
     def spelled(self) -> float | str:
         """As a user would write it."""
-        if self.column is None:
+        if not self.column:
             return self.base
         factor = "" if self.slope == 1 else f"{self.slope:.15g}*"
         return factor + self.column + (f"{self.base:+.15g}" if self.base else "")
 
     def of(self, cases: Cases) -> np.ndarray | float:
-        if self.column is None:
+        if not self.column:
             return self.base
-        amounts = self.slope * _numbers(cases, self.column, self.where) + self.base
+        values = _numbers(cases, self.column, self.where)
+        amounts = self.slope * np.where(np.isnan(values), self.typical, values) + self.base
         if not amounts.min(initial=0) >= 0:
             row = np.flatnonzero(~(amounts >= 0))[0]
             case = cases.ids.values()[row] if cases.ids else f"number {cases.rows[row] + 1}"
@@ -41,6 +50,13 @@ class Amount:
                 f"Fill in {self.column} for every case, or give a fixed amount."
             )
         return amounts
+
+    def with_typical(self, cases: Cases) -> "Amount":
+        """With the median of these cases for an empty cell, if they have the column."""
+        for name, values in cases.numbers.items():
+            if names.key(name) == names.key(self.column) and not np.isnan(values).all():
+                return replace(self, typical=float(np.nanmedian(values)))
+        return self
 
 
 @dataclass(frozen=True)
@@ -73,11 +89,11 @@ class Limit:
 
 @dataclass(frozen=True)
 class Seat:
-    """One expert's row of a roster."""
+    """One expert's row of a roster. With no `price` it is the one that the log shows, or else 0."""
 
     name: str
     capacity: float = math.inf
-    price: Amount = Amount(0.0)
+    price: Amount | None = None
     limits: Sequence[Limit] = ()
 
 
@@ -115,15 +131,46 @@ class Terms:
     roster: Sequence[Seat] | None = None
     spend: float | None = None
 
-    @property
+    @cached_property
     def amounts(self) -> list[Amount]:
         """The costs and prices that depend on a column."""
         costs = self.costs.by_case.values() if self.costs else ()
-        return [*costs, *(seat.price for seat in self.roster or () if seat.price.column)]
+        return [*costs, *(price for price in self._prices if price.column)]
 
-    @property
+    @cached_property
     def limits(self) -> list[Limit]:
         return [limit for seat in self.roster or () for limit in seat.limits]
+
+    @property
+    def on_columns(self) -> list[Amount | Limit]:
+        """All that read a column."""
+        return [*self.amounts, *self.limits]
+
+    @property
+    def on_numbers(self) -> list[Amount | Limit]:
+        """Those that read it as numbers."""
+        return [*self.amounts, *(limit for limit in self.limits if not limit.only)]
+
+    @property
+    def highest_price(self) -> float:
+        """Of the roster's, as far as they are fixed."""
+        return max((price.base for price in self._prices), default=0)
+
+    @property
+    def prices_by_case(self) -> bool:
+        return any(price.column for price in self._prices)
+
+    def with_typical(self, cases: Cases) -> "Terms":
+        """With these cases' typical values in place of any that a later case lacks."""
+        costs = self.costs and replace(
+            self.costs,
+            by_case={at: each.with_typical(cases) for at, each in self.costs.by_case.items()},
+        )
+        seats = self.roster and [
+            replace(seat, price=seat.price and seat.price.with_typical(cases))
+            for seat in self.roster
+        ]
+        return replace(self, costs=costs, roster=seats)
 
     def capacities(self, team: Sequence[str]) -> np.ndarray:
         """J. Whoever is not on the roster has 0."""
@@ -134,17 +181,16 @@ class Terms:
 
     def prices(self, cases: Cases, team: Sequence[str]) -> np.ndarray:
         """J, or N×J where a price depends on the case."""
-        by_case = any(seat.price.column for seat in self.roster or ())
-        prices = np.zeros((len(cases), len(team)) if by_case else len(team))
+        prices = np.zeros((len(cases), len(team)) if self.prices_by_case else len(team))
         for j, seat in self._seats(team):
-            prices[..., j] = seat.price.of(cases)
+            prices[..., j] = seat.price.of(cases) if seat.price else 0
         return prices
 
     def priced(self, team: Sequence[str]) -> np.ndarray:
         """J, whose price the roster gives. It replaces any that a log shows."""
         priced = np.zeros(len(team), bool)
         for j, seat in self._seats(team):
-            priced[j] = bool(seat.price.base or seat.price.column)
+            priced[j] = seat.price is not None
         return priced
 
     def eligible(self, cases: Cases, team: Sequence[str]) -> np.ndarray:
@@ -168,7 +214,7 @@ class Terms:
 
     def unpriced(self) -> "Terms":
         """Without the costs and the prices, for cases that lack a column of theirs."""
-        seats = self.roster and [replace(seat, price=Amount(0.0)) for seat in self.roster]
+        seats = self.roster and [replace(seat, price=None) for seat in self.roster]
         return replace(self, costs=None, roster=seats)
 
     def can_price(self, cases: Cases) -> bool:
@@ -184,6 +230,10 @@ class Terms:
         roster = None if self.roster is None else list(map(_spelled_seat, self.roster))
         return {"costs": self.costs and self.costs.spelled(), "roster": roster}
 
+    @cached_property
+    def _prices(self) -> list[Amount]:
+        return [seat.price for seat in self.roster or () if seat.price]
+
     def _seats(self, team: Sequence[str]) -> list[tuple[int, Seat]]:
         return _seats(self, tuple(team))
 
@@ -197,7 +247,7 @@ def _seats(terms: Terms, team: tuple[str, ...]) -> list[tuple[int, Seat]]:
 
 def _spelled_seat(seat: Seat) -> dict[str, Any]:
     capacity = None if math.isinf(seat.capacity) else int(seat.capacity)
-    row = {"expert": seat.name, "capacity": capacity, "price": seat.price.spelled()}
+    row = {"expert": seat.name, "capacity": capacity, "price": seat.price and seat.price.spelled()}
     for limit in seat.limits:
         if limit.only:
             row[f"only_{limit.column}"] = "|".join(limit.only) + "|"  # So a lone NA is a value.

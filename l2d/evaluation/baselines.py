@@ -29,15 +29,12 @@ def baselines_of(
     """Whatever a rival has to choose, it chooses without the test cases' labels."""
     queue, held, task = estimator.queue, estimator.held, policy.task
     nobody = np.zeros(queue.available.shape)
-    label, best = cheapest_label(policy, queue), best_expert(policy, queue)
-    baselines = {
-        "model": Baseline(estimator.value(nobody, prediction)),
-        "constant": Baseline(
-            estimator.value(nobody, np.full(len(queue), label)), task.classes[label]
-        ),
-    }
-    if not queue.keeps:
-        baselines = {}
+    baselines, best = {}, best_expert(policy, queue)
+    if queue.keeps:
+        label = cheapest_label(policy, queue)
+        constant = estimator.value(nobody, np.full(len(queue), label))
+        baselines["model"] = Baseline(estimator.value(nobody, prediction))
+        baselines["constant"] = Baseline(constant, task.classes[label])
     if best is None:
         return baselines
     # Cases are shared out as the log shared them, since that is what the log can speak for.

@@ -3,7 +3,6 @@
 import numpy as np
 
 from l2d.data.heldout import HeldOut
-from l2d.data.propensities import with_propensities
 from l2d.evaluation.outcome import replay
 from l2d.inference.columns import Columns, queue_columns, with_ids
 from l2d.policy.policy import Policy, Routed
@@ -11,8 +10,8 @@ from l2d.policy.policy import Policy, Routed
 
 def case_rows(policy: Policy, test: HeldOut, id_name: str | None) -> Columns:
     """For each test case with a truth: its row of the queue, and what came of it."""
-    outcome = replay(policy, with_propensities(test))
-    classes = np.array(policy.task.classes, object)
+    outcome = replay(policy, test)
+    classes = np.array(policy.task.classes or ["", ""], object)
     columns = queue_columns(policy, Routed(outcome.queue, outcome.decisions)) | {
         "label": classes[outcome.labels],
         "final": classes[outcome.said],
@@ -22,7 +21,7 @@ def case_rows(policy: Policy, test: HeldOut, id_name: str | None) -> Columns:
         "cost": outcome.cost,
         "weight": outcome.weights,
     }
-    if policy.task.by_outcome:  # The classes only stand in for scores.
+    if policy.task.by_outcome:  # Then no answer names a class.
         unknown = ["final"] if policy.task.has_model else ["final", "label", "model_right"]
         columns = {name: values for name, values in columns.items() if name not in unknown}
     if outcome.queue.bills.any():

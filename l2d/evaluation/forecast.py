@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from l2d.data.heldout import HeldOut
-from l2d.data.propensities import with_propensities
 from l2d.evaluation.baselines import Baseline, asks_of, baselines_of
 from l2d.evaluation.consulted import consulted_value
 from l2d.evaluation.doubly_robust import DoublyRobust, Measured, PolicyValue
@@ -23,7 +22,7 @@ class Forecast:
 
     def __init__(self, policy: Policy, test: HeldOut) -> None:
         self._policy, self._task = policy, policy.task
-        test = with_propensities(test).with_team(policy.task.n_experts)
+        test = test.with_team(policy.task.n_experts)
         routed = policy.route(test.cases, test.estimates)
         self.queue, self._prediction = routed.queue, routed.decisions.prediction
         self._first = routed.decisions

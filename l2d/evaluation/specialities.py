@@ -27,7 +27,9 @@ def specialities(
     """
     if not len(cases):
         return {}
-    traits = Traits(cases, {"true class": Column(labels, list(task.classes))})
+    traits = Traits(
+        cases, {"true class": Column(labels, list(task.classes))} if task.classes else {}
+    )
 
     def record(rows: np.ndarray) -> dict[str, Any]:
         accuracy = (

@@ -10,7 +10,6 @@ from l2d.core.errors import listing
 from l2d.core.parts.metric import Metric
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
-from l2d.data.propensities import with_propensities
 from l2d.evaluation.advice import consulting_advice
 from l2d.evaluation.budget_curve import budget_curve, replayed_baselines
 from l2d.evaluation.calibration import calibration_metrics
@@ -35,7 +34,7 @@ def summarise(
     metrics: Sequence[Metric] = (),
 ) -> dict[str, Any]:
     """The `test` object of the JSON output. `warnings` are passed on among its own."""
-    test = with_propensities(test).with_team(policy.task.n_experts)
+    test = test.with_team(policy.task.n_experts)
     propensities, task = test.feedback.propensities, policy.task
     assert propensities is not None
     forecast, system = Forecast(policy, test), replay(policy, test)
@@ -96,7 +95,7 @@ def summarise(
 def stored_policy(run: RunFolder, rule: Any = None) -> Policy:
     """A run's own policy, with `rule` in place of its own if given."""
     terms = read_terms(run.settings, run.header.task.classes)
-    return Policy.of(run.settings, run.evidence(), terms, rule)
+    return Policy(run.settings, run.evidence(), terms, rule)
 
 
 def stored_summary(run: RunFolder) -> dict[str, Any]:

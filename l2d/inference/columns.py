@@ -16,10 +16,8 @@ def queue_columns(policy: Policy, routed: Routed) -> Columns:
     task, queue, decisions = policy.task, routed.queue, routed.decisions
     rows, deferred = np.arange(len(queue)), decisions.expert >= 0
     model = expert = np.full(len(rows), np.nan)
-    prediction = np.array(task.classes, object)[decisions.prediction]
-    if not task.has_model:
-        prediction[:] = ""
-    elif queue.class_probs is not None:
+    prediction = np.array(task.classes or ["", ""], object)[decisions.prediction]
+    if task.has_model and queue.class_probs is not None:
         belief = queue.class_probs
         if np.count_nonzero(answered := queue.answers >= 0):
             belief = np.where(answered.any(1, keepdims=True), queue.belief, belief)
@@ -28,21 +26,22 @@ def queue_columns(policy: Policy, routed: Routed) -> Columns:
         q = np.where(queue.available, np.minimum(np.maximum(queue.expert_probs, 0), 1), np.nan)
         best = np.fmax.reduce(q, 1, initial=np.nan)
         expert = np.where(deferred, q[rows, decisions.expert], best) if queue.n_experts else best
-    return {
+    team = np.array([*task.experts, ""], object)
+    columns = {
         "deferred": deferred,
-        "expert": np.array([*task.experts, ""], object)[decisions.expert],
+        "expert": team[decisions.expert],
         "prediction": prediction,
         "model_confidence": model.astype(float).round(6),
         "expert_confidence": expert.astype(float).round(6),
     }
-
-
-def trusted_columns(policy: Policy, routed: Routed) -> Columns:
-    """Where answers name no class: whose answer stands so far, in place of the model's label."""
-    trusted = routed.queue.trusted
-    prediction = np.where(trusted >= 0, "", queue_columns(policy, routed)["prediction"])
-    names = np.array([*policy.task.experts, ""], object)
-    return {"prediction": prediction, "answered_by": names[trusted]}
+    if routed.asked_prob is not None:
+        columns["asked_prob"] = routed.asked_prob
+    if routed.audit is not None:
+        columns |= {"audit": routed.audit, "audit_prob": np.full(len(rows), policy.audit, float)}
+    if routed.trusted is not None:  # An answer that names no class takes the label's place.
+        prediction[routed.trusted >= 0] = ""
+        columns["answered_by"] = team[routed.trusted]
+    return columns
 
 
 def warn_of_thin_records(policy: Policy, routed: Routed) -> None:

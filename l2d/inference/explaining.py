@@ -19,12 +19,7 @@ _LEAST_EFFECTS = (0.02, 0.2)
 
 
 def explain(
-    policy: Policy,
-    scorer: Scorer,
-    cases: Cases,
-    inputs: Inputs,
-    routed: Routed,
-    at_random: np.ndarray,
+    policy: Policy, scorer: Scorer, cases: Cases, inputs: Inputs, routed: Routed
 ) -> Columns:
     """`gain` is the expected cost saved by the case's expert, or by the best one it could have."""
     queue, decisions, task = routed.queue, routed.decisions, policy.task
@@ -39,16 +34,16 @@ def explain(
     full = np.bincount(decisions.expert[deferred], minlength=queue.n_experts) >= queue.capacities
     sure, answered = queue.belief[rows, label], (queue.answers >= 0).sum(1) > 0
     right, reasons = queue.expert_probs[rows, expert].clip(0, 1), []
-    trusted = queue.trusted if task.by_outcome else rows
+    trusted = np.full(len(rows), -1) if routed.trusted is None else routed.trusted
     for i in rows.tolist():
         who = task.experts[expert[i]]
         opening = "with the answers in, it is" if answered[i] else "the model is"
-        model = f"{opening} {sure[i]:.0%} sure of {task.classes[label[i]]}{for_model[i]}"
-        if task.by_outcome and trusted[i] >= 0:
+        model = ""
+        if trusted[i] >= 0:
             model = f"the answer of {task.experts[trusted[i]]} stands so far"
-        elif not task.has_model:
-            model = ""
-        if at_random[i]:
+        elif task.has_model:
+            model = f"{opening} {sure[i]:.0%} sure of {task.classes[label[i]]}{for_model[i]}"
+        if routed.at_random is not None and routed.at_random[i]:
             why = f"sent to {who} at random, to explore"
         elif deferred[i]:
             why = f"{who} is right on {right[i]:.0%} of such cases{for_expert[i]}"

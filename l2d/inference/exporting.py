@@ -8,11 +8,11 @@ import onnx
 
 from l2d.core.errors import InputError
 from l2d.core.parts.annotators import AnnotatorModel, logit
-from l2d.core.settings.config import Config
 from l2d.data.estimates import Inputs
+from l2d.data.schema import Schema
 from l2d.inference.exporting_graph import Builder, Wire
+from l2d.inference.predictor import Predictor
 from l2d.models.absent import NoModel
-from l2d.models.encoder import TableEncoder
 from l2d.models.ensemble import Ensemble
 from l2d.models.given import GivenModel
 from l2d.models.model import Model
@@ -44,29 +44,28 @@ class _Estimates:
     prices: Wire | None = None
 
 
-def feeds_of(inputs: Inputs, scorer: Scorer) -> dict[str, np.ndarray]:
+def feeds_of(inputs: Inputs, schema: Schema) -> dict[str, np.ndarray]:
     """Encoded cases as the graph takes them. A model's label is one if it is a column."""
     feeds = {"features": np.asarray(inputs.features, np.float32)}
     if inputs.probs is not None:
         feeds["model_probs"] = inputs.probs.astype(np.float32)
-    if isinstance(scorer.reader, TableEncoder) and scorer.reader.model_label is not None:
+    if schema.model_label is not None:
         feeds["model_label"] = np.asarray(inputs.labels, np.int64)
     return feeds
 
 
-def as_onnx(
-    scorer: Scorer, policy: Policy, config: Config, example: Inputs, metadata: dict[str, str]
-) -> onnx.ModelProto:
+def as_onnx(predictor: Predictor, example: Inputs, metadata: dict[str, str]) -> onnx.ModelProto:
     """From inputs like `example` to those of the estimates that the rule sees."""
-    graph, task = Builder(), policy.task
-    wires = {name: graph.input(name, each) for name, each in feeds_of(example, scorer).items()}
+    graph, scorer, policy = Builder(), predictor.scorer, predictor.policy
+    task, feeds = policy.task, feeds_of(example, predictor.schema)
+    wires = {name: graph.input(name, each) for name, each in feeds.items()}
     inputs = _Inputs(wires["features"])
     if "model_probs" in wires:
         probs = wires["model_probs"].double()
         inputs = _Inputs(inputs.features, probs, wires.get("model_label") or _best(probs))
     records = policy.evidence.counts[:, :, :-1]
     estimates = _estimates(scorer.model, _encoded(scorer, inputs), records)
-    routed = _as_routed(estimates, policy, config)
+    routed = _as_routed(estimates, policy)
     widths = {
         "class_probs": task.n_classes,
         "expert_probs": task.n_experts,
@@ -166,15 +165,14 @@ def _prices(prices: Prices, features: Wire) -> Wire:
     return linear.op("Max", prices.least)
 
 
-def _as_routed(estimates: _Estimates, policy: Policy, config: Config) -> _Estimates:
+def _as_routed(estimates: _Estimates, policy: Policy) -> _Estimates:
     """What `Policy` makes of a model's estimates for its `Queue`."""
     eta, q, team = estimates.class_probs, estimates.expert_probs, policy.task.n_experts
-    held = policy.evidence.validation.labelled()
-    if config.calibrate and eta and held.estimates.class_probs is not None:
-        labels, weights = held.feedback.labels, held.cases.weights
-        eta = _scaled(ClassScaling.fit(held.estimates.class_probs, labels, weights), eta)
-    if config.calibrate and q and held.estimates.expert_probs is not None:
-        q = _scaled_experts(ExpertScaling.fit(held.estimates.expert_probs, held), q)
+    held, beliefs = policy.evidence.validation, policy.beliefs
+    if eta and beliefs.class_scaling:
+        eta = _scaled(beliefs.class_scaling, eta)
+    if q and beliefs.expert_scaling:
+        q = _scaled_experts(beliefs.expert_scaling, q)
     if eta:
         shifts = None
         if estimates.shifts and held.estimates.shifts is not None and policy.skill != "estimated":
@@ -185,7 +183,7 @@ def _as_routed(estimates: _Estimates, policy: Policy, config: Config) -> _Estima
         elif estimates.experts < team:
             q = q.op("Concat", modelled.columns(range(estimates.experts, team)), axis=1)
     values = estimates.values
-    if eta and (config.skill in ("estimated", "behaviour") or estimates.experts < team):
+    if eta and (policy.config.skill in ("estimated", "behaviour") or estimates.experts < team):
         values = eta.op("Concat", q, axis=1)
     prices = estimates.prices
     if prices and held.estimates.prices is not None:  # `Policy.bills`: a newcomer is the dearest.

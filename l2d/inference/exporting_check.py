@@ -10,11 +10,11 @@ import onnxruntime
 from l2d.core.errors import InputError
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
+from l2d.inference.predictor import Predictor
 from l2d.models.encoder import TableEncoder
 from l2d.models.features import Category
 from l2d.models.scorer import FrozenEncoder, Scorer
 from l2d.models.shifts import ShiftedModel
-from l2d.policy.policy import Policy
 
 TOLERANCE = 1e-3
 
@@ -30,10 +30,12 @@ def probes(scorer: Scorer, n_classes: int) -> Inputs:
     for feature, block in zip(reader.features, reader.blocks().values(), strict=False):
         if isinstance(feature, Category):
             features[:, block] = np.eye(feature.width)[rng.integers(feature.width, size=512)]
-    if not reader.probs and reader.model_label is None:
+    if not reader.schema.probs and reader.schema.model_label is None:
         return Inputs(features)
     probs = rng.dirichlet(np.full(n_classes, 0.5), 512).astype(np.float32)
-    labels = probs.argmax(1) if reader.model_label is None else rng.integers(n_classes, size=512)
+    labels = (
+        probs.argmax(1) if reader.schema.model_label is None else rng.integers(n_classes, size=512)
+    )
     return Inputs(features, probs, labels)
 
 
@@ -68,12 +70,12 @@ def checked(
     return content
 
 
-def own_estimates(scorer: Scorer, policy: Policy, inputs: Inputs) -> dict[str, np.ndarray]:
+def own_estimates(predictor: Predictor, inputs: Inputs) -> dict[str, np.ndarray]:
     """What the rule sees, by the way that `predict` takes. Stored cases lend their terms."""
+    policy = predictor.policy
     stored = policy.evidence.validation.cases
     cases = stored.take(np.arange(len(inputs.features)) % len(stored))
-    scorer = _reading(scorer, inputs)
-    estimates = scorer.model.estimates(scorer.inputs(cases, policy.evidence))
+    estimates = Predictor(_reading(predictor.scorer, inputs), policy).estimates(cases)
     queue = policy.route(cases, estimates).queue
     own = {name: getattr(queue, name) for name in ("class_probs", "expert_probs", "values")}
     if estimates.prices is not None:

@@ -1,6 +1,6 @@
 """New cases held against the training rows: columns that went empty, constant, or another way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from l2d.core.errors import listing
 from l2d.data import names
 from l2d.data.cases import Cases
-from l2d.models.features import Category, Feature
+from l2d.models.features import Category, Feature, Number
 
 _FALSE_ALARM = 1e-6  # For each column and check, on cases drawn as the training rows were.
 _LARGE_SHIFT = 0.4  # Of the cases. Less is an ordinary day's difference, however certain.
@@ -20,6 +20,7 @@ _STEPS = np.linspace(0, 1, 11)
 class Profile:
     """What a column was like in training.
 
+    rows: the number of cases that it rests on.
     empty: the share of empty cells.
     repeats: the share of the commonest value.
     steady: its values are whole or named, and run in order through the rows, as with a month. Such
@@ -28,6 +29,7 @@ class Profile:
     below: for a number, the share of the values up to each decile.
     """
 
+    rows: int
     empty: float
     repeats: float
     steady: bool
@@ -36,10 +38,10 @@ class Profile:
 
     @classmethod
     def of(cls, feature: Feature, cases: Cases) -> Self:
-        values = _values(feature, cases)
+        values = values_of(feature, cases)
         known = values[~np.isnan(values)]
         if not len(known):
-            return cls(1.0, 1.0, True, [1.0], [])
+            return cls(len(values), 1.0, 1.0, True, [1.0], [])
         distinct, counts = np.unique(known, return_counts=True)
         shares, steady = counts / len(known), False
         if len(known) > 1 and (distinct == distinct.round()).all():
@@ -54,20 +56,33 @@ class Profile:
             ordered = distinct.repeat(counts)
             marks = ordered[np.around(_STEPS * (len(known) - 1)).astype(int)]
             below = (np.searchsorted(ordered, marks, side="right") / len(known)).tolist()
-        return cls(
-            float(np.isnan(values).mean()), float(shares.max()), bool(steady), marks.tolist(), below
-        )
+        empty, repeats = float(np.isnan(values).mean()), float(shares.max())
+        return cls(len(values), empty, repeats, bool(steady), marks.tolist(), below)
+
+    def events(
+        self, feature: Feature, values: np.ndarray
+    ) -> Iterator[tuple[str, np.ndarray, float]]:
+        """For a column that varied: each event's words, where it happens, and its usual share."""
+        if self.steady or len(self.marks) < 2:
+            return
+        if isinstance(feature, Category):
+            yield "a rare or new value", values == feature.width, self.marks[-1]
+            for code in np.argsort(self.marks[:-1])[::-1].tolist():
+                yield repr(feature.values[code]), values == code, self.marks[code]
+        else:
+            for mark, share in dict(zip(self.marks[1::2], self.below[1::2], strict=True)).items():
+                yield f"at most {mark:.4g}", values <= mark, share
 
 
 def changes(
     features: Sequence[Feature], profiles: Mapping[str, Profile], cases: Cases
 ) -> list[str]:
     """A warning for each column that is not as it was."""
-    found = (_change(each, profiles.get(each.name), _values(each, cases)) for each in features)
+    found = (_change(each, profiles[each.name], values_of(each, cases)) for each in features)
     return list(filter(None, found))
 
 
-def _values(feature: Feature, cases: Cases) -> np.ndarray:
+def values_of(feature: Feature, cases: Cases) -> np.ndarray:
     """Numbers, or a category's positions with any other value last. NaN is an empty cell."""
     if not isinstance(feature, Category):
         return cases.numbers[feature.name]
@@ -77,10 +92,8 @@ def _values(feature: Feature, cases: Cases) -> np.ndarray:
     )
 
 
-def _change(feature: Feature, profile: Profile | None, values: np.ndarray) -> str | None:
+def _change(feature: Feature, profile: Profile, values: np.ndarray) -> str | None:
     name, known = feature.name, values[~np.isnan(values)]
-    if profile is None:
-        return _change_without_profile(feature, values, known)
     if _is_far_more(np.isnan(values), profile.empty):
         return (
             f"{name} is empty in {np.isnan(values).mean():.0%} of these cases, and was in "
@@ -99,22 +112,14 @@ def _change(feature: Feature, profile: Profile | None, values: np.ndarray) -> st
         return None
     if not np.ptp(known) and _is_far_more(np.ones(len(known) - 1, bool), profile.repeats):
         return f"{name} has one value in all these cases, and varied in training. Check the export."
-    if isinstance(feature, Category):
-        swapped = any(
-            _is_far_more(known == code, share) for code, share in enumerate(profile.marks)
-        )
-        return (
-            f"The values of {name} come in other shares than in training. Check its coding."
-            if swapped
-            else None
-        )
-    sides = [
-        (known <= mark, share) for mark, share in zip(profile.marks, profile.below, strict=True)
-    ]
-    moved = any(
-        _is_far_more(under, share) or _is_far_more(~under, 1 - share) for under, share in sides
-    )
-    return _other_units(name, known, profile) if moved else None
+    events = [(hit, share) for _, hit, share in profile.events(feature, known)]
+    if isinstance(feature, Category) and any(_is_far_more(*each) for each in events):
+        return f"The values of {name} come in other shares than in training. Check its coding."
+    if isinstance(feature, Number) and any(
+        _is_far_more(hit, share) or _is_far_more(~hit, 1 - share) for hit, share in events
+    ):
+        return _other_units(name, known, profile)
+    return None
 
 
 def _is_off_the_scale(known: np.ndarray, profile: Profile) -> bool:
@@ -132,25 +137,6 @@ def _other_units(name: str, known: np.ndarray, profile: Profile) -> str:
         f"{known.max():.4g}, where they were from {profile.marks[0]:.4g} to "
         f"{profile.marks[-1]:.4g}, and around {profile.marks[5]:.4g}. Check its units."
     )
-
-
-def _change_without_profile(feature: Feature, values: np.ndarray, known: np.ndarray) -> str | None:
-    """A format-1 run kept only what encoding needs."""
-    if isinstance(feature, Category):
-        is_new = _is_far_more(known == feature.width, 0.3)
-        return (
-            f"Most values of {feature.name} are new to the model. Check its coding."
-            if is_new
-            else None
-        )
-    if not feature.gaps and _is_far_more(np.isnan(values), 0):
-        return f"{feature.name} is mostly empty, and never was in training. Check the export."
-    if _is_far_more(np.abs(known - feature.mean) > 5 * feature.spread, 0.01):
-        return (
-            f"Most values of {feature.name} lie far from those of training, which were around "
-            f"{feature.mean:.4g}. Check its units."
-        )
-    return None
 
 
 def _is_far_more(happened: np.ndarray, usual: float) -> bool:

@@ -2,23 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from l2d.core.errors import InputError
-from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
-from l2d.models import pretrained, words
+from l2d.data.schema import Schema
 from l2d.models.drift import Profile
+from l2d.models.embedding import Embedding
 from l2d.models.features import Category, Feature, Number, Numbers, Unusable
-from l2d.models.words import Words
-from l2d.tables.columns import ModelLabel, Schema
 
 MAX_CELLS = 1_000_000_000
 
@@ -33,107 +30,29 @@ class ArrayEncoder:
 
     shape: tuple[int, ...]
 
+    @property
+    def schema(self) -> Schema:
+        return Schema(shape=self.shape)
+
     def encode(self, cases: Cases) -> Inputs:
         assert cases.inputs is not None
         return Inputs(cases.inputs)
 
 
 @dataclass(frozen=True)
-class Embedding:
-    """The frozen encoders of a text and an image column, with their features standardised.
-
-    `whole_images` is False for a format-1 run, which was trained on a crop of each image's centre.
-    `words` is fitted where the text's encoder is that one. Its features are left as they are.
-    """
-
-    text: str | None = None
-    image: str | None = None
-    text_encoder: str = ""
-    image_encoder: str = ""
-    device: str = "auto"
-    whole_images: bool = True
-    mean: list[float] = field(default_factory=list)
-    spread: list[float] = field(default_factory=list)
-    words: Words | None = None
-
-    def under(self, config: Config) -> "Embedding":
-        """With the columns and the encoders that the settings name."""
-        names = ("text", "image", "text_encoder", "image_encoder", "device")
-        return replace(self, **{name: getattr(config, name) for name in names})
-
-    def with_words(self, cases: Cases, train: np.ndarray) -> "Embedding":
-        if not self.text or self.text_encoder != words.NAME:
-            return self
-        return replace(self, words=Words.fit(cases.texts[self.text].values()[train].tolist()))
-
-    def fit(self, raw: np.ndarray) -> "Embedding":
-        mean, spread = raw.mean(0), np.maximum(raw.std(0), 1e-6)
-        if self.words is not None:
-            mean[: self.words.width], spread[: self.words.width] = 0, 1
-        return replace(self, mean=mean.tolist(), spread=spread.tolist())
-
-    def raw(self, cases: Cases) -> np.ndarray:
-        if not len(cases):
-            return np.empty((0, len(self.mean)), np.float32)
-        blocks = [np.empty((len(cases), 0), np.float32)]
-        if self.text:
-            texts = cases.texts[self.text].values().tolist()
-            if (self.words is None) == (self.text_encoder == words.NAME):
-                raise InputError(
-                    "The text's encoder cannot change to or from words after training. "
-                    "Leave text_encoder as it was."
-                )
-            blocks.append(
-                self.words(texts)
-                if self.words
-                else pretrained.embed_texts(texts, self.text_encoder, device=self.device)
-            )
-        if self.image:
-            paths = list(map(Path, cases.texts[self.image].values()))
-            blocks.append(
-                pretrained.embed_images(
-                    paths, self.image_encoder, whole=self.whole_images, device=self.device
-                )
-            )
-        return np.hstack(blocks)
-
-    def standardised(self, raw: np.ndarray) -> np.ndarray:
-        if raw.shape[1] != len(self.mean):
-            raise InputError(
-                f"The encoder gives {raw.shape[1]} features where it gave {len(self.mean)} in "
-                "training. Use the encoder that the run was trained with."
-            )
-        return (raw - self._scale[0]) / self._scale[1]
-
-    @cached_property
-    def _scale(self) -> np.ndarray:
-        return np.array([self.mean, self.spread], np.float32)
-
-
-@dataclass(frozen=True)
 class TableEncoder:
-    """`probs` maps the columns of a user's own model to the classes that they score.
+    """From the columns that `schema` reads to a model's inputs.
 
-    `commas` says that the training file had decimal commas, and `profiles` what its columns held.
-    For a model that gives only a label, `mistakes[label]` is what the truth was where that erred.
+    mistakes: for a model that gives only a label, what the truth was where each label erred.
+    profiles: what each feature held in training.
     """
 
+    schema: Schema
     features: list[Feature]
     embedding: Embedding
     classes: Sequence[str]
-    probs: dict[str, str]
-    commas: bool
-    model_label: ModelLabel | None = None
-    mistakes: list[list[float]] = field(default_factory=list)
-    profiles: dict[str, Profile] = field(default_factory=dict)
-
-    @property
-    def schema(self) -> Schema:
-        """The columns that a table of new cases must have."""
-        numbers = [each.name for each in self.features if isinstance(each, Number)]
-        texts = [each.name for each in self.features if isinstance(each, Category)]
-        texts += filter(None, [self.embedding.text])
-        return Schema(numbers, texts, self.embedding.image, list(self.probs), self.model_label)
+    mistakes: list[list[float]]
+    profiles: dict[str, Profile]
 
     def refitted(self, cases: Cases) -> "TableEncoder":
         """The same columns, with the categories that these cases hold."""
@@ -169,11 +88,11 @@ class TableEncoder:
         if self.embedding.text or self.embedding.image:
             embedded = self.embedding.raw(cases) if embedded is None else embedded
             features[:, width:] = self.embedding.standardised(embedded)
-        if self.model_label is not None:
-            labels = names.positions(cases.texts[self.model_label.label], self.classes)
-            probs = self._class_probs(cases) if self.probs else self._spread(cases, labels)
+        if self.schema.model_label is not None:
+            labels = names.positions(cases.texts[self.schema.model_label.label], self.classes)
+            probs = self._class_probs(cases) if self.schema.probs else self._spread(cases, labels)
             return Inputs(features, probs, labels)
-        if not self.probs:
+        if not self.schema.probs:
             return Inputs(features)
         probs = self._class_probs(cases)
         return Inputs(features, probs, probs.argmax(1))
@@ -190,8 +109,8 @@ class TableEncoder:
 
     def _spread(self, cases: Cases, labels: np.ndarray) -> np.ndarray:
         """N×K from a label and its confidence. Calibration will say what those are worth."""
-        assert self.model_label is not None
-        column, k = self.model_label.confidence, len(self.classes)
+        assert self.schema.model_label is not None
+        column, k = self.schema.model_label.confidence, len(self.classes)
         sure = (cases.numbers[column] if column else np.full(len(cases), 0.9))[:, None]
         return np.where(
             labels[:, None] == np.arange(k), sure, (1 - sure) * np.array(self.mistakes)[labels]
@@ -199,6 +118,6 @@ class TableEncoder:
 
     def _class_probs(self, cases: Cases) -> np.ndarray:
         """N×K. A lone column leaves the rest to the other of two classes."""
-        scored = {name: cases.numbers[column] for column, name in self.probs.items()}
+        scored = {name: cases.numbers[column] for column, name in self.schema.probs.items()}
         rest = 1 - next(iter(scored.values()))
         return np.column_stack([scored.get(name, rest) for name in self.classes])

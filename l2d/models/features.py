@@ -1,8 +1,9 @@
 """How one typed column becomes numbers. All of it is fitted on the training rows alone."""
 
+import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ MAX_CATEGORIES = 200
 
 _CELLS_AT_ONCE = 100_000
 _ABSURD = 1e4  # Times the range of the middle nine tenths.
+_APART = 10  # Times the range of all other values, for a sentinel.
 _HUGE = 1e100  # Its square is still a number.
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b")
 
@@ -25,12 +27,17 @@ class Unusable(Exception):
 
 @dataclass(frozen=True)
 class Number:
-    """A standardised number with damped outliers. With `gaps`, a second input marks a gap."""
+    """A standardised number with damped outliers.
+
+    gaps: a second input marks a missing value.
+    sentinels: values such as 999999 that stand for "never" or "unknown". Each has its own input.
+    """
 
     name: str
     mean: float
     spread: float
     gaps: bool
+    sentinels: list[float] = field(default_factory=list)
     kind: Literal["number"] = "number"
 
     @classmethod
@@ -40,20 +47,38 @@ class Number:
         gaps = len(known) < len(values)
         if not len(known) or (np.ptp(known) == 0 and not gaps):
             raise Unusable("one value")
-        if len(known) >= 50 and (known % 1 == 0).all() and len(np.unique(known)) == len(values):
+        distinct, counts = np.unique(known, return_counts=True)
+        if len(known) >= 50 and len(distinct) == len(values) and (known % 1 == 0).all():
             if np.ptp(known) < 2 * n_rows:
                 raise Unusable("unique per row")
             log.warning(f"The column {name} is unique per row. If it names cases, give it to --id.")
+        if sentinels := _sentinels(distinct, counts):
+            shown = " and ".join(f"{each:.12g}" for each in sentinels)
+            log.info(f"In {name}, {shown} lies far from all other values, and is taken for a code.")
+            known = known[~np.isin(known, sentinels)]
         # One mistyped value must not squeeze all the others into a point.
         low, high = np.quantile(known, [0.05, 0.95], method="nearest")
         if high > low:
             known = known[np.abs(known - low) <= _ABSURD * (high - low)]
         usual = known.clip(*np.quantile(known, [0.005, 0.995], method="nearest"))
-        return cls(name, float(usual.mean()), float(usual.std() or known.std() or 1), gaps)
+        return cls(
+            name, float(usual.mean()), float(usual.std() or known.std() or 1), gaps, sentinels
+        )
 
     @property
     def width(self) -> int:
-        return 1 + self.gaps
+        return 1 + self.gaps + len(self.sentinels)
+
+
+def _sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """Up to two values at either end, which come again and again and lie far from the rest."""
+    for low, high in sorted(itertools.product(range(3), repeat=2), key=sum, reverse=True)[:-1]:
+        ends, rest = np.r_[:low, -high:0], distinct[low : len(distinct) - high]
+        if len(distinct) - low - high >= 3 and counts[ends].min() >= 3:
+            distance = np.maximum(rest[0] - distinct[ends], distinct[ends] - rest[-1])
+            if distance.min() > _APART * np.ptp(rest):
+                return distinct[ends].tolist()
+    return []
 
 
 class Numbers:
@@ -63,7 +88,12 @@ class Numbers:
         self._names, self._starts = [each.name for each in features], np.array(starts, np.int64)
         self._means = np.array([each.mean for each in features])
         self._spreads = np.array([each.spread for each in features])
-        self._gapped = np.flatnonzero([each.gaps for each in features])
+        self._with_missing = np.flatnonzero([each.gaps for each in features])
+        self._sentinels = [
+            (column, value, starts[column] + 1 + each.gaps + place)
+            for column, each in enumerate(features)
+            for place, value in enumerate(each.sentinels)
+        ]
 
     def encode(self, cases: Cases, out: np.ndarray) -> None:
         columns = [cases.numbers[name] for name in self._names]
@@ -71,14 +101,16 @@ class Numbers:
         for start in range(0, len(cases) if columns else 0, step):
             rows = slice(start, start + step)
             values = np.array(columns if step >= len(cases) else [each[rows] for each in columns]).T
-            gaps = np.isnan(values)
+            values, missing = np.minimum(np.maximum(values, -_HUGE), _HUGE), np.isnan(values)
             # Near the mean this is the z-score; far from it, it grows as the logarithm does.
-            z = (np.minimum(np.maximum(values, -_HUGE), _HUGE) - self._means) / self._spreads
-            z = np.minimum(np.maximum(3 * np.arcsinh(z / 3), -100), 100)
-            z[gaps] = 0
-            out[rows, self._starts] = z
-            if len(self._gapped):
-                out[rows, self._starts[self._gapped] + 1] = gaps[:, self._gapped]
+            z = 3 * np.arcsinh((values - self._means) / self._spreads / 3)
+            z[missing] = 0
+            for column, value, place in self._sentinels:
+                out[rows, place] = is_sentinel = values[:, column] == value
+                z[is_sentinel, column] = 0
+            out[rows, self._starts] = np.minimum(np.maximum(z, -100), 100)
+            if len(self._with_missing):
+                out[rows, self._starts[self._with_missing] + 1] = missing[:, self._with_missing]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from l2d.core.errors import InputError
 from l2d.core.files import StrPath
@@ -14,6 +14,8 @@ Colour = tuple[int, ...]
 
 _BACKGROUNDS = (255, 0, 128)  # White, black and grey, in order of preference.
 _ALIKE = 40  # Colours that differ by less, of 255, in every channel are hard to tell apart.
+_UPRIGHT = "FLIP_LEFT_RIGHT ROTATE_180 FLIP_TOP_BOTTOM TRANSPOSE ROTATE_270 TRANSVERSE ROTATE_90"
+_TURNS = dict(enumerate(_UPRIGHT.split(), 2))  # By EXIF's orientation.
 _MOST_HIDDEN = 0.05
 _ENOUGH_CONTRAST = 0.25
 
@@ -53,7 +55,10 @@ def _opened(
         with Image.open(path) as image:
             if at_least is not None:
                 image.draft(None, (at_least, at_least))
-            yield ImageOps.exif_transpose(image)
+            image.load()  # A TIFF turns itself here, and then drops its tag.
+            # Pillow's own function also writes the other tags anew, and fails on a mistyped one.
+            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+            yield image if turn is None else image.transpose(Image.Transpose[turn])
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} does not open as an image ({error}). {fix}") from error
 

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,61 +17,115 @@ from l2d.core.files import data_folder, write_whole
 
 Encode = Callable[[list[Any]], np.ndarray]
 
+_PROBE_TEXT = "Was the parcel of 3 May refunded? The customer says that it never arrived."
+_PROBE_SIZE = 32
+
 
 def embed_texts(texts: Sequence[str], encoder: str, *, device: str = "auto") -> np.ndarray:
-    """N×D features from a sentence-transformers model, by hub name or folder. They are cached."""
-    # Texts of a similar length share a batch, so that little of it is padding.
-    distinct = sorted(set(texts), key=lambda text: (len(text), text))
-    position = {text: i for i, text in enumerate(distinct)}
-    identity = [distinct, "with cuts"]
-    encoded = _cached(distinct, identity, encoder, lambda: _text_encoder(encoder, device), 256)
-    rows = [position[text] for text in texts]
-    features, cut_at = encoded[rows, :-1], encoded[rows, -1]
-    if cut_at.any():
-        progress.log.warning(
-            f"{np.count_nonzero(cut_at):,} of {len(rows):,} texts are cut to the "
-            f"{int(cut_at.max()):,} tokens that {encoder} reads. If the rest matters, "
-            "shorten them or choose an encoder that reads more."
-        )
-    return features
+    """Features of texts from a frozen sentence-transformers model. They are cached on disk.
 
+    texts: N texts.
+    encoder: the model's name on huggingface.co, or its folder.
+    device: where it runs, such as `cpu` or `cuda`.
 
-def embed_images(
-    paths: Sequence[Path], encoder: str, *, whole: bool = True, device: str = "auto"
-) -> np.ndarray:
-    """N×D features from a timm model. Only one batch of images is in memory at a time.
+    Returns N×D features.
 
-    Without `whole`, images get the model's own centre crop and Pillow's plain conversion to RGB.
+    >>> l2d.embed_texts(["a refund", "a new card"], text_encoder).shape[0]
+    2
     """
-    stamps = list(map(_stamp, paths))
-    identity = [stamps, "whole"] if whole else [stamps]
-    return _cached(
-        list(paths), identity, encoder, lambda: _image_encoder(encoder, whole, device), 32
-    )
+    return TextEncoder(encoder, device)(texts, cache=[_stamp(f) for f in _files_in(encoder)])
 
 
-def _cached(
-    items: list[Any], identity: list[Any], name: str, load: Callable[[], Encode], batch: int
-) -> np.ndarray:
-    """`identity` must tell apart both the items and the ways of preparing them."""
-    weights = [_stamp(file) for file in sorted(Path(name).rglob("*")) if file.is_file()]
-    key = hashlib.sha256(json.dumps([name, weights, *identity]).encode()).hexdigest()[:32]
-    path = data_folder() / "features" / f"{key}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
-    encode, blocks = load(), []
-    with progress.meter("Encoding", len(items)) as meter:
-        for start in range(0, len(items), batch):
-            blocks.append(encode(items[start : start + batch]))
-            meter.advance(len(blocks[-1]))
-            meter.show(f"{start + len(blocks[-1]):,} of {len(items):,}")
-    features, content = np.concatenate(blocks, dtype=np.float32), io.BytesIO()
-    np.save(content, features)
-    try:
-        write_whole(path, content.getvalue())
-    except InputError as error:
-        progress.log.warning(f"The features are not cached. {error}")
-    return features
+class _Pretrained:
+    """A model that is loaded on first use, and then kept."""
+
+    probe: Any
+    batch: int
+
+    def __init__(self, name: str, device: str) -> None:
+        self.name, self.device = name, device
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_encode"}
+
+    @cached_property
+    def signature(self) -> list[float]:
+        """The first features of a fixed input, which tell these weights from any others."""
+        return self._encode([self.probe])[0, :_PROBE_SIZE].astype(float).round(5).tolist()
+
+    @cached_property
+    def _encode(self) -> Encode:
+        raise NotImplementedError
+
+    def _features(self, items: list[Any], cache: list[Any] | None) -> np.ndarray:
+        """`cache` tells the items, their preparation and the weights apart. None keeps no file."""
+        key = hashlib.sha256(json.dumps([self.name, cache]).encode()).hexdigest()[:32]
+        path, blocks = data_folder() / "features" / f"{key}.npy", []
+        if cache is not None:
+            with suppress(OSError, ValueError, EOFError):
+                return np.load(path)
+        if len(items) <= self.batch and cache is None:
+            return self._encode(items).astype(np.float32)
+        with progress.meter("Encoding", len(items)) as meter:
+            for start in range(0, len(items), self.batch):
+                blocks.append(self._encode(items[start : start + self.batch]))
+                meter.advance(len(blocks[-1]))
+                meter.show(f"{start + len(blocks[-1]):,} of {len(items):,}")
+        features, content = np.concatenate(blocks, dtype=np.float32), io.BytesIO()
+        if cache is not None:
+            np.save(content, features)
+            try:
+                write_whole(path, content.getvalue())
+            except InputError as error:
+                progress.log.warning(f"The features are not cached. {error}")
+        return features
+
+
+class TextEncoder(_Pretrained):
+    """A sentence-transformers model."""
+
+    probe, batch = _PROBE_TEXT, 256
+
+    def __call__(self, texts: Sequence[str], cache: list[Any] | None = None) -> np.ndarray:
+        # Texts of a similar length share a batch, so that little of it is padding.
+        distinct = sorted(set(texts), key=lambda text: (len(text), text))
+        position = {text: i for i, text in enumerate(distinct)}
+        encoded = self._features(distinct, None if cache is None else [cache, distinct])
+        rows = [position[text] for text in texts]
+        features, cut_at = encoded[rows, :-1], encoded[rows, -1]
+        if cut_at.any():
+            progress.log.warning(
+                f"{np.count_nonzero(cut_at):,} of {len(rows):,} texts are cut to the "
+                f"{int(cut_at.max()):,} tokens that {self.name} reads. If the rest matters, "
+                "shorten them or choose an encoder that reads more."
+            )
+        return features
+
+    @cached_property
+    def _encode(self) -> Encode:
+        return _text_encoder(self.name, self.device)
+
+
+class ImageEncoder(_Pretrained):
+    """A timm model. Without `whole`, images get its centre crop and Pillow's plain RGB."""
+
+    probe, batch = None, 32
+
+    def __init__(self, name: str, device: str, whole: bool = True) -> None:
+        self.name, self.device, self.whole = name, device, whole
+
+    def __call__(self, paths: Sequence[str], cache: list[Any] | None = None) -> np.ndarray:
+        """Only one batch of images is in memory at a time."""
+        files = list(map(Path, paths))
+        return self._features(files, cache and [cache, self.whole, list(map(_stamp, files))])
+
+    @cached_property
+    def _encode(self) -> Encode:
+        return _image_encoder(self.name, self.whole, self.device)
+
+
+def _files_in(folder: str) -> list[Path]:
+    return [file for file in sorted(Path(folder).rglob("*")) if file.is_file()]
 
 
 def _stamp(path: Path) -> list[object]:
@@ -121,6 +175,7 @@ def _text_encoder(name: str, device_name: str) -> Encode:
 def _image_encoder(name: str, whole: bool, device_name: str) -> Encode:
     timm = import_extra("timm", "pretrained")
     import torch
+    from PIL import Image
 
     from l2d.models import images
     from l2d.models.hardware import find_device, true_fp32
@@ -141,8 +196,9 @@ def _image_encoder(name: str, whole: bool, device_name: str) -> Encode:
     transform = timm.data.create_transform(**config)
 
     @torch.no_grad()
-    def encode(paths: list[Path]) -> np.ndarray:
-        pixels = torch.stack([transform(read(path)) for path in paths])
+    def encode(paths: list[Path | None]) -> np.ndarray:
+        probe = Image.radial_gradient("L").convert("RGB")
+        pixels = torch.stack([transform(read(path) if path else probe) for path in paths])
         with true_fp32(device):
             return model(pixels.to(device)).cpu().numpy()
 

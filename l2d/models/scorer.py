@@ -9,7 +9,7 @@ import pydantic
 from l2d.core.parts import factory
 from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
-from l2d.data.estimates import Estimates, Inputs
+from l2d.data.estimates import Inputs
 from l2d.data.heldout import Evidence
 from l2d.models.absent import NoModel
 from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
@@ -50,9 +50,6 @@ class Scorer:
     def inputs(self, cases: Cases, evidence: Evidence) -> Inputs:
         """What the model is given of these cases, and of the team as it is now."""
         return replace(self.encoder.encode(cases), records=evidence.counts[:, :, :-1])
-
-    def estimates(self, cases: Cases) -> Estimates:
-        return self.model.estimates(self.encoder.encode(cases))
 
     def stored(self) -> StoredModel:
         stored, encoder = self.model.stored(), self.encoder

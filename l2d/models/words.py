@@ -66,8 +66,8 @@ class Words:
 
 
 def _composed(text: str) -> str:
-    """An accent that is saved apart from its letter would end the word."""
-    return unicodedata.normalize("NFC", text)
+    """An accent apart from its letter would end the word, and a line end count twice."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 
 def _words(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What is watched: events in a log, each beside the same event in the run's own cases."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,12 +9,11 @@ from typing import Literal
 import numpy as np
 
 from l2d.core.errors import InputError
-from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import HeldOut
-from l2d.models.drift import Profile
-from l2d.models.features import Category, Feature
+from l2d.models.drift import Profile, values_of
+from l2d.models.features import Feature
 from l2d.monitoring.evidence import Trials, dispersion, offset_belief
 from l2d.policy.policy import Policy
 from l2d.policy.spending import bids_of
@@ -24,8 +24,7 @@ Kind = Literal["reviewer", "model", "deferred", "load", "column"]
 _SLACK = 0.1
 _REVIEWERS_SLACK = 0.2
 _RECENT_ANSWERS = 70  # What a record is worth at least, where old answers count for less.
-_MOST_VALUES = 10
-_DECILES = (1, 3, 5, 7, 9)
+_MOST_EVENTS = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +102,7 @@ class Sample:
         return self._with_truths(rows, answers.right(self._labels), forecast)
 
     def _with_truths(self, rows: np.ndarray, hit: np.ndarray, forecast: np.ndarray) -> Trials:
-        """Weighted by audit chances, and so that no case counts for more than one."""
+        """Weighted by audit propensities, and so that no case counts for more than one."""
         weights = self.held.feedback.weights(self._queue.weights)
         assert weights is not None
         worth = weights[rows] / weights[rows].max(initial=1e-300) / self._together
@@ -136,40 +135,20 @@ def routing_watches(policy: Policy, own: Sequence[Sample], log: Sample) -> Itera
 
 
 def column_watches(
-    features: Sequence[Feature], profiles: Mapping[str, Profile], rows: int, cases: Cases
+    features: Sequence[Feature], profiles: Mapping[str, Profile], cases: Cases
 ) -> Iterator[Watch]:
-    """Of each feature that has a profile, which was made from so many `rows`."""
+    """Of each feature: its empty cells, and the commonest events of its profile."""
     position, worth = np.arange(len(cases)), 1 / _cases_per_id(cases)
     for feature in features:
-        if (profile := profiles.get(feature.name)) is None:
-            continue
-        events = []
-        for words, hit, share in _column_events(feature, profile, cases):
-            reference = Trials.counted(share, rows)
+        profile, values, events = profiles[feature.name], values_of(feature, cases), []
+        found = itertools.islice(profile.events(feature, values), _MOST_EVENTS)
+        filled = [(words, hit, (1 - profile.empty) * share) for words, hit, share in found]
+        for words, hit, share in [("empty", np.isnan(values), profile.empty), *filled]:
+            reference = Trials.counted(share, profile.rows)
             forecast, weight = (np.broadcast_to(x, len(cases)) for x in (reference.forecast, worth))
             trials = Trials(position, hit, forecast, weight)
             events.append(Event(words, trials, offset_belief(reference, _SLACK)))
         yield Watch("column", feature.name, events)
-
-
-def _column_events(
-    feature: Feature, profile: Profile, cases: Cases
-) -> Iterator[tuple[str, np.ndarray, float]]:
-    """Words, where it happens, and its share in training. A month or an hour is meant to move."""
-    filled, varies = 1 - profile.empty, not profile.steady and len(profile.marks) > 1
-    if isinstance(feature, Category):
-        position = names.positions(cases.texts[feature.name], feature.values)
-        yield "empty", position == names.EMPTY, profile.empty
-        if varies:
-            yield "a rare or new value", position == names.OTHER, filled * profile.marks[-1]
-            for code in np.argsort(profile.marks[:-1])[::-1][:_MOST_VALUES].tolist():
-                yield repr(feature.values[code]), position == code, filled * profile.marks[code]
-        return
-    values = cases.numbers[feature.name]
-    yield "empty", np.isnan(values), profile.empty
-    below = {profile.marks[i]: profile.below[i] for i in _DECILES} if varies else {}
-    for mark, share in below.items():
-        yield f"at most {mark:.4g}", values <= mark, filled * share
 
 
 def _share_wanted(own: Sequence[Sample], log: Sample, experts: Sequence[int]) -> Event:

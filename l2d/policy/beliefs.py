@@ -20,14 +20,14 @@ class Beliefs:
     def __init__(self, evidence: Evidence, calibrate: bool) -> None:
         self.skill: str | None = None
         self._counted, self._fitted = _annotator_models(evidence)
-        self._scale_classes = self._scale_experts = None
+        self.class_scaling = self.expert_scaling = None
         if calibrate:
             held = evidence.validation.labelled()
             if (eta := held.estimates.class_probs) is not None:
                 labels, weights = held.feedback.labels, held.cases.weights
-                self._scale_classes = ClassScaling.fit(eta, labels, weights)
+                self.class_scaling = ClassScaling.fit(eta, labels, weights)
             if (q := held.estimates.expert_probs) is not None:
-                self._scale_experts = ExpertScaling.fit(q, held)
+                self.expert_scaling = ExpertScaling.fit(q, held)
 
     @property
     def annotators(self) -> AnnotatorModel:
@@ -36,7 +36,7 @@ class Beliefs:
 
     def class_probs(self, estimates: Estimates) -> np.ndarray | None:
         eta = estimates.class_probs
-        return self._scale_classes(eta) if eta is not None and self._scale_classes else eta
+        return self.class_scaling(eta) if eta is not None and self.class_scaling else eta
 
     def shifts(self, estimates: Estimates) -> np.ndarray | None:
         if estimates.shifts is None or self.skill == "estimated":
@@ -49,8 +49,8 @@ class Beliefs:
         self, eta: np.ndarray | None, estimates: Estimates, shifts: np.ndarray | None
     ) -> np.ndarray | None:
         q = estimates.expert_probs
-        if q is not None and self._scale_experts:
-            q = self._scale_experts(q)
+        if q is not None and self.expert_scaling:
+            q = self.expert_scaling(q)
         if eta is None:
             return q
         modelled = self.annotators.expert_probs(normalised(eta), shifts)

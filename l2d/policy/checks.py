@@ -31,6 +31,12 @@ class Gives:
     annotators: bool
 
 
+def check_shares(**shares: float | None) -> None:
+    for flag, share in shares.items():
+        if share is not None and not 0 <= share <= 1:
+            raise InputError(f"--{flag} is {share:g}. Give a share from 0 to 1, such as 0.05.")
+
+
 def check_rule(rule: DeferralRule, source: str, gives: Gives, calibration: bool) -> None:
     """Refuse a rule that the run cannot feed."""
     name = specs.parse(factory.describe(rule)).name
@@ -72,7 +78,7 @@ def check_spend(terms: Terms, usual: Queue, task: Task) -> None:
     """Refuse a spend that has no prices to go by, or that no routing can meet."""
     if terms.spend is None:
         return
-    if not usual.bills.any() and not any(seat.price.column for seat in terms.roster or ()):
+    if not usual.bills.any() and not terms.prices_by_case:
         raise InputError(
             "--spend limits prices, and no expert has one. Give a --roster with a column price, "
             "or train with --price PATTERN."
@@ -123,7 +129,7 @@ def announce_terms(terms: Terms, task: Task) -> None:
                 f"{suggestion(seat.name, team) or 'If the name is misspelt, mend it.'}"
             )
     unweighed = terms.costs is None and terms.spend is None
-    if unweighed and any(seat.price.base >= 1 for seat in terms.roster or ()):
+    if unweighed and terms.highest_price >= 1:
         log.warning(
             "An error costs 1, so asking at a price of 1 or more never pays. "
             "Give --costs in the units of the prices, or --spend."

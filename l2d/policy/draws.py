@@ -6,6 +6,7 @@ import numpy as np
 
 from l2d.core.digests import digest
 from l2d.data.cases import Cases
+from l2d.data.names import id_key
 
 
 def draws(cases: Cases, seed: int, stream: str) -> np.ndarray:
@@ -13,7 +14,7 @@ def draws(cases: Cases, seed: int, stream: str) -> np.ndarray:
 
     A case with no id is known by its place in this very batch.
     """
-    ids = [""] * len(cases) if cases.ids is None else cases.ids.values().tolist()
+    ids = [""] * len(cases) if cases.ids is None else list(map(id_key, cases.ids.values()))
     if not all(ids):
         arrays = [cases.inputs, *cases.numbers.values(), *(c.codes for c in cases.texts.values())]
         batch = digest(*(each for each in arrays if each is not None))

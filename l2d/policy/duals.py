@@ -1,4 +1,4 @@
-"""What one more place, review or unit of money is worth, on a sample of cases."""
+"""Shadow prices: what one more unit of each limit is worth, on a sample of cases."""
 
 from dataclasses import dataclass
 
@@ -12,23 +12,23 @@ _MOST = 1e4  # Times a usual gain.
 
 @dataclass(frozen=True, eq=False)
 class Room:
-    """What may still be used: places of each of J experts, deferrals, and money."""
+    """What may still be used: the capacity of each of J experts, deferrals, and money."""
 
-    places: np.ndarray
+    capacities: np.ndarray
     deferrals: float
     money: float
 
     def per(self, cases: float) -> "Room":
-        return Room(self.places / cases, self.deferrals / cases, self.money / cases)
+        return Room(self.capacities / cases, self.deferrals / cases, self.money / cases)
 
 
 def solve_duals(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> ShadowPrices:
-    """The least under which cases like these use at most `room` each, on average.
+    """The least shadow prices under which such cases use at most `room` each, on average.
 
     These are the dual values of the batch problem. `bids` are N×J gains, with −∞ for no bid.
     """
-    closed = (room.places <= 0) * _MOST * np.abs(bids[np.isfinite(bids)]).max(initial=1)
-    bids = np.where(room.places > 0, bids, -np.inf)
+    closed = (room.capacities <= 0) * _MOST * np.abs(bids[np.isfinite(bids)]).max(initial=1)
+    bids = np.where(room.capacities > 0, bids, -np.inf)
     bidden = np.isfinite(bids).any(1)
     free = ShadowPrices(closed)
     if not bidden.any():
@@ -41,21 +41,21 @@ def solve_duals(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> Sh
         loads = np.bincount(expert[expert >= 0], minlength=bids.shape[1])
         return Room(loads, loads.sum(), chosen(bills, expert).sum()).per(len(bids))
 
-    def within_spend(places: np.ndarray) -> ShadowPrices:
+    def within_spend(capacities: np.ndarray) -> ShadowPrices:
         if np.isinf(room.money):
-            return ShadowPrices(places)
+            return ShadowPrices(capacities)
         rate = least_rate(
-            lambda r: use(ShadowPrices(places, r)).money <= room.money, bids, market.bills
+            lambda r: use(ShadowPrices(capacities, r)).money <= room.money, bids, market.bills
         )
-        return ShadowPrices(places, rate)
+        return ShadowPrices(capacities, rate)
 
-    used = use(shadow_prices := within_spend(free.places))
-    if (used.places <= room.places).all() and used.deferrals <= room.deferrals:
+    used = use(shadow_prices := within_spend(free.capacities))
+    if (used.capacities <= room.capacities).all() and used.deferrals <= room.deferrals:
         return shadow_prices
-    return within_spend(closed + _places(bids, market, room, keeps))
+    return within_spend(closed + _capacity_prices(bids, market, room, keeps))
 
 
-def _places(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> np.ndarray:
+def _capacity_prices(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> np.ndarray:
     """Minimises the dual, with a softmax for each case's choice so that it has a gradient."""
     from scipy.optimize import minimize
 
@@ -65,7 +65,7 @@ def _places(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> np.nda
         np.median(best[best > 0]) if keeps and (best > 0).any() else bids[np.isfinite(bids)].std()
     ) or 1.0
     bill = market.bills.mean() or 1.0
-    limits = np.array([*room.places, room.deferrals, room.money / bill])
+    limits = np.array([*room.capacities, room.deferrals, room.money / bill])
     bounds = [(0, _MOST * np.isfinite(limit)) for limit in limits]
     limits[np.isinf(limits)] = 0
     rows = best > -usual if keeps and market.outlook is None else np.isfinite(best)

@@ -1,24 +1,15 @@
 """Spreading a period's limits over its cases, so that the morning does not use them up."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from l2d.policy.duals import Room, solve_duals
+from l2d.policy.exploring import random_rates
 from l2d.policy.outlook import Outlook
-from l2d.policy.policy import Routed
+from l2d.policy.policy import Pace, Routed
 from l2d.policy.spending import Market, ShadowPrices
 
 RECENT = 3000
 _FEWEST = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Pace:
-    """The tariff, and for each expert the share of exploring that the limits leave room for."""
-
-    shadow_prices: ShadowPrices
-    exploring: np.ndarray
 
 
 class Recent:
@@ -46,13 +37,13 @@ class Recent:
     def pace(self, room: Room, cases: float, explore: float, keeps: bool) -> Pace:
         """For so many `cases` like these, of which the share `explore` goes to anyone."""
         if len(self) < _FEWEST:
-            return Pace(ShadowPrices(np.zeros(len(room.places))), np.ones(len(room.places)))
+            return Pace(ShadowPrices(np.zeros(len(room.capacities))), np.ones(len(room.capacities)))
         seen, room = (
             {name: each[: len(self)] for name, each in self._arrays.items()},
             room.per(cases),
         )
-        rates = random_rates(seen["eligible"] & (room.places > 0), explore)
-        scale = np.minimum(room.places / np.maximum(rates.mean(0), 1e-12), 1)
+        rates = random_rates(seen["eligible"] & (room.capacities > 0), explore)
+        scale = np.minimum(room.capacities / np.maximum(rates.mean(0), 1e-12), 1)
         least = np.where(seen["eligible"], seen["bills"], np.inf).min(1, keepdims=True)
         least = np.where(np.isfinite(least) & (not keeps), least, 0)
         extra = (rates * (seen["bills"] - least)).mean(0)
@@ -61,15 +52,10 @@ class Recent:
         rates *= scale
         taken = rates.mean(0)
         rest = Room(
-            (room.places - taken).clip(0),
+            (room.capacities - taken).clip(0),
             max(room.deferrals - taken.sum(), 0),
             max(room.money - (rates * seen["bills"]).sum(1).mean(), 0),
         ).per(max(1 - taken.sum(), 1e-9))
         outlook = Outlook(seen["chances"], seen["gains"]) if "gains" in seen else None
         market = Market(seen["bills"], seen["draws"], outlook)
         return Pace(solve_duals(seen["bids"], market, rest, keeps), scale)
-
-
-def random_rates(may: np.ndarray, share: float) -> np.ndarray:
-    """N×J, the chance that exploring sends each case to each of those who `may` take it."""
-    return share * may / np.maximum(may.sum(1, keepdims=True), 1)

@@ -1,9 +1,10 @@
 """The one way from estimates to decisions."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,74 +12,101 @@ from l2d.core.errors import InputError
 from l2d.core.parts import factory
 from l2d.core.parts.annotators import AnnotatorModel, logit, sigmoid
 from l2d.core.parts.queue import Decisions, Queue
-from l2d.core.parts.rule import DeferralRule
 from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import NO_DECISION, NOT_ASKED, Answers
 from l2d.data.heldout import Evidence, HeldOut
+from l2d.data.names import key
 from l2d.data.terms import Terms
 from l2d.policy.beliefs import Beliefs
-from l2d.policy.checks import Gives, check_decisions, check_outcomes, check_rule, check_spend
+from l2d.policy.checks import (
+    Gives,
+    check_decisions,
+    check_outcomes,
+    check_rule,
+    check_shares,
+    check_spend,
+)
 from l2d.policy.draws import draws
+from l2d.policy.duals import Room
+from l2d.policy.exploring import draw_experts, random_rates
 from l2d.policy.outlook import Outlook
 from l2d.policy.pricing import as_classes, final_answers, prices_paid
-from l2d.policy.spending import Market, ShadowPrices, rate_for
+from l2d.policy.spending import Market, ShadowPrices, cheapest, chosen, rate_for
+from l2d.policy.usage import Usage
 
 
 @dataclass(frozen=True, eq=False)
 class Routed:
-    """What a rule saw, and what it decided. There is a `market` where tolls steered it."""
+    """What a rule saw, and what was decided.
+
+    market: there where shadow prices steered the rule.
+    trusted: where answers name no class, the expert whose answer stands so far, or −1.
+    asked_prob: with exploring, the propensity of each case's expert, and NaN where it is kept.
+    at_random: with exploring, whether a case went to another than the rule's choice.
+    audit: with audits, whether each case's truth is to be found.
+    """
 
     queue: Queue
     decisions: Decisions
     market: Market | None = None
+    trusted: np.ndarray | None = None
+    asked_prob: np.ndarray | None = None
+    at_random: np.ndarray | None = None
+    audit: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Booked:
-    """What earlier decisions have used: places of each expert, weight of a budget, and money.
+class Pace:
+    """How a period's limits bear on a few of its cases.
 
-    `total` is the weight that a budget and a spend go by, where that is not the batch's own.
+    exploring: for each expert, the share of exploring that the limits leave room for.
+    affordable: N×J, who can still be paid, where money is short.
     """
 
-    places: np.ndarray
-    weight: float
-    money: float = 0.0
-    total: float | None = None
+    shadow_prices: ShadowPrices
+    exploring: np.ndarray
+    affordable: np.ndarray | None = None
 
 
 class Policy:
-    """A fitted rule with its terms. `source` says where q comes from.
+    """A fitted rule with its terms, its exploring and its audits.
 
-    It learns from `evidence` alone, which holds no test case. `route` is handed no feedback.
-    `surcharge` is added to every price. `seed` splits the cases that tie under a spend.
+    It learns from `evidence` alone, which holds no test case, and is handed no truth to decide by.
+    `config` says where q comes from and seeds the draws. `surcharge` is added to every price.
     """
 
     def __init__(
         self,
+        config: Config,
         evidence: Evidence,
-        rule: DeferralRule,
         terms: Terms,
+        rule: Any = None,
         *,
-        source: str = "auto",
-        calibrate: bool = False,
+        explore: float | None = None,
+        audit: float | None = None,
         surcharge: float = 0.0,
-        seed: int = 0,
     ) -> None:
+        """`rule` stands in for the run's own."""
+        check_shares(explore=explore, audit=audit)
+        rule = (
+            factory.recreate("rule", config.rule) if rule is None else factory.create("rule", rule)
+        )
         self.evidence = evidence = evidence.joined_by([seat.name for seat in terms.roster or ()])
-        self.task, self.terms, self.rule = evidence.task, terms, copy.deepcopy(rule)
-        self._source, self._calibrate, self._surcharge = source, calibrate, surcharge
-        self.seed = seed
+        self.terms = terms = terms.with_typical(evidence.validation.cases)
+        self.config, self.task, self.rule = config, evidence.task, copy.deepcopy(rule)
+        self.explore, self.audit, self._surcharge = explore, audit, surcharge
+        self.keys = list(map(key, self.task.experts))
         validation = evidence.validation.labelled()
         eta, q = validation.estimates.class_probs, validation.estimates.expert_probs
         fitted = evidence.annotators is not None
         gives = Gives(eta is not None, q is not None, fitted)
-        check_rule(rule, source, gives, evidence.calibration is not None)
+        check_rule(rule, config.skill, gives, evidence.calibration is not None)
         self.rule.validate(self.task)
-        self._beliefs = Beliefs(evidence, calibrate)
+        self.beliefs = Beliefs(evidence, config.calibrate)
         if eta is not None:
-            self._beliefs.skill = self._best_skill(validation, has_network=q is not None)
+            self.beliefs.skill = self._best_skill(validation, has_network=q is not None)
         if self.task.by_outcome or terms.spend is not None:
             usual = self._queue(validation.cases, validation.estimates, self._known_terms(), None)
             check_outcomes(self.rule, usual)
@@ -90,29 +118,17 @@ class Policy:
                 queue, held.feedback.labels, as_classes(held.feedback.said, queue.prediction)
             )
 
-    @classmethod
-    def of(cls, config: Config, evidence: Evidence, terms: Terms, rule: Any = None) -> Self:
-        """The policy that a run's settings describe, with `rule` in place of its own if given."""
-        made = (
-            factory.recreate("rule", config.rule) if rule is None else factory.create("rule", rule)
-        )
-        return cls(
-            evidence, made, terms, source=config.skill, calibrate=config.calibrate, seed=config.seed
+    def changed(self, evidence: Evidence | None = None, terms: Terms | None = None) -> "Policy":
+        """The same rule, fitted again on other evidence or under other terms."""
+        evidence, terms = evidence or self.evidence, terms or self.terms
+        return Policy(
+            self.config, evidence, terms, self.rule, explore=self.explore, audit=self.audit
         )
 
     def baseline(self, rule: str) -> "Policy":
         """Another rule under the same terms, which pays this rule's price too."""
-        made, price = factory.create("rule", rule), self._surcharge + self.rule.price
-        source, calibrate = self._source, self._calibrate
-        return Policy(
-            self.evidence,
-            made,
-            self.terms,
-            source=source,
-            calibrate=calibrate,
-            surcharge=price,
-            seed=self.seed,
-        )
+        price = self._surcharge + self.rule.price
+        return Policy(self.config, self.evidence, self.terms, rule, surcharge=price)
 
     def spending(self, spend: float) -> "Policy":
         """The same fitted rule under another spend."""
@@ -120,57 +136,86 @@ class Policy:
         other.terms = replace(self.terms, spend=spend)
         return other
 
+    def decide(
+        self,
+        cases: Cases,
+        estimates: Estimates,
+        heard: Answers | None = None,
+        usage: Usage | None = None,
+        pace: Pace | None = None,
+        among: np.ndarray | None = None,
+    ) -> Routed:
+        """The rule's decisions, with exploring and audits, for a batch or for one case."""
+        usage, prices = usage or Usage(), pace.shadow_prices if pace else None
+
+        def again(among: np.ndarray, usage: Usage) -> Decisions:
+            return self.route(cases, estimates, among, usage, heard, prices).decisions
+
+        routed = self.route(cases, estimates, among, usage, heard, prices)
+        may, planned = routed.queue.available, routed.decisions.expert
+        if pace and pace.affordable is not None:
+            may = may & pace.affordable
+            if chosen(~may, planned).any():
+                routed = replace(routed, decisions=again(may, usage))
+        if self.explore is not None:
+            routed = self._explored(routed, cases, may, usage, pace, again)
+        if self.audit is not None:
+            routed = replace(routed, audit=draws(cases, self.config.seed, "audit") < self.audit)
+        return routed
+
     def route(
         self,
         cases: Cases,
         estimates: Estimates,
         among: np.ndarray | None = None,
-        booked: Booked | None = None,
+        usage: Usage | None = None,
         heard: Answers | None = None,
         shadow_prices: ShadowPrices | None = None,
     ) -> Routed:
-        """Decide cases. N×J `among` narrows who may get each, as a replay must.
+        """The rule's own decisions. N×J `among` narrows who may get each case, as a replay must.
 
-        `heard` are the answers that these cases have got already, each of which has used a place.
-        A `shadow_prices` stands for the limits where these cases are only a few of a period's.
+        `heard` are the answers that these cases have got already, which count beside `usage`.
+        `shadow_prices` stand for the limits where these cases are only a few of a period's.
         """
-        booked = booked or Booked(np.zeros(self.task.n_experts), 0)
+        usage = usage or Usage()
         if heard is not None:
             answered = np.isin(np.arange(len(cases)), heard.case)
             weight = (answered if cases.weights is None else cases.weights * answered).sum()
-            places = np.bincount(heard.expert, minlength=self.task.n_experts)
-            booked = replace(
-                booked, places=booked.places + places, weight=booked.weight + float(weight)
-            )
-            if not self.rule.combines:  # Such a rule asks once.
-                among = ~answered[:, None] & self._available(cases, self.terms, among)
-        queue = self._queue(cases, estimates, self.terms, among, booked, heard)
-        market = None
+            usage = usage.plus([self.keys[j] for j in heard.expert], deferred=float(weight))
+            # Nobody is asked twice, and a rule that does not combine asks once.
+            done = heard.dense() != NOT_ASKED if self.rule.combines else answered[:, None]
+            among = ~done & self._available(cases, self.terms, among)
+        queue, market = self._queue(cases, estimates, self.terms, among, usage, heard), None
         if shadow_prices is not None or self.terms.spend is not None or self._looks_ahead:
             market = self._market(cases, queue)
-            queue.charges = market.under(
-                shadow_prices or self._shadow_prices(queue, market, booked)
-            )[0]
+            queue.charges = market.under(shadow_prices or self._for_spend(queue, market, usage))[0]
         queue.bids = None if shadow_prices is None else []
         decisions = self.rule.decide(queue)
         check_decisions(decisions, queue)
-        if heard is not None and not self.rule.combines:
-            labels = np.where((queue.answers >= 0).any(1), queue.combined, decisions.prediction)
-            decisions = Decisions(decisions.expert, labels)
-        return Routed(queue, decisions, market)
+        routed = Routed(queue, decisions, market)
+        return routed if heard is None else self._settled(routed)
+
+    def book(self, usage: Usage, queue: Queue, expert: np.ndarray) -> Usage:
+        """With what it takes to send each of the queue's cases to its `expert`."""
+        (sent,) = (expert >= 0).nonzero()
+        if not len(sent):
+            return usage
+        weights, to = queue.weights[sent], expert[sent]
+        money = float(weights @ queue.bills[sent, to])
+        return usage.plus([self.keys[j] for j in to], 0, float(weights.sum()), money)
 
     @property
     def skill(self) -> str | None:
         """Where q comes from, once `auto` is settled."""
-        return self._beliefs.skill
+        return self.beliefs.skill
 
     @property
     def annotators(self) -> AnnotatorModel:
         """The model of the experts that goes with the source of q."""
-        return self._beliefs.annotators
+        return self.beliefs.annotators
 
     def sample(self, most: int, shadow_prices: ShadowPrices) -> Routed:
-        """The latest validation cases under a tariff, to stand for those to come."""
+        """The latest validation cases under shadow prices, to stand for those to come."""
         held, terms = self.evidence.validation, self._known_terms()
         held = held.take(np.arange(len(held.cases))[-most:])
         other = copy.copy(self)
@@ -194,7 +239,50 @@ class Policy:
 
     def class_probs(self, estimates: Estimates) -> np.ndarray | None:
         """η as the rule sees it."""
-        return self._beliefs.class_probs(estimates)
+        return self.beliefs.class_probs(estimates)
+
+    def _settled(self, routed: Routed) -> Routed:
+        """With the final labels. Under a rule that asks once, one answer stands, as the forecast
+        takes it to. Several are weighed with the model's opinion."""
+        queue, label = routed.queue, routed.decisions.prediction
+        heard, named = queue.answers != NOT_ASKED, (queue.answers >= 0).sum(1)
+        trusted = queue.trusted if self.task.by_outcome else None
+        if not self.rule.combines:
+            label = np.select(
+                [named == 1, named > 1], [queue.answers.max(1), queue.combined], label
+            )
+            if trusted is not None:
+                trusted = np.where(heard.sum(1) == 1, heard.argmax(1), trusted)
+        return replace(routed, decisions=Decisions(routed.decisions.expert, label), trusted=trusted)
+
+    def _explored(
+        self,
+        routed: Routed,
+        cases: Cases,
+        may: np.ndarray,
+        usage: Usage,
+        pace: Pace | None,
+        again: Callable[[np.ndarray, Usage], Decisions],
+    ) -> Routed:
+        """Some cases go to a random expert who `may` take them. The rule has the rest `again`."""
+        queue, planned, money = routed.queue, routed.decisions.expert, np.inf
+        capacities, deferrals = self.rule.room(queue)
+        if self.terms.spend is not None:
+            money = max(self._money_left(queue, usage) - queue.weights @ cheapest(queue), 0)
+        unasked = (queue.answers == NOT_ASKED).all(1) & (queue.weights <= deferrals)
+        rates = random_rates(may & unasked[:, None] & (capacities >= 1), self.explore or 0)
+        rates = rates * (pace.exploring if pace else 1)
+        room = Room(capacities, max(deferrals, 0), money)
+        random, rates = draw_experts(queue, cases, rates, room, self.config.seed)
+        explored, rest = random >= 0, routed.decisions
+        if explored.any() and not explored.all():
+            rest = again(may & ~explored[:, None], self.book(usage, queue, random))
+        expert = np.where(explored, random, rest.expert)
+        at_random = explored & (expert != planned)
+        propensity = ((1 - rates.sum(1)) * ~at_random + chosen(rates, expert)).clip(0, 1).round(12)
+        asked_prob = np.where(expert >= 0, propensity, np.nan)
+        decisions = Decisions(expert, rest.prediction)
+        return replace(routed, decisions=decisions, asked_prob=asked_prob, at_random=at_random)
 
     @property
     def _looks_ahead(self) -> bool:
@@ -207,10 +295,10 @@ class Policy:
         return terms if terms.can_price(cases) else terms.unpriced()
 
     def _market(self, cases: Cases, queue: Queue) -> Market:
-        """These cases as a tariff sees them."""
+        """What shadow prices apply to, for these cases."""
         outlook = Outlook.of(queue, self.annotators, self.rule.price) if self._looks_ahead else None
         spends = self.terms.spend is not None
-        ties = draws(cases, self.seed, "ties") if spends else np.zeros(len(cases))
+        ties = draws(cases, self.config.seed, "ties") if spends else np.zeros(len(cases))
         return Market(queue.bills, ties, outlook)
 
     @cached_property
@@ -219,14 +307,18 @@ class Policy:
         logged = self.evidence.validation.estimates.prices is not None
         return logged & ~self.terms.priced(self.task.experts)
 
-    def _shadow_prices(self, queue: Queue, market: Market, booked: Booked) -> ShadowPrices:
-        """That which holds the spend on this batch. The answers that are in have been paid for."""
+    def _for_spend(self, queue: Queue, market: Market, usage: Usage) -> ShadowPrices:
+        """The shadow price of money that holds the spend on this batch."""
         free = np.zeros(queue.n_experts)
         if self.terms.spend is None:
             return ShadowPrices(free)
-        paid = booked.money + queue.weights @ (queue.bills * (queue.answers != -1)).sum(1)
-        left = self.terms.spend * queue.total * (1 + 1e-9) - paid
-        return ShadowPrices(free, rate_for(self.rule, queue, market, max(left, 0)))
+        left = max(self._money_left(queue, usage), 0)
+        return ShadowPrices(free, rate_for(self.rule, queue, market, left))
+
+    def _money_left(self, queue: Queue, usage: Usage) -> float:
+        """The answers that are in have been paid for."""
+        paid = usage.money + queue.weights @ (queue.bills * (queue.answers != NOT_ASKED)).sum(1)
+        return (self.terms.spend or 0) * queue.total * (1 + 1e-9) - paid
 
     def _queue(
         self,
@@ -234,17 +326,19 @@ class Policy:
         estimates: Estimates,
         terms: Terms,
         among: np.ndarray | None,
-        booked: Booked | None = None,
+        usage: Usage | None = None,
         heard: Answers | None = None,
     ) -> Queue:
-        """What the rule sees. Without `booked`, capacities do not count."""
-        capacities = None
-        if booked is not None:
-            capacities = np.maximum(terms.capacities(self.task.experts) - booked.places, 0)
+        """What the rule sees. Without `usage`, capacities do not count."""
+        capacities = loads = total = None
+        if usage is not None:
+            loads = usage.loads_of(self.keys)
+            total = usage.total(len(cases) if cases.weights is None else cases.weights.sum())
+            capacities = np.maximum(terms.capacities(self.task.experts) - loads, 0)
         eta, values = self.class_probs(estimates), estimates.values
-        shifts = self._beliefs.shifts(estimates)
-        q = self._beliefs.expert_probs(eta, estimates, shifts)
-        if self._source in ("estimated", "behaviour") or values.shape[1] < self.task.n_scores:
+        shifts = self.beliefs.shifts(estimates)
+        q = self.beliefs.expert_probs(eta, estimates, shifts)
+        if self.config.skill in ("estimated", "behaviour") or values.shape[1] < self.task.n_scores:
             if eta is None or q is None:
                 raise InputError(
                     "A new reviewer joins through skill estimates, and this run's surrogate gives "
@@ -259,7 +353,7 @@ class Policy:
         bills = self.bills(cases, estimates, terms)
         return Queue(
             values=values,
-            n_classes=self.task.n_classes,
+            n_classes=self.task.n_answers,
             class_probs=eta,
             expert_probs=q,
             available=self._available(cases, terms, among),
@@ -273,13 +367,15 @@ class Policy:
             own_labels=estimates.own_labels,
             weights=cases.weights,
             units=cases.units,
-            taken=booked.weight if booked else 0,
-            booked=booked.places if booked else None,
-            annotators=self.annotators.combining(self._answers_per_case(heard)),
+            taken=usage.deferred if usage else 0,
+            booked=loads,
+            annotators=self.annotators.combining(self.rule.most)
+            if self.rule.combines
+            else self.annotators,
             shifts=shifts,
             answers=said,
             answer_confidences=stated,
-            total=booked.total if booked else None,
+            total=total,
             keeps=self.task.has_model,
             by_outcome=self.task.by_outcome,
         )
@@ -291,29 +387,23 @@ class Policy:
         eligible = terms.eligible(cases, self.task.experts)
         return eligible if among is None else eligible & among
 
-    def _answers_per_case(self, heard: Answers | None) -> int:
-        """A rule that combines plans for its own number. Any other takes what there is."""
-        if self.rule.combines:
-            return self.rule.most
-        return 1 if heard is None else int(np.bincount(heard.case).max(initial=1))
-
     def _learning_queue(self, held: HeldOut, terms: Terms) -> Queue:
         """A case can be scored only with an expert who answered it, so only those are available."""
         terms = terms.as_far_as_known(held.cases)
         return self._queue(held.cases, held.estimates, terms, held.feedback.asked)
 
     def _best_skill(self, validation: HeldOut, has_network: bool) -> str:
-        """Without a network's q, what is learned is the behaviour. `auto` takes a network's only
-        where it costs less on validation by more than a standard error."""
+        """Without a network's q, the annotator model is what is learned. `auto` takes a network's
+        only where it costs less on validation by over a standard error."""
         fitted = self.evidence.annotators is not None
         if not has_network:
-            return "learned" if fitted and self._source != "estimated" else "estimated"
-        if self._source != "auto":
-            return self._source
+            return "learned" if fitted and self.config.skill != "estimated" else "estimated"
+        if self.config.skill != "auto":
+            return self.config.skill
         costs, feedback, other = {}, validation.feedback, "behaviour" if fitted else "estimated"
         terms = self.terms if self.terms.can_price(validation.cases) else Terms()
         for skill in ("learned", other):
-            self._beliefs.skill = skill
+            self.beliefs.skill = skill
             queue = self._learning_queue(validation, terms)
             decisions = Decisions(queue.assign(queue.gains - self.rule.price), queue.prediction)
             final = final_answers(decisions, feedback.said)

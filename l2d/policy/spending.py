@@ -19,23 +19,23 @@ _RANGE = 1e7  # Of the rate, either side of one that makes the gains and the bil
 
 @dataclass(frozen=True, eq=False)
 class ShadowPrices:
-    """What limits charge: for a place of each of J experts, and for a unit of money."""
+    """The dual value of one more case of each of J experts' capacity, and of a unit of money."""
 
-    places: np.ndarray
+    capacities: np.ndarray
     money: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Market:
-    """N cases as a tariff sees them. `draws` has a uniform number for each."""
+    """What shadow prices apply to, for N cases. `draws` has a uniform number for each."""
 
     bills: np.ndarray
     draws: np.ndarray
     outlook: Outlook | None
 
     def under(self, shadow_prices: ShadowPrices) -> tuple[np.ndarray, np.ndarray]:
-        """N×J twice: the toll on each choice, and what it will cost with any step after it."""
-        charges = (shadow_prices.places + shadow_prices.money * self.bills) * (
+        """N×J twice: the charge on each choice, and what it will cost with any step after it."""
+        charges = (shadow_prices.capacities + shadow_prices.money * self.bills) * (
             1 + _JITTER * self.draws[:, None]
         )
         if self.outlook is None:

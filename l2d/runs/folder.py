@@ -91,7 +91,8 @@ class RunFolder:
         else:
             described = self._json(layout.MODEL, "shape")
         if self._format < 3:
-            described = format2.model(described)
+            with _parsing(self.path, layout.MODEL):
+                described = format2.model(described, self.config, *self._held_out)
         weights = self._read(layout.WEIGHTS) if layout.WEIGHTS in self._digests else None
         names = map(layout.GRAPH.format, range(len(self._digests)))
         graphs = [self._read(name) for name in names if name in self._digests]
@@ -113,16 +114,17 @@ class RunFolder:
         yield from ((name, self._read(name)) for name in self._digests)
 
     def evidence(self) -> Evidence:
-        """That which goes with the test cases."""
+        """What a policy is fitted on for the test cases: that of the model before any refit."""
         return heldout.unpack_evidence(*self._part("evidence"), self.header.task)
 
     def model_evidence(self) -> Evidence:
-        """That which goes with the stored model. It differs where that was fitted again."""
+        """What a policy is fitted on for new cases: that of the stored model, refitted or not."""
         part = "refit" if self.config["refit"] else "evidence"
         return heldout.unpack_evidence(*self._part(part), self.header.task)
 
     def test(self) -> HeldOut:
-        return heldout.unpack(*self._part("test"), self.header.task.n_experts)
+        test = heldout.unpack(*self._part("test"), self.header.task.n_experts)
+        return format1.with_propensities(test) if self._format == 1 else test
 
     def training_ids(self) -> list[str]:
         return self._held_out[1]["training_ids"]
@@ -171,6 +173,7 @@ def read_header(path: Path) -> Header:
     stored = _versioned(path, layout.HEADER)
     with _parsing(path, layout.HEADER):
         stored = format1.header(stored) if stored["format"] == 1 else stored
+        stored = format2.header(stored, is_finished(path)) if stored["format"] < 3 else stored
         # A setting that is newer than the run has its default, which changes nothing.
         config = Config().model_dump(mode="json") | stored["config"]
         # Terms are stored as their values. In any other form they could name a file.

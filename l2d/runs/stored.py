@@ -54,7 +54,7 @@ class StoredModel:
     shape: that of one input, for a data set of arrays.
     frozen_layer: the layer of a first stage whose inputs are the features.
     scaling: the calibration of a given classifier.
-    blend: how the `graphs`, which are ONNX classifiers, are pooled.
+    ensemble: how the `graphs`, which are ONNX classifiers, are stacked.
     shifts: how the experts' skill follows the inputs.
     prices: how their prices do.
     weights: a network's, as safetensors.

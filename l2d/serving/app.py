@@ -9,22 +9,31 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response, Security
+from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from l2d.core.errors import InputError
 from l2d.core.progress import log
-from l2d.serving import gauges
+from l2d.serving import bodies, gauges
 from l2d.serving.batcher import Batcher
-from l2d.serving.intake import BadField, cell_of
-from l2d.serving.ledger import Books, Json, StoreDown
-from l2d.serving.openapi import MOST_BYTES, MOST_ITEMS, operations
+from l2d.serving.bodies import MOST_BYTES, MOST_ITEMS, list_of
+from l2d.serving.ledger import Json, State, StoreDown
 from l2d.serving.service import Service
+from l2d.tables.records import BadField, validated
 
 Handler = Callable[[Request], Awaitable[Json]]
 
-_MOST_COLUMNS = 100
+_FAULTS: dict[int | str, Json] = {
+    status: {"model": bodies.Fault, "description": description}
+    for status, description in {
+        401: "The token is missing or wrong.",
+        413: f"The body has over {MOST_BYTES:,} bytes, or over {MOST_ITEMS:,} items.",
+        422: "Bad input. Nothing of the request was stored.",
+        503: "The store is down. Send the same request again.",
+    }.items()
+}
 
 
 class _Refused(Exception):
@@ -45,10 +54,12 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(
         title="l2d", version=version("l2d"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    shown, described = gauges.Gauges(), operations(service)
+    shown, documented = gauges.Gauges(), APIRouter()
     decide, answer, label = Batcher(service.decide), Batcher(service.answer), Batcher(service.label)
 
-    def route(method: str, path: str) -> Callable[[Handler], None]:
+    def route(method: str, path: str, takes: Any, gives: Any) -> Callable[[Handler], None]:
+        """FastAPI only describes the models. It would refuse the JSON that curl sends untyped."""
+
         def add(handler: Handler) -> None:
             async def guarded(request: Request) -> Response:
                 start = time.perf_counter()
@@ -58,46 +69,57 @@ def make_app(service: Service, token: str | None) -> FastAPI:
                 )
                 return response
 
-            name, doc = handler.__name__, handler.__doc__
-            app.add_api_route(
+            async def described(body: takes) -> None: ...
+
+            app.add_route(path, guarded, [method], include_in_schema=False)
+            documented.add_api_route(
                 path,
-                guarded,
+                described if takes else lambda: None,
                 methods=[method],
-                operation_id=name,
-                name=name,
-                description=doc,
-                openapi_extra=described[name],
+                name=handler.__name__,
+                operation_id=handler.__name__,
+                description=handler.__doc__,
+                response_model=gives,
+                responses=_FAULTS,
+                dependencies=[Security(HTTPBearer(scheme_name="token"))] if token else [],
             )
 
         return add
 
-    @route("POST", "/v1/decisions")
+    policy, decided = service.team.policy, list_of("decisions", bodies.Decision)
+    case = bodies.with_id(service.team.parser.model, required=bool(policy.config.id))
+    truths = list_of("labels", bodies.Label)
+
+    @route("POST", "/v1/decisions", list_of("cases", case), decided)
     async def decisions(request: Request) -> Json:
         """Who gets each case. An id that was decided before gets that decision again."""
         decided = await decide(await _items(request, "cases"))
         shown.count(decided)
         return {"decisions": decided}
 
-    @route("POST", "/v1/answers")
+    @route("POST", "/v1/answers", list_of("answers", bodies.Answer), decided)
     async def answers(request: Request) -> Json:
         """Experts' answers. Each gives the final label, or the next expert to ask."""
         return {"decisions": await answer(await _items(request, "answers"))}
 
-    @route("POST", "/v1/labels")
+    @route("POST", "/v1/labels", truths, truths)
     async def labels(request: Request) -> Json:
         """Truths, for the next log. A later one replaces an earlier."""
         return {"labels": await label(await _items(request, "labels"))}
 
-    @route("GET", "/v1/roster")
+    @route("GET", "/v1/roster", None, bodies.RosterInUse)
     async def roster(request: Request) -> Json:
-        """Who is in, and the places that this period has used."""
+        """Who is in, and the capacity that this period has used."""
         return _spelled(await run_in_threadpool(service.state), service)
 
-    @route("PUT", "/v1/roster")
+    @route("PUT", "/v1/roster", bodies.Roster, bodies.RosterInUse)
     async def set_roster(request: Request) -> Json:
         """Replace the roster, for every replica. With null, everyone is in, with no limit."""
-        rows = _roster_rows(await _body(request))
-        return _spelled(await run_in_threadpool(service.set_roster, rows), service)
+        body = await _body(request)
+        rows = validated(
+            bodies.Roster, None, body if isinstance(body, dict) else {"roster": body or []}
+        )
+        return _spelled(await run_in_threadpool(service.set_roster, rows.roster), service)
 
     @app.get("/healthz", responses={503: {"description": "The store is down."}})
     def health() -> Response:
@@ -111,16 +133,10 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     def metrics() -> Response:
         """In Prometheus's text format."""
         return Response(
-            shown.text(_state_if_up(service), service.shift), media_type=gauges.CONTENT_TYPE
+            shown.text(_state_if_up(service), service.team), media_type=gauges.CONTENT_TYPE
         )
 
-    if token:
-        schema = app.openapi()
-        schema["components"] = {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
-        for operation in (
-            o for p, each in schema["paths"].items() for o in each.values() if "v1" in p
-        ):
-            operation["security"] = [{"token": []}]
+    app.include_router(documented)  # It comes last, so the routes above answer in its place.
     return app
 
 
@@ -184,32 +200,13 @@ async def _items(request: Request, name: str) -> list[Any]:
     return items
 
 
-def _roster_rows(body: Any) -> list[Json] | None:
-    """Only rows: in any other form a roster could name a file of the server's."""
-    rows = body.get("roster", False) if isinstance(body, dict) else body or False
-    if rows is None:
-        return None
-    if not (isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows)):
-        raise InputError('The body has no roster. Send {"roster": [{"expert": …, "capacity": …}]}.')
-    if len(rows) > MOST_ITEMS or len({name for row in rows for name in row}) > _MOST_COLUMNS:
-        raise _Refused(413, f"A roster has at most {MOST_ITEMS:,} rows of {_MOST_COLUMNS} fields.")
-    try:
-        return [
-            {str(cell_of(None, "name", n)): cell_of(None, n, c) for n, c in row.items()}
-            for row in rows
-        ]
-    except BadField as error:
-        raise InputError(f"The roster, {error.field}: {error.message}") from error
+def _spelled(state: State, service: Service) -> Json:
+    policy, usage = service.team.policy, state.usage
+    used = dict(zip(policy.task.experts, usage.loads_of(policy.keys).tolist(), strict=True))
+    return {"roster": state.roster, "period": state.period, "cases": usage.cases, "used": used}
 
 
-def _spelled(state: Books, service: Service) -> Json:
-    shift = service.shift
-    team = zip(shift.policy.task.experts, shift.keys, strict=True)
-    used = {name: state.places.get(key, 0) for name, key in team}
-    return {"roster": state.roster, "period": state.period, "cases": state.cases, "used": used}
-
-
-def _state_if_up(service: Service) -> Books | None:
+def _state_if_up(service: Service) -> State | None:
     try:
         return service.state()
     except StoreDown:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import prometheus_client as prometheus
 
-from l2d.serving.ledger import Books, Json
-from l2d.serving.service import Shift
+from l2d.serving.ledger import Json, State
+from l2d.serving.service import Team
 
 CONTENT_TYPE = prometheus.CONTENT_TYPE_LATEST
 
@@ -36,16 +36,18 @@ class Gauges:
         for decision in decisions:
             self._decisions.labels(decision["expert"] or "").inc()
 
-    def text(self, state: Books | None, shift: Shift) -> bytes:
+    def text(self, state: State | None, team: Team) -> bytes:
         self._up.set(state is not None)
         if state is not None:
-            self._cases.set(state.cases)
-            self._money.set(state.money)
+            self._cases.set(state.usage.cases)
+            self._money.set(state.usage.money)
             self._used.clear()
             self._places.clear()
-            team = zip(shift.policy.task.experts, shift.keys, shift.stream.capacities, strict=True)
-            for name, key, capacity in team:
-                self._used.labels(name).set(state.places.get(key, 0))
+            loads = state.usage.loads_of(team.policy.keys)
+            for name, load, capacity in zip(
+                team.policy.task.experts, loads, team.stream.capacities, strict=True
+            ):
+                self._used.labels(name).set(load)
                 if math.isfinite(capacity):
                     self._places.labels(name).set(capacity)
         return prometheus.generate_latest(self._registry)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
+from l2d.policy.usage import Usage
+
 T = TypeVar("T")
 Json = dict[str, Any]
 
@@ -47,34 +49,31 @@ class Record:
 
 
 @dataclass
-class Books:
-    """The counts of the current period, with places by the key of an expert's name.
+class State:
+    """The current period and its usage.
 
     before: the number of cases in the last period that had any.
     roster: the one in force, as JSON rows. `started_with` is the one that it may have replaced.
     """
 
     period: str = ""
-    cases: int = 0
-    deferred: int = 0
-    money: float = 0.0
-    places: dict[str, int] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
     before: int | None = None
     roster: list[Json] | None = None
     started_with: list[Json] | None = None
 
     def turn_to(self, period: str) -> None:
-        """A clock that is behind another's never turns the page back."""
+        """A clock that is behind another's never brings an old period back."""
         if period > self.period:
-            self.before = self.cases or self.before
-            self.period, self.cases, self.deferred, self.money, self.places = period, 0, 0, 0.0, {}
+            self.before = int(self.usage.cases) or self.before
+            self.period, self.usage = period, Usage()
 
 
 @dataclass
 class Page:
-    """One transaction's view: it may change the `books`, and list `added` and `changed` records."""
+    """One transaction's view: it may change the `state`, and list `added` and `changed` records."""
 
-    books: Books
+    state: State
     known: Mapping[str, Record]
     added: list[Record] = field(default_factory=list)
     changed: dict[str, Record] = field(default_factory=dict)
@@ -98,13 +97,13 @@ class Memory:
     name = "in memory"
 
     def __init__(self) -> None:
-        self._books, self._records = Books(), OrderedDict[str, Record]()
+        self._state, self._records = State(), OrderedDict[str, Record]()
 
     def transact(self, ids: Iterable[str], work: Callable[[Page], T]) -> T:
         known = {each: copy.deepcopy(self._records[each]) for each in ids if each in self._records}
-        page = Page(copy.copy(self._books), known)
+        page = Page(copy.copy(self._state), known)
         result = work(page)
-        self._books = page.books
+        self._state = page.state
         for record in (*page.added, *page.changed.values()):
             self._records[record.id] = record
         while len(self._records) > _REMEMBERED:

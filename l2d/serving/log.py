@@ -10,7 +10,7 @@ from l2d.core.settings.config import Config
 from l2d.data.names import key
 from l2d.inference.columns import Columns
 from l2d.serving.ledger import Ask, Record
-from l2d.tables.frames import cell_text
+from l2d.tables.frames import among_text
 
 # The key None holds a cell for which the log has no column.
 Row = dict[str | None, Any]
@@ -114,4 +114,4 @@ def _column(cells: list[object]) -> np.ndarray:
         return np.array(cells, bool)
     if float in kinds and kinds <= {float, int, type(None)}:
         return np.array(cells, float)
-    return np.array(list(map(cell_text, cells)), object)
+    return np.array(list(map(among_text, cells)), object)

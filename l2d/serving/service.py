@@ -1,4 +1,4 @@
-"""Decisions, answers and labels against the books: each id is decided once, and counted once."""
+"""Decisions, answers and labels against a ledger: each id is decided once, and counted once."""
 
 import threading
 import uuid
@@ -6,85 +6,63 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-import numpy as np
-
 from l2d.core.errors import InputError, listing, unknown
 from l2d.core.progress import log
-from l2d.core.settings.config import Config
 from l2d.data import names
-from l2d.data.cases import Cases
-from l2d.data.estimates import Estimates
-from l2d.data.heldout import Evidence
-from l2d.data.terms import Terms
-from l2d.inference.columns import Columns, queue_columns, trusted_columns
-from l2d.models.scorer import Scorer
-from l2d.policy.draws import draws
-from l2d.policy.policy import Policy
-from l2d.policy.stream import Stream, Used
+from l2d.inference.columns import Columns, queue_columns
+from l2d.inference.predictor import Predictor
+from l2d.policy.stream import Stream
+from l2d.policy.usage import Usage
 from l2d.serving import ledger, replies
-from l2d.serving.intake import Arrival, BadField, Intake, cell_of, id_of
-from l2d.serving.ledger import Ask, Books, Json, Ledger, Page, Record
-from l2d.tables.frames import cell_text
+from l2d.serving.bodies import Answer, Identified, Label
+from l2d.serving.ledger import Ask, Json, Ledger, Page, Record, State
+from l2d.tables.records import BadField, Parser, validated
 from l2d.tables.roster import read_roster
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Options:
-    """`expected` is the number of cases in a `period`. The other two are shares."""
+class Period:
+    """What limits hold for, and the number of cases that are `expected` in one."""
 
+    name: str = "day"
     expected: int | None = None
-    period: str = "day"
-    explore: float | None = None
-    audit: float | None = None
 
     def __post_init__(self) -> None:
-        if self.period not in ledger.PERIODS:
-            raise unknown("period", self.period, ledger.PERIODS)
+        if self.name not in ledger.PERIODS:
+            raise unknown("period", self.name, ledger.PERIODS)
         if self.expected is not None and self.expected < 1:
             raise InputError(f"expected is {self.expected}. Give the number of cases in a period.")
 
 
-@dataclass(frozen=True, eq=False)
-class Shift:
-    """All that follows from one roster."""
+class Team:
+    """All that follows from one roster, which `roster` holds as JSON rows."""
 
-    roster: list[Json] | None
-    policy: Policy
-    stream: Stream
-    intake: Intake
-    keys: list[str]
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.policy = predictor, (policy := predictor.policy)
+        self.roster, self.stream = policy.terms.spelled()["roster"], Stream(policy)
+        self.parser = Parser(predictor.schema, policy.terms, policy.config.decimal)
 
 
 class Service:
     """Safe across threads. A call that raises has changed nothing."""
 
-    def __init__(
-        self,
-        run: str,
-        config: Config,
-        scorer: Scorer,
-        evidence: Evidence,
-        policy: Policy,
-        options: Options,
-        ledger: Ledger,
-    ) -> None:
-        self.run, self.config, self.options = run, config, options
-        self.store = ledger.name
-        self._scorer, self._evidence, self._ledger = scorer, evidence, ledger
-        self._lock, self._id_name = threading.Lock(), names.key(config.id or "id")
-        self.shift = self._shift_of(policy)
+    def __init__(self, run: str, predictor: Predictor, period: Period, kept: Ledger) -> None:
+        self.run, self.store, self.team = run, kept.name, Team(predictor)
+        self._started, self._period, self._ledger = predictor, period, kept
+        self._lock, self._id_name = threading.Lock(), predictor.policy.config.id
         self._transact((), self._open, follow=False)
 
     def decide(self, cases: Sequence[Any]) -> list[Json]:
-        parted = list(map(self._parted, cases))
+        parted = [self._parted(each) for each in cases]
 
         def work(page: Page) -> list[Json]:
-            new = {case: fields for case, fields in reversed(parted) if case not in page.known}
-            order = dict.fromkeys(case for case, _ in parted if case in new)
-            if arrivals := [self.shift.intake.check(case, new[case]) for case in order]:
-                page.added = self._decided(arrivals, page.books)
+            new: dict[str, Json] = {}
+            for case, fields in parted:
+                if case not in page.known and case not in new:
+                    new[case] = self.team.parser.check(case, fields)
+            page.added = self._decided(new, page.state) if new else []
             records = {**page.known, **{record.id: record for record in page.added}}
             return [dict(records[case].decision) for case, _ in parted]
 
@@ -92,48 +70,46 @@ class Service:
 
     def answer(self, answers: Sequence[Any]) -> list[Json]:
         parted = [self._parted(each, needs_id=True) for each in answers]
-
-        def work(page: Page) -> list[Json]:
-            return [dict(self._heard(page, case, fields)) for case, fields in parted]
-
-        return self._transact([case for case, _ in parted], work)
+        checked = [validated(Answer, case, fields | {"id": case}) for case, fields in parted]
+        ids = [case for case, _ in parted]
+        return self._transact(ids, lambda page: [dict(self._heard(page, each)) for each in checked])
 
     def label(self, labels: Sequence[Any]) -> list[Json]:
-        parted, task = [self._parted(each, needs_id=True) for each in labels], self._evidence.task
+        parted, classes = (
+            [self._parted(each, True) for each in labels],
+            self.team.policy.task.classes,
+        )
 
         def work(page: Page) -> list[Json]:
             for case, fields in parted:
-                if not task.has_model:
+                if not classes:
                     raise BadField(
                         case, "label", "this run has no classes. Send an answer's outcome."
                     )
-                word = cell_text(cell_of(case, "label", fields.get("label")))
-                if (label := names.position(word, task.classes)) < 0:
-                    raise BadField(case, "label", f"send one of {listing(task.classes)}.")
-                _changing(page, case).label = task.classes[label]
+                word = validated(Label, case, fields | {"id": case}).label
+                if (label := names.position(word, classes)) < 0:
+                    raise BadField(case, "label", f"send one of {listing(classes)}.")
+                _changing(page, case).label = classes[label]
             return [{"id": case, "label": page.known[case].label} for case, _ in parted]
 
         return self._transact([case for case, _ in parted], work)
 
-    def state(self) -> Books:
+    def state(self) -> State:
         """The roster in force, and what this period has used."""
-        return self._transact((), lambda page: replace(page.books))
+        return self._transact((), lambda page: replace(page.state))
 
-    def set_roster(self, roster: Any) -> Books:
-        """For everyone who shares the store. Places that are used stay used."""
-        seats = None if roster is None else read_roster(roster, self.config.decimal)
-        shift = self._shift_for(replace(self.shift.policy.terms, roster=seats))
-        if shift.intake.shape is not None and (shift.intake.numbers or shift.intake.texts):
-            raise InputError("This run takes arrays, which have no columns. Leave those out.")
+    def set_roster(self, roster: Any) -> State:
+        """For everyone who shares the store. Capacity that is used stays used."""
+        team = self._team_of(roster, self._started.policy.config.decimal)
 
-        def work(page: Page) -> Books:
-            page.books.roster = shift.roster
-            return replace(page.books)
+        def work(page: Page) -> State:
+            page.state.roster = team.roster
+            return replace(page.state)
 
         # The roster that it replaces may be one that this run cannot follow.
         state = self._transact((), work, follow=False)
         with self._lock:
-            self.shift = shift
+            self.team = team
         return state
 
     def close(self) -> None:
@@ -142,12 +118,10 @@ class Service:
 
     def _transact(self, ids: Iterable[str], work: Callable[[Page], T], follow: bool = True) -> T:
         def in_this_period(page: Page) -> T:
-            page.books.turn_to(ledger.start_of(self.options.period, ledger.now()))
-            if follow and page.books.roster != self.shift.roster:
-                roster = page.books.roster
-                seats = None if roster is None else read_roster(roster)
-                shift = self._shift_for(replace(self.shift.policy.terms, roster=seats))
-                self.shift = replace(shift, roster=roster)
+            page.state.turn_to(ledger.start_of(self._period.name, ledger.now()))
+            if follow and page.state.roster != self.team.roster:
+                self.team = self._team_of(page.state.roster)
+                self.team.roster = page.state.roster
             return work(page)
 
         with self._lock:
@@ -155,114 +129,93 @@ class Service:
 
     def _open(self, page: Page) -> None:
         """A roster that was set while running outlasts a restart, until another is started with."""
-        if page.books.started_with != self.shift.roster:
-            page.books.roster = page.books.started_with = self.shift.roster
-        if self.shift.stream.has_capacities and not (self.options.expected or page.books.before):
+        if page.state.started_with != self.team.roster:
+            page.state.roster = page.state.started_with = self.team.roster
+        if self.team.stream.has_capacities and not self._usage(page.state).expected:
             log.warning(
                 "Capacities are first come, first served until a period has shown how many cases "
                 "come. Give that number as expected, to pace them from the start."
             )
 
-    def _shift_for(self, terms: Terms) -> Shift:
-        return self._shift_of(Policy.of(self.config, self._evidence, terms, self.shift.policy.rule))
-
-    def _shift_of(self, policy: Policy) -> Shift:
-        return Shift(
-            policy.terms.spelled()["roster"],
-            policy,
-            Stream(policy, self.options.explore),
-            Intake(self._scorer.reader, policy.terms),
-            list(map(names.key, policy.task.experts)),
+    def _team_of(self, roster: Any, decimal: str = "auto") -> Team:
+        predictor = self._started
+        terms = replace(
+            predictor.policy.terms, roster=None if roster is None else read_roster(roster, decimal)
         )
+        if predictor.schema.shape is not None and terms.on_columns:
+            raise InputError("This run takes arrays, which have no columns. Leave those out.")
+        return Team(replace(predictor, policy=predictor.policy.changed(terms=terms)))
 
     def _parted(self, item: Any, needs_id: bool = False) -> tuple[str, Json]:
         """Its id and its other fields. A run that knows no ids makes one up for a case."""
         if not hasattr(item, "keys"):
             raise BadField(None, "id", 'it is no object. Send each one as {"id": …, …}.')
         fields = dict(item)
-        own = [n for n in fields if n == self.config.id] or ["id"] * ("id" in fields)
-        own = own or [n for n in fields if names.key(n) in (self._id_name, "id")]
-        if not own and (needs_id or self.config.id):
+        own = [name for name in (self._id_name, "id") if name in fields]
+        own = own or [n for n in fields if names.key(n) in (names.key(self._id_name or "id"), "id")]
+        if own:
+            return validated(Identified, None, {"id": fields.pop(own[0])}).id, fields
+        if needs_id or self._id_name:
             raise BadField(None, "id", "it is missing. Send the id, which makes a retry safe.")
-        case = id_of(fields.pop(own[0])) if own else uuid.uuid4().hex
-        return case, fields
+        return uuid.uuid4().hex, fields
 
-    def _scored(self, arrivals: Sequence[Arrival]) -> tuple[Cases, Estimates]:
-        cases = self.shift.intake.cases(arrivals)
-        inputs = self._scorer.inputs(cases, self.shift.policy.evidence)
-        return cases, self._scorer.model.estimates(inputs)
-
-    def _decided(self, arrivals: Sequence[Arrival], state: Books) -> list[Record]:
-        shift, options, used = self.shift, self.options, self._used(state)
-        cases, estimates = self._scored(arrivals)
-        audited = draws(cases, self.config.seed, "audit") < options.audit if options.audit else None
-        records: list[Record] = []
-        time = ledger.now().isoformat(timespec="milliseconds")
-        for routed, chances in shift.stream.decide(cases, estimates, used):
-            rows = zip(
-                _rows(queue_columns(shift.policy, routed)),
-                routed.decisions.expert,
-                chances.tolist(),
-                routed.queue.bills,
-                strict=True,
-            )
-            for row, expert, chance, bills in rows:
-                arrival = arrivals[len(records)]
-                asks = [Ask(row["expert"], chance, float(bills[expert]))] if expert >= 0 else []
-                if options.explore is not None:
-                    row["asked_prob"] = chance if asks else None
-                if options.audit is not None:
-                    row["audit"] = audited is not None and bool(audited[len(records)])
-                    row["audit_prob"] = float(options.audit)
-                decision = {"id": arrival.id, **row}
-                records.append(Record(arrival.id, self.run, time, arrival.cells, decision, asks))
-        self._book(used, state)
+    def _decided(self, new: Mapping[str, Json], state: State) -> list[Record]:
+        team, time = self.team, ledger.now().isoformat(timespec="milliseconds")
+        cases, ids, records = team.parser.cases(new), iter(new), []
+        decided, state.usage = team.stream.decide(
+            cases, team.predictor.estimates(cases), self._usage(state)
+        )
+        for routed in decided:
+            rows = _rows(queue_columns(team.policy, routed))
+            for row, expert, bills in zip(
+                rows, routed.decisions.expert, routed.queue.bills, strict=True
+            ):
+                asks = (
+                    [Ask(row["expert"], row.get("asked_prob", 1.0), float(bills[expert]))]
+                    if expert >= 0
+                    else []
+                )
+                case = next(ids)
+                records.append(Record(case, self.run, time, new[case], {"id": case, **row}, asks))
         return records
 
-    def _heard(self, page: Page, case: str, fields: Mapping[str, Any]) -> Json:
-        record, policy = _changing(page, case), self.shift.policy
+    def _heard(self, page: Page, reply: Answer) -> Json:
+        record, policy = _changing(page, reply.id), self.team.policy
         before = record.latest or record.decision
-        ask, is_new, overrun = replies.note(record, fields, policy, self.config)
-        if record.decided_at >= page.books.period:
-            page.books.money += overrun
+        ask, is_new, overrun = replies.note(record, reply, policy)
+        if record.decided_at >= page.state.period:
+            page.state.usage = page.state.usage.plus(money=overrun)
         if not is_new:
             return before
-        if policy.rule.combines:
-            record.latest = before | self._next_step(record, page.books)
-        else:
-            record.latest = before | replies.as_final(ask, before, policy.task)
+        try:
+            after = self._next_step(record, page.state)
+        except BadField:  # The case was another run's, or its image is gone. The answer stands.
+            label = ask.answer if ask.answer in policy.task.classes else before["prediction"]
+            after = {"deferred": False, "expert": None, "prediction": label}
+        record.latest = before | after
         return record.latest
 
-    def _next_step(self, record: Record, state: Books) -> Json:
-        shift, used = self.shift, self._used(state)
-        policy, heard = shift.policy, replies.heard(record, shift.policy)
-        scored = self._scored([shift.intake.check(record.id, record.inputs)])
-        # Whoever was asked already and has yet to answer keeps their place, and needs no other.
-        waiting = [names.key(ask.expert) for ask in record.asks if not ask.answered]
-        held = np.isin(shift.keys, waiting) & (used.places > 0)
-        routed = shift.stream.go_on(*scored, heard, replace(used, places=used.places - held))
-        columns = queue_columns(policy, routed)
-        (row,) = _rows(
-            columns | trusted_columns(policy, routed) if policy.task.by_outcome else columns
-        )
-        expert = int(routed.decisions.expert[0])
-        if expert >= 0 and shift.keys[expert] not in waiting:
+    def _next_step(self, record: Record, state: State) -> Json:
+        team, policy, usage = self.team, self.team.policy, self._usage(state)
+        case = team.parser.cases({record.id: team.parser.check(record.id, record.inputs)})
+        # Whoever was asked already and has yet to answer keeps the case, and is not counted twice.
+        waiting = {names.key(ask.expert) for ask in record.asks if not ask.answered}
+        loads = {key: max(load - (key in waiting), 0) for key, load in usage.loads.items()}
+        heard, estimates = replies.heard(record, policy), team.predictor.estimates(case)
+        routed = team.stream.go_on(case, estimates, heard, replace(usage, loads=loads))
+        (row,), expert = _rows(queue_columns(policy, routed)), int(routed.decisions.expert[0])
+        if expert >= 0 and policy.keys[expert] not in waiting:
             record.asks.append(Ask(row["expert"], 1.0, float(routed.queue.bills[0, expert])))
-            used.places[expert] += 1
-            used.money += record.asks[-1].bill
-            self._book(used, state)
-        if "asked_prob" in record.decision:
-            row["asked_prob"] = 1.0 if expert >= 0 else None
-        return row
+            state.usage = usage.plus([policy.keys[expert]], money=record.asks[-1].bill)
+        return {name: cell for name, cell in row.items() if not name.startswith("audit")}
 
-    def _used(self, state: Books) -> Used:
-        places = np.array([state.places.get(key, 0) for key in self.shift.keys], np.int64)
-        expected = self.options.expected or state.before
-        return Used(places, state.cases, state.deferred, state.money, expected)
-
-    def _book(self, used: Used, state: Books) -> None:
-        state.places = state.places | dict(zip(self.shift.keys, used.places.tolist(), strict=True))
-        state.cases, state.deferred, state.money = used.cases, used.deferred, used.money
+    def _usage(self, state: State) -> Usage:
+        expected = self._period.expected or state.before
+        return (
+            state.usage
+            if state.usage.expected == expected
+            else replace(state.usage, expected=expected)
+        )
 
 
 def _changing(page: Page, case: str) -> Record:

@@ -1,4 +1,4 @@
-"""The store: the books in SQLite or PostgreSQL. What is returned has been committed."""
+"""The store: the ledger in SQLite or PostgreSQL. What is returned has been committed."""
 
 import json
 import sqlite3
@@ -13,12 +13,13 @@ import sqlalchemy as sa
 
 from l2d.core.errors import InputError, import_extra
 from l2d.core.files import StrPath
+from l2d.policy.usage import Usage
 from l2d.serving import faults
-from l2d.serving.ledger import Ask, Books, Json, Page, Record, StoreDown
+from l2d.serving.ledger import Ask, Json, Page, Record, State, StoreDown
 
 T = TypeVar("T")
 
-REVISION = "1"
+REVISION = "2"
 VERSIONS = "l2d_version"
 _SECONDS = 5  # To wait for a connection or for another replica's turn.
 _IDS_AT_ONCE = 1000
@@ -86,7 +87,8 @@ class Store:
                 found = connection.execute(_FIND, {"ids": ids[start : start + _IDS_AT_ONCE]})
                 known |= {row.id: self._record(row) for row in found}
             with self._parsing("its counts"):
-                page = Page(Books(**json.loads(before)), known)
+                stored = json.loads(before)
+                page = Page(State(**stored | {"usage": Usage(**stored["usage"])}), known)
             result = work(page)
             if page.added:
                 connection.execute(_ADD, list(map(_row, page.added)))
@@ -97,7 +99,7 @@ class Store:
                     for r in rows
                 ]
                 connection.execute(_CHANGE, changes)
-            if (after := json.dumps(vars(page.books))) != before:
+            if (after := json.dumps(page.state, default=vars)) != before:
                 connection.execute(_KEEP_BOOKS, {"new": after})
         return result
 
@@ -107,7 +109,7 @@ class Store:
             connection.execute(_RUNS.insert(), {"run": run, "layout": json.dumps(layout)})
 
     def last_run(self) -> str | None:
-        """That which decided the latest case."""
+        """The name of the run that decided the latest case."""
         with self._reaching(), self._engine.connect() as connection:
             return connection.scalar(
                 sa.select(_CASES.c.run).order_by(_CASES.c.number.desc()).limit(1)
@@ -133,13 +135,13 @@ class Store:
     def _turn(self) -> Iterator[tuple[sa.Connection, str]]:
         with self._reaching(), self._engine.connect() as connection:
             try:
-                books = _take_turn(connection)
+                state = _take_turn(connection)
             except sa.exc.DBAPIError as error:
                 if not error.connection_invalidated:
                     raise
                 connection.rollback()  # The database has restarted since the last turn.
-                books = _take_turn(connection)
-            yield connection, books
+                state = _take_turn(connection)
+            yield connection, state
             connection.commit()
 
     @contextmanager
@@ -154,7 +156,7 @@ class Store:
     def _parsing(self, what: str) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, KeyError) as error:
             raise faults.damaged(self.name, f"{what} cannot be read") from error
 
     def _record(self, row: Any) -> Record:
@@ -182,7 +184,7 @@ class Store:
             if create and self.file is not None:
                 _use_write_ahead_log(connection)
             if found != REVISION:
-                with _MIGRATING:
+                with _MIGRATING, self._parsing("its counts"):
                     _migrate(connection)
 
 

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from l2d.core.errors import InputError
-from l2d.data.terms import Amount
-from l2d.tables.numbers import LARGEST, Numbers
+from l2d.data.terms import LARGEST, Amount
+from l2d.tables.numbers import Numbers
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # A name may hold spaces, dots and inner hyphens. Brackets must close at its end, as in fee (EUR).

@@ -1,7 +1,6 @@
 """New cases, from a table or an array."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +10,13 @@ from l2d.core.errors import InputError
 from l2d.core.files import existing_file
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
-from l2d.data.cases import Cases, first_seen
-from l2d.data.names import key
-from l2d.tables.columns import Schema, read_columns
+from l2d.data.cases import Cases, numbered
+from l2d.data.names import MISSING_WORDS, key
+from l2d.data.schema import Schema
+from l2d.data.terms import Terms
+from l2d.tables.columns import TableCells
+from l2d.tables.frames import among_text
+from l2d.tables.ids import typed_ids
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
@@ -24,44 +27,67 @@ class Arrivals:
 
     cases: Cases
     case_of_row: np.ndarray
+    numbers: Numbers | None = None
+
+    def columns(self, schema: Schema, terms: Terms) -> dict[str, np.ndarray]:
+        """All of the table's columns as they were typed, but numbers with one decimal mark."""
+        if (numbers := self.numbers) is None:
+            raise InputError(
+                "This run takes arrays, which have no columns. Leave out --with-inputs."
+            )
+        table, columns = numbers.table, {}
+        numeric, textual = (
+            set(map(key, names(terms))) for names in (schema.number_columns, schema.word_columns)
+        )
+        for name in (name for name in table.columns if name not in table.unnamed):
+            census, columns[name] = numbers.census(name), table.words(name).values()
+            has_marks = (
+                table.kind(name) == "float"
+                or census.comma
+                or census.open_comma
+                or census.open_point
+            )
+            is_number = key(name) in numeric or (census.comma and not census.text)
+            if has_marks and is_number and key(name) not in textual:
+                columns[name] = _with_points(numbers.read(name), columns[name])
+        return columns
 
 
-def read_new_cases(source: Any, schema: Schema, config: Config, expect_commas: bool) -> Arrivals:
+def _with_points(values: np.ndarray, typed: np.ndarray) -> np.ndarray:
+    """A per cent sign stays, since it tells a confidence's scale. So does text."""
+    stays = np.isnan(values) & ~np.isin(typed, ["", *MISSING_WORDS])
+    signed = np.array(["%" in cell for cell in typed], bool) & ~stays
+    if not (stays | signed).any():
+        return values
+    cells = np.where(np.isnan(values), typed, list(map(among_text, values.tolist())))
+    cells[signed] = [f"{among_text(round(100 * value, 10))}%" for value in values[signed].tolist()]
+    return cells
+
+
+def read_new_cases(source: Any, schema: Schema, terms: Terms, config: Config) -> Arrivals:
     """Their ids are as they were typed. A table with no rows is a quiet day."""
-    table = Table(source, schema.names, hints=[config.id or ""], may_be_empty=True)
-    numbers, rows = Numbers(table, config.decimal, expect_commas), np.arange(len(table))
-    if not (config.id and config.id in table):
-        if config.id:
-            log.warning(f"{table.name} has no column {config.id}, so its rows are numbered.")
-        return Arrivals(read_columns(numbers, schema, rows), rows)
-    ids, case = table.words(config.id), rows
-    if len(ids.names) < len(table):
+    wanted = [*schema.number_columns(Terms()), *schema.word_columns(Terms())]
+    table = Table(source, wanted, hints=[config.id or ""], may_be_empty=True)
+    numbers, ids = Numbers(table, config.decimal, schema.marks), None
+    rows = case = np.arange(len(table))
+    if config.id and config.id in table:
+        ids = typed_ids(table, config.id)
+    elif config.id:
+        log.warning(f"{table.name} has no column {config.id}, so its rows are numbered.")
+    if ids and len(ids.names) < len(table):
         # A row with no id is nobody's twin.
-        unit = np.where(table.text(config.id).values() == "", len(table) + rows, ids.codes)
-        same = [c for c in table.columns if c not in table.unnamed]
-        keys = np.column_stack([unit, table.row_hashes(same).view(np.int64)])
-        case = first_seen(np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1))
+        unit = np.where(ids.without(MISSING_WORDS).values() == "", len(table) + rows, ids.codes)
+        case = numbered(
+            unit, table.row_hashes([c for c in table.columns if c not in table.unnamed])
+        )
         rows = np.unique(case, return_index=True)[1]
     if len(rows) < len(table):
         log.warning(
             f"{len(table) - len(rows):,} rows of {table.name} repeat an earlier one. Each gets "
-            "that row's decision, and uses no further place."
+            "that row's decision, and uses no further capacity."
         )
-    return Arrivals(replace(read_columns(numbers, schema, rows), ids=ids.take(rows)), case)
-
-
-def copied_columns(source: Any, wanted: Sequence[str], config: Config) -> dict[str, np.ndarray]:
-    """All of a table's columns, to be written again: features as numbers, and else as typed."""
-    table = Table(source, wanted, hints=[config.id or ""], may_be_empty=True)
-    numbers, columns = Numbers(table, config.decimal), {}
-    for name in table.columns:
-        numeric = key(name) in map(key, wanted) or table.kind(name) in ("float", "whole")
-        # Decimal commas would be ambiguous in the queue's dialect.
-        if numeric and numbers.saw_commas([name]) and not numbers.census(name).text:
-            columns[name] = numbers.read(name)
-        elif name not in table.unnamed:
-            columns[name] = table.words(name).values()
-    return columns
+    cases = schema.read(TableCells(numbers, rows), terms)
+    return Arrivals(replace(cases, ids=ids and ids.take(rows)), case, numbers)
 
 
 def read_array(cases: Any, shape: tuple[int, ...]) -> Arrivals:

@@ -1,143 +1,140 @@
-"""A table's columns as the typed columns of its cases."""
+"""A table's side of the schema: fitting one to a log, and giving one the cells of a table."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 
-from l2d.core.errors import InputError, listing, suggestion
+from l2d.core.errors import InputError, listing, suggestion, unknown
 from l2d.core.progress import log
-from l2d.data.cases import Cases, Column
-from l2d.data.names import key
-from l2d.data.terms import Amount, Limit, Terms
-from l2d.tables.model_probs import read_confidence, read_labels, read_probs
-from l2d.tables.numbers import LARGEST, Numbers
-from l2d.tables.table import Table
+from l2d.core.settings.config import Config
+from l2d.data.cases import Column
+from l2d.data.schema import ModelLabel, Schema
+from l2d.data.terms import Terms
+from l2d.tables.numbers import Numbers
 
 _MOSTLY = 0.8
+_MOST_MISSING_WORDS = 10
 
 
-@dataclass(frozen=True)
-class ModelLabel:
-    """The columns with the label of a user's own model, and with its confidence in that."""
+class TableCells:
+    """These rows of a table, as a `Schema` reads them."""
 
-    label: str
-    confidence: str | None
-    classes: Sequence[str]
+    def __init__(self, numbers: Numbers, rows: np.ndarray) -> None:
+        self._numbers, self._table, self._rows = numbers, numbers.table, rows
+        self.folder = numbers.table.folder
 
-    @property
-    def names(self) -> list[str]:
-        return list(filter(None, [self.label, self.confidence]))
+    def __len__(self) -> int:
+        return len(self._rows)
 
+    def numbers(self, names: Sequence[str], schema: Schema, strict: bool) -> list[np.ndarray]:
+        self._numbers.parse(names)
+        for name in names:
+            self._check_text(name, schema, strict)
+        all_in_order = np.array_equal(self._rows, np.arange(len(self._table)))
+        rows = slice(None) if all_in_order else self._rows  # A slice copies nothing.
+        return [self._numbers.read(name)[rows] for name in names]
 
-@dataclass(frozen=True)
-class Schema:
-    """The columns to read as numbers, as text, as paths of images and as probabilities.
+    def words(self, name: str) -> Column:
+        return self._table.words(name).take(self._rows)
 
-    `terms` read columns too, and `kept` are numbers that later terms may want.
-    """
-
-    numbers: Sequence[str] = ()
-    texts: Sequence[str] = ()
-    image: str | None = None
-    probs: Sequence[str] = ()
-    model_label: ModelLabel | None = None
-    terms: Terms = field(default_factory=Terms)
-    kept: Sequence[str] = ()
-
-    @property
-    def names(self) -> list[str]:
-        return [
-            *self.numbers,
-            *self.texts,
-            *filter(None, [self.image]),
-            *self.probs,
-            *(self.model_label.names if self.model_label else ()),
-        ]
-
-
-def infer_types(numbers: Numbers, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Those of these columns that hold mostly numbers, and the others."""
-    numbers.parse(names)
-    shares = {name: numbers.census(name).numeric_share for name in names}
-    for name, share in shares.items():
-        if 0.3 < share < _MOSTLY and len(numbers.table.text(name).names) > 20:
-            example = numbers.table.text(name).values()[numbers.unreadable(name)[0]]
-            log.warning(
-                f"The column {name} mixes numbers with text such as {example!r}, so it counts as "
-                "categories. Empty those cells if it is a number."
+    def require(self, terms: Terms) -> None:
+        table = self._table
+        for term in (term for term in terms.on_columns if term.column not in table):
+            advice = (
+                suggestion(term.column, table.columns) or f"It has {listing(table.columns, 30)}."
             )
-    numeric = [name for name, share in shares.items() if share >= _MOSTLY]
-    return numeric, [name for name, share in shares.items() if share < _MOSTLY]
-
-
-def read_columns(numbers: Numbers, schema: Schema, rows: np.ndarray) -> Cases:
-    """These rows as cases. Their columns have the schema's names, however the table spells them."""
-    table = numbers.table
-    numbers.parse([*schema.numbers, *schema.probs])
-    all_in_order = np.array_equal(rows, np.arange(len(table)))
-    some = slice(None) if all_in_order else rows  # A slice copies nothing.
-    values = {name: _numbers_or_gaps(numbers, name)[some] for name in schema.numbers}
-    if schema.probs:
-        values |= zip(schema.probs, read_probs(numbers, schema.probs, rows).T, strict=True)
-    texts = {name: table.text(name).take(rows) for name in schema.texts}
-    if own := schema.model_label:
-        texts[own.label] = read_labels(table, own.label, own.classes, rows)
-        if own.confidence:
-            values[own.confidence] = read_confidence(numbers, own.confidence, rows)
-    if schema.image:
-        texts[schema.image] = _image_paths(table, schema.image, rows)
-    for name in [*schema.kept, *_numbers_of_terms(numbers, schema.terms, rows)]:
-        if key(name) not in map(key, values):
-            values[name] = numbers.read(name)[some]
-    for limit in schema.terms.limits:
-        if limit.only:  # As typed, since a roster may name the value NA.
-            texts[limit.heading] = table.words(limit.column).take(rows)
-    return Cases(np.arange(len(rows)), numbers=values, texts=texts)
-
-
-def _numbers_of_terms(numbers: Numbers, terms: Terms, rows: np.ndarray) -> list[str]:
-    """The columns that the terms read as numbers, once all their columns are known to serve."""
-    table, read = numbers.table, np.isin(np.arange(len(numbers.table)), rows)
-    written: list[Amount | Limit] = [*terms.amounts, *terms.limits]
-    for term in written:
-        if (name := term.column or "") not in table:
-            advice = suggestion(name, table.columns) or f"It has {listing(table.columns, 30)}."
             raise InputError(
-                f"{term.where}: {table.name} has no column {name!r}. {advice} "
+                f"{term.where}: {table.name} has no column {term.column!r}. {advice} "
                 "Mend the name, or add the column."
             )
-    bounded = [limit.column for limit in terms.limits if not limit.only]
-    for name in bounded:
-        unreadable = np.isnan(numbers.read(name)) & ~numbers.empty(name)
-        numbers.refuse(name, read & unreadable, "a number, which the roster's limits need,")
-    for amount in terms.amounts:
-        value = amount.slope * numbers.read(amount.column or "") + amount.base
-        wanted = f"a number that makes {amount.spelled()} 0 or more"
-        numbers.refuse(amount.column or "", read & ~((value >= 0) & (value <= LARGEST)), wanted)
-    return [*bounded, *(amount.column or "" for amount in terms.amounts)]
+
+    def refuse(self, name: str, wrong: np.ndarray, wanted: str) -> None:
+        for row in self._rows[wrong][:1]:
+            cell = self._table.words(name).values()[row]
+            raise InputError(f"{self._table.where(row)}: {name} is {cell!r}. Give {wanted}.")
+
+    def _check_text(self, name: str, schema: Schema, strict: bool) -> None:
+        """A few stray words count as missing values, so that they do not stop a whole queue."""
+        if not len(text := self._numbers.unreadable(name)):
+            return
+        cells = self._table.words(name).without(schema.missing.get(name, ())).values()
+        is_stray = np.isin(self._rows, text) & (cells[self._rows] != "")
+        self.refuse(name, is_stray & strict, "a number")
+        if len(stray := self._rows[is_stray]):
+            example = f"{self._table.where(stray[0])} has {cells[stray[0]]!r}"
+            if len(stray) > max((~self._numbers.empty(name)).sum() / 2, 2):
+                raise InputError(f"{name} must hold numbers, as it did in training, but {example}.")
+            log.warning(
+                f"{len(stray):,} of the cells of {name} are no numbers and count as missing: "
+                f"{example}."
+            )
 
 
-def _image_paths(table: Table, name: str, rows: np.ndarray) -> Column:
-    cells = table.text(name).take(rows)
-    paths = [table.folder / cell for cell in cells.names]
-    lost = np.flatnonzero(np.array([not path.is_file() for path in paths], bool)[cells.codes])
-    if len(lost):
-        raise InputError(
-            f"{table.where(rows[lost[0]])}: there is no image {paths[cells.codes[lost[0]]]} "
-            f"({len(lost):,} missing in all). Give paths relative to the table's folder, or "
-            "absolute ones."
-        )
-    return Column(cells.codes, list(map(str, paths)))
+def fit_schema(
+    numbers: Numbers, features: Sequence[str], config: Config, classes: Sequence[str]
+) -> Schema:
+    """Decide once what each column is. `features` are the columns that have no other role."""
+    told = {
+        kind: [numbers.table.column(n) for n in getattr(config, kind)]
+        for kind in ("number", "category")
+    }
+    for name in {*told["number"], *told["category"]} - set(features):
+        raise unknown("feature for --number or --category:", name, features)
+    for name in set(told["number"]) & set(told["category"]):
+        raise InputError(f"The column {name} is given to --number and to --category. Keep one.")
+    numbers.parse(features)
+    numeric = [
+        name
+        for name in features
+        if name in told["number"] or (name not in told["category"] and _is_number(numbers, name))
+    ]
+    marks = {name: numbers.census(name).marks for name in numeric}
+    return Schema(
+        numbers=numeric,
+        categories=sorted(set(features) - set(numeric), key=features.index),
+        text=config.text,
+        image=config.image,
+        model_label=_model_label(numbers, config, classes),
+        marks={name: min(shown) for name, shown in marks.items() if shown},
+        missing={name: words for name in numeric if (words := _missing_words(numbers, name))},
+    )
 
 
-def _numbers_or_gaps(numbers: Numbers, name: str) -> np.ndarray:
-    if len(bad := numbers.unreadable(name)):
-        table = numbers.table
-        example = f"{table.where(bad[0])} has {table.text(name).values()[bad[0]]!r}"
-        if numbers.census(name).numeric_share < 0.5 and len(bad) > 2:
-            raise InputError(f"{name} must hold numbers, as it did in training, but {example}.")
+def _is_number(numbers: Numbers, name: str) -> bool:
+    census = numbers.census(name)
+    if census.code and census.code + census.whole + census.text + census.empty == sum(census):
+        log.info(f"{name} has leading zeros, so it counts as codes. If not, add --number {name!r}.")
+        return False
+    if 0.3 < census.numeric_share < _MOSTLY and len(numbers.table.text(name).names) > 20:
+        example = numbers.table.text(name).values()[numbers.unreadable(name)[0]]
         log.warning(
-            f"{len(bad):,} of the cells of {name} are no numbers and count as gaps: {example}."
+            f"The column {name} mixes numbers with text such as {example!r}, so it counts as "
+            f"categories. If it is a number, add --number {name!r}."
         )
-    return numbers.read(name)
+    return census.numeric_share >= _MOSTLY
+
+
+def _missing_words(numbers: Numbers, name: str) -> list[str]:
+    """The text that a column of numbers holds again and again, such as `unknown`."""
+    rows = numbers.unreadable(name)
+    counts = Counter(numbers.table.words(name).values()[rows] if len(rows) else ())
+    common = {word: n for word, n in counts.most_common(_MOST_MISSING_WORDS) if n > 2}
+    if common:
+        shown = listing(f"{word!r} ×{n:,}" for word, n in common.items())
+        log.warning(f"In {name}, these are no numbers and count as missing: {shown}.")
+    return list(common)
+
+
+def _model_label(numbers: Numbers, config: Config, classes: Sequence[str]) -> ModelLabel | None:
+    if not config.model_label:
+        return None
+    own = ModelLabel(config.model_label, config.model_confidence, classes)
+    values = numbers.read(own.confidence) if own.confidence else np.zeros(0)
+    telling = values[abs(values) > 0]  # 0 is on every scale.
+    if np.count_nonzero(telling < 0) > len(telling) / 2:
+        return replace(own, scales=["logarithm"])
+    if np.count_nonzero(telling > 1) > len(telling) / 2:
+        return replace(own, scales=["per cent"], least=0.01 * bool(telling.min() >= 1))
+    return own

@@ -40,7 +40,7 @@ def read_costs(costs: Any, classes: Sequence[str], decimal: str = "auto") -> Cos
                 "which changes no decision."
             )
         fixed[true, said] = amount.base
-        if amount.column is not None:
+        if amount.column:
             by_case[true, said] = amount
     if left_out := len(classes) * (len(classes) - 1) - sum(true != said for true, said in cells):
         log.info(f"The costs leave out {left_out:,} of the possible errors. Each costs 1.")
@@ -75,7 +75,7 @@ def _cells(costs: Any, classes: Sequence[str]) -> dict[tuple[int, int], Any]:
 
 def _position(name: object, classes: Sequence[str]) -> int:
     # YAML reads a bare yes, no, on or off as a truth value, and a bare null as none.
-    for spelling in (key(name), *_YAML.get(key(name), ())):
+    for spelling in (str(name), *_YAML.get(key(name), ())):
         if (position := positions(Column.of(np.array([spelling])), classes)[0]) >= 0:
             return int(position)
     raise unknown("class in the costs:", name, classes)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from l2d.core.errors import InputError
+from l2d.tables.numerals import written
 
 _EXACT = 2**53  # The whole numbers that a float holds.
 
@@ -39,6 +40,11 @@ def cell_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
+def among_text(cell: Any) -> str:
+    """The same for a column that also holds text, whose decimal mark may be another."""
+    return written(cell).removesuffix(".0") if isinstance(cell, float) else cell_text(cell)
+
+
 def typed(values: np.ndarray) -> np.ndarray:
     """A column as numbers or times where all its cells are such, and else as text."""
     if values.dtype.kind in "iu" or values.dtype in (np.float32, np.float64):
@@ -48,7 +54,7 @@ def typed(values: np.ndarray) -> np.ndarray:
     cells = [None if is_missing(cell) else cell for cell in values.tolist()]
     if all(cell is None or _is_number(cell) for cell in cells):
         return np.array(cells, np.float64)
-    return np.array(list(map(cell_text, cells)), object)
+    return np.array(list(map(among_text, cells)), object)
 
 
 def _is_number(cell: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from l2d.core.errors import listing
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
-from l2d.data.cases import first_seen
+from l2d.data.cases import first_seen, numbered
 from l2d.tables.table import Table
 
 _NEARLY_ALL = 0.95
@@ -58,14 +58,11 @@ def group_rows(
     if config.id_means != "auto":
         is_one_case = config.id_means == "case"
     if is_one_case:
-        theirs = np.full(len(several), -1)
-        theirs[unit[known]] = labels[known]
-        labels = np.where(one_label[unit], theirs[unit], labels)
+        labels = _shared_labels(unit, labels)
     columns = [] if config.id_means == "case" else shared if is_one_case else [*free, *fixed]
-    keys = np.column_stack(
-        [unit, labels, table.row_hashes(columns)[rows].view(np.int64) if columns else unit]
-    )
-    case = first_seen(np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1))
+    alike = numbered(unit, table.row_hashes(columns)[rows])
+    labels = _shared_labels(alike, labels)  # A later copy of a row may bring its truth.
+    case = numbered(alike, labels)
     _announce(
         config, len(rows), int(case.max()) + 1, len(several), varying if is_one_case else None
     )
@@ -86,6 +83,14 @@ def filled_only_where(table: Table, rows: np.ndarray, name: str, happened: np.nd
         return bool(differ >= 0.3 and differ * counts.sum() >= 20)
     # A rule such as "review all wires" looks the same, but leaves few values.
     return bool(differ >= _NEARLY_ALL and len(np.unique(codes[happened])) > 10)
+
+
+def _shared_labels(group: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Where a group's rows have one label among them, all of them have it."""
+    known, theirs = labels >= 0, np.full(group.max() + 1, -1)
+    theirs[group[known]] = labels[known]
+    has_one = _distinct(group[known], labels[known], len(theirs)) <= 1
+    return np.where(has_one[group], theirs[group], labels)
 
 
 def _distinct(unit: np.ndarray, values: np.ndarray, units: int = 0) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 
 from l2d.core.errors import InputError, listing
 from l2d.core.settings.config import Config
-from l2d.data import names
 from l2d.data.cases import Cases, Column, take
 from l2d.data.feedback import Answers
+from l2d.tables.ids import id_keys, typed_ids
 from l2d.tables.numbers import Numbers
 from l2d.tables.patterns import columns_like, plain_names
 from l2d.tables.reviews import Reviews, matching_pairs
@@ -86,10 +86,8 @@ def _no_answers(table: Table, config: Config) -> InputError:
 def _subjects(table: Table, cases: Cases, config: Config) -> tuple[np.ndarray, np.ndarray]:
     """A number for each row of answers and for each case, equal where they belong together."""
     if config.id and cases.ids is not None:
-        ids = [
-            names.id_key(name) for name in (*table.words(config.id).values(), *cases.ids.values())
-        ]
-        subjects = Column.of(np.array(ids, object), sort=False).codes
+        ids = np.append(id_keys(typed_ids(table, config.id)), id_keys(cases.ids))
+        subjects = Column.of(ids, sort=False).codes
         return subjects[: len(table)], subjects[len(table) :]
     if "row" in table:
         return np.nan_to_num(Numbers(table).read("row")).astype(np.int64) - 1, cases.rows

@@ -16,10 +16,11 @@ from l2d.core.files import cannot_write
 from l2d.data.names import SPACE
 from l2d.tables.database import quoted
 from l2d.tables.frames import typed
-from l2d.tables.text_file import TextFile
+from l2d.tables.text_file import FORMULA, TextFile
 
 Database = duckdb.DuckDBPyConnection
 
+_GUARD = f"^'({FORMULA})"
 _LINE_BYTES = 2_000_000
 
 
@@ -86,7 +87,9 @@ def _read_csv(database: Database, file: TextFile, body: Path, longest: int | Non
     options += f", parallel={longest is None}"
     source = f"read_csv({quoted(body)}, columns={columns}, {dialect}, {options})"
     if file.may_be_padded:
-        _create(database, source)
+        bare = f"regexp_replace(COLUMNS(*), {quoted(_GUARD)}, '\\1')"
+        guarded = f"CASE WHEN COLUMNS(*) LIKE '''%' THEN {bare} ELSE COLUMNS(*) END"
+        _create(database, f"(SELECT {guarded} FROM {source}) AS source({', '.join(columns)})")
     else:
         database.execute(f"CREATE TABLE t AS FROM {source}")
 

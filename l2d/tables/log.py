@@ -11,16 +11,21 @@ from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases, Column, take
-from l2d.data.feedback import Answers, Feedback
+from l2d.data.feedback import RIGHT, Answers, Feedback
 from l2d.data.limits import check_size
+from l2d.data.names import MISSING_WORDS
+from l2d.data.schema import Marks, Schema
+from l2d.data.terms import Terms
 from l2d.tables import model_probs, roles, suspects, words
-from l2d.tables.columns import Schema, read_columns
+from l2d.tables.columns import TableCells
 from l2d.tables.grouping import filled_only_where, group_rows, restates
+from l2d.tables.ids import id_keys, read_ids, typed_ids
 from l2d.tables.numbers import Numbers
+from l2d.tables.overlap import merge_overlap
 from l2d.tables.patterns import expert_columns, plain_names
-from l2d.tables.reviews import OUTCOMES, Reviews, matching_pairs, read_propensities, reviewers
+from l2d.tables.reviews import Reviews, matching_pairs, read_propensities, reviewers
 from l2d.tables.stand_ins import stand_ins
-from l2d.tables.table import MISSING_WORDS, Table
+from l2d.tables.table import Table
 from l2d.tables.times import read_times
 
 MAX_GROUPS = 100
@@ -38,17 +43,18 @@ class Log:
 
     The cases with a truth come first, so that they are numbered alike with or without the others.
 
-    `classes` are those of an earlier run, for a log that it is tested on. `warnings` are those
-    that cast doubt on any figure from this log. `free_columns` are those that may be features.
+    `classes` and decimal `marks` are an earlier run's, for a log that it is tested on. `warnings`
+    cast doubt on any metric from this log. `free_columns` are those that may be features.
     """
 
     young = False  # Whether it may have no answer yet, or only right ones.
 
     def __init__(
-        self, config: Config, classes: Sequence[str] | None = None, expect_commas: bool = False
+        self, config: Config, classes: Sequence[str] | None = None, marks: Marks | None = None
     ) -> None:
         self.table, self.config = table, config = roles.open_log(config, classes is not None)
-        self.numbers = Numbers(table, config.decimal, expect_commas)
+        merge_overlap(table, config)
+        self.numbers = Numbers(table, config.decimal, marks)
         self.rows, self.free_columns = np.arange(len(table)), roles.free_columns(table, config)
         self.probs: dict[str, str] = {}
         self.warnings: list[str] = []
@@ -65,7 +71,7 @@ class Log:
         if config.weight:
             weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
             self._leave_out(weights == 0, f"{config.weight} is empty or zero")
-        self._ids = words.as_keys(words.read_ids(table, config)) if config.id else None
+        self._ids = read_ids(table, config) if config.id else None
         self.classes, self._labels = self._read_labels(classes)
         self.experts, answers = self._read_answers()
         order = np.argsort(self._labels[self.rows] < 0, kind="stable")
@@ -82,11 +88,11 @@ class Log:
                 self.feedback, self.classes, self.experts, self._times, self.young
             )
 
-    def cases(self, schema: Schema) -> Cases:
-        """The cases, with these columns."""
-        roles.refuse_terms_on_feedback(schema.terms, self.table, self.config)
+    def cases(self, schema: Schema, terms: Terms, kept: Sequence[str] = ()) -> Cases:
+        """The cases, with the columns of the schema and the terms, and the numbers `kept`."""
+        roles.refuse_terms_on_feedback(terms, self.table, self.config)
         return replace(
-            read_columns(self.numbers, schema, self.rows),
+            schema.read(TableCells(self.numbers, self.rows), terms, kept),
             ids=None if self._ids is None else Column.of(self._ids[self.rows], sort=False),
             groups=self._groups(),
             weights=self._weights,
@@ -149,14 +155,15 @@ class Log:
         """The classes, and each row's label."""
         config, table = self.config, self.table
         if not config.label:
-            return list(OUTCOMES), np.full(len(table), OUTCOMES.index("right"))
+            return [], np.full(len(table), RIGHT)
         columns = model_probs.probability_columns(table, config.model_probs)
         self.numbers.parse(list(columns))
         for name in (*columns, *filter(None, [config.model_confidence])):
             self._leave_out(self.numbers.empty(name), f"no {name}")
-        gaps = words.missing_words(config, known or self._words_that_are_classes())
-        column = words.without_missing(table.words(config.label or ""), gaps, config)
-        classes = list(known or names.distinct(column, self.rows, merge_truths=True))
+        literal, apart = (known, []) if known else self._words_that_are_classes()
+        missing = words.missing_words(config, literal)
+        column = words.without_missing(table.words(config.label), missing, config)
+        classes = list(known or names.distinct(column, self.rows, merge_truths=True, apart=apart))
         if len(classes) < 2:
             raise InputError(
                 f"{config.label} in {table.name} holds {'only one class, ' * len(classes)}"
@@ -168,7 +175,7 @@ class Log:
             self.probs = model_probs.column_classes(columns, classes)
             classes += sorted(set(self.probs.values()) - {*classes, ""})
         if config.model_label:
-            own = table.words(config.model_label).without(gaps)
+            own = table.words(config.model_label).without(missing)
             position = names.positions(own, classes)
             self._leave_out(position == names.EMPTY, f"no {config.model_label}")
             if known is None and not columns and (position[self.rows] >= 0).any():
@@ -178,11 +185,14 @@ class Log:
         self._leave_out(labels == names.OTHER, f"a label that the run does not know: {strange}")
         return classes, labels
 
-    def _words_that_are_classes(self) -> list[str]:
+    def _words_that_are_classes(self) -> tuple[Sequence[str], list[str]]:
+        """Words such as NA that are classes here, and spellings such as c and C that are two."""
         config, table = self.config, self._review_numbers.table
         labels = self.table.words(config.label or "")
-        if not config.answer or not set(labels.names) & set(MISSING_WORDS):
-            return list(config.literal)
+        apart = [word for twins in words.twin_spellings(config.literal) for word in twins]
+        doubtful = set(labels.names) & set(MISSING_WORDS) or words.twin_spellings(labels.names)
+        if not (config.answer and doubtful):
+            return config.literal, apart
         case = row = np.arange(len(table))
         answer = list(expert_columns(table, config.answer))
         if config.reviews is not None:
@@ -192,9 +202,9 @@ class Log:
             case, row = case[named], row[named]
         said = np.concatenate([table.words(name).values()[row] for name in answer])
         truth = np.tile(labels.values()[case], len(answer))
-        return words.words_that_are_classes(
-            truth[said != ""], said[said != ""], bool(config.reviewer), config
-        )
+        truth, said = truth[said != ""], said[said != ""]
+        literal = words.words_that_are_classes(truth, said, bool(config.reviewer), config)
+        return literal, apart or words.spellings_that_are_classes(truth, said)
 
     def _read_answers(self) -> tuple[list[str], Answers]:
         config, numbers = self.config, self._review_numbers
@@ -228,7 +238,7 @@ class Log:
         )
         if not np.isnan(reviews.score).all():
             score = reviews.score[answer]
-            said = stand_ins(said, score, self._labels[self.rows][case], len(self.classes))
+            said = stand_ins(said, score, self._labels[self.rows][case], len(self.classes) or 2)
         counts = np.bincount(expert, minlength=len(reviews.experts))
         busiest = [
             f"{reviews.experts[j]} {counts[j]:,}" for j in np.argsort(-counts, kind="stable")
@@ -253,11 +263,7 @@ class Log:
         config, table, rows = self.config, self.table, self.rows
         if not config.reviewer:
             return np.arange(len(rows))
-        fixed = [config.text, config.image, config.model_label, config.model_confidence]
-        of_the_case = [
-            *filter(None, fixed),
-            *model_probs.probability_columns(table, config.model_probs),
-        ]
+        of_the_case = roles.model_inputs(table, config)
         if self._ids is None:
             if suspects.repeats_cases(
                 table.row_hashes([config.label or "", *of_the_case, *self.free_columns])[rows]
@@ -298,7 +304,7 @@ class Log:
     def _subjects(self, reviews: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ids of these rows and of the separate file's, as numbers."""
         assert self._ids is not None
-        theirs = [names.id_key(name) for name in reviews.words(self.config.id or "").values()]
+        theirs = id_keys(typed_ids(reviews, self.config.id or ""))
         codes = Column.of(np.concatenate([self._ids[rows], theirs], dtype=object), sort=False).codes
         return codes[: len(rows)], codes[len(rows) :]
 

@@ -7,9 +7,7 @@ import numpy as np
 
 from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
-from l2d.data.cases import Column
-from l2d.data.names import key, positions
-from l2d.tables.numbers import Numbers
+from l2d.data.names import key
 from l2d.tables.patterns import matching_columns, starred
 from l2d.tables.table import Table
 
@@ -18,29 +16,6 @@ def probability_columns(table: Table, patterns: str | Sequence[str] | None) -> d
     """Each column that the setting names, with its pattern."""
     patterns = [patterns] if isinstance(patterns, str) else patterns or []
     return {column: each for each in patterns for column in matching_columns(table, each)}
-
-
-def read_labels(table: Table, name: str, classes: Sequence[str], rows: np.ndarray) -> Column:
-    """The model's labels in these rows, as positions among the classes."""
-    labels = positions(table.words(name), classes)
-    for row in rows[labels[rows] < 0][:1]:
-        raise InputError(
-            f"{table.where(row)}: {name} is {table.words(name).values()[row]!r}. Write the model's "
-            f"label there, one of {listing(classes)}."
-        )
-    return Column(labels[rows], list(classes))
-
-
-def read_confidence(numbers: Numbers, name: str, rows: np.ndarray) -> np.ndarray:
-    """The probability of the model's label. It may come in per cent, or as its logarithm."""
-    values = numbers.read(name)
-    if len(rows) and np.median(values[rows]) > 1:
-        values = values / 100
-    elif len(rows) and np.median(values[rows]) < 0:
-        values = np.exp(values)
-    wrong = np.isin(np.arange(len(values)), rows) & ~((values >= 0) & (values <= 1 + 1e-6))
-    numbers.refuse(name, wrong, "the probability of the model's label, from 0 to 1,")
-    return values[rows].clip(0, 1)
 
 
 def column_classes(columns: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
@@ -80,28 +55,6 @@ def scored_class(
         )
     log.info(f"{column} is taken as the probability of {named or higher!r}.")
     return named or higher
-
-
-def read_probs(numbers: Numbers, columns: Sequence[str], rows: np.ndarray) -> np.ndarray:
-    """These columns of these rows, once they are known to be probabilities."""
-    table = numbers.table
-    probs = np.column_stack([numbers.read(name)[rows] for name in columns])
-    if len(columns) > 1 and len(rows) and np.allclose(probs.sum(1), 100, atol=5):
-        probs /= 100
-    for row, column in np.argwhere(~((probs >= 0) & (probs <= 1 + 1e-6)))[:1]:
-        cell = table.text(columns[column]).values()[rows[row]]
-        raise InputError(
-            f"{table.where(rows[row])}: {columns[column]} is {cell!r}. The model's probabilities "
-            "must be numbers from 0 to 1. Fill an empty cell, and rescale any other kind of score "
-            "so that 0.5 is the model's threshold."
-        )
-    total = probs.sum(1)
-    for row in np.flatnonzero(abs(total - 1) > 0.05)[: int(len(columns) > 1)]:
-        raise InputError(
-            f"{table.where(rows[row])}: {listing(columns)} add up to {total[row]:.3g}, not 1. "
-            "Give a pattern that matches the model's probabilities and nothing else."
-        )
-    return probs
 
 
 def _loose(name: str) -> str:

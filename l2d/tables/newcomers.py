@@ -12,10 +12,10 @@ from l2d.data import names
 from l2d.data.cases import Column
 from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import Evidence
+from l2d.tables.ids import read_ids
 from l2d.tables.numbers import Numbers
 from l2d.tables.reviews import Reviews
 from l2d.tables.table import Table
-from l2d.tables.words import as_keys, read_ids
 
 
 def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
@@ -46,7 +46,7 @@ def with_reviews(evidence: Evidence, source: Any, config: Config) -> Evidence:
     labels = names.positions(table.words(found["label"][0]), classes)
     reviews.leave_out(labels[reviews.row] < 0, "no label, or one that the run does not know")
     if config.id and config.id in table:
-        reviews.leave_out_repeats(Column.of(as_keys(read_ids(table, config)), False).codes)
+        reviews.leave_out_repeats(Column.of(read_ids(table, config), False).codes)
     evidence = evidence.joined_by(reviews.experts)
     position = evidence.positions(reviews.experts)
     counts = evidence.counts.copy()

@@ -12,12 +12,12 @@ from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Column
 from l2d.data.feedback import NO_DECISION
+from l2d.data.names import MISSING_WORDS
+from l2d.data.terms import LARGEST
 from l2d.tables import words
-from l2d.tables.numbers import LARGEST, Numbers
+from l2d.tables.numbers import Numbers
 from l2d.tables.patterns import columns_beside, columns_like, expert_columns
-from l2d.tables.table import MISSING_WORDS, Table
-
-OUTCOMES = ("wrong", "right")
+from l2d.tables.table import Table
 
 _FEW = 10  # So few paid answers may well all be invalid.
 SCORES = {
@@ -60,7 +60,7 @@ class Reviews:
             for name in set(self.experts) & set(MISSING_WORDS):
                 log.info(
                     f"{name} gives answers, and is taken for a reviewer's name. "
-                    f"If it is a gap, add --set missing={name}."
+                    f"If it is a missing value, add --set missing={name}."
                 )
         self.row, self.expert = np.tile(np.arange(len(table)), len(columns)), expert
         self.said, self.score = np.full(len(expert), NO_DECISION), np.full(len(expert), np.nan)

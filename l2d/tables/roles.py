@@ -4,7 +4,7 @@ from l2d.core.errors import InputError
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data import names
-from l2d.data.terms import Amount, Limit, Terms
+from l2d.data.terms import Terms
 from l2d.tables import model_probs
 from l2d.tables.patterns import columns_like, matching_columns, plain_names
 from l2d.tables.table import Table
@@ -41,11 +41,16 @@ def free_columns(table: Table, config: Config) -> list[str]:
     return sorted((name for name in table.columns if names.key(name) not in keys), key=names.key)
 
 
+def model_inputs(table: Table, config: Config) -> list[str]:
+    """The columns with a role that describe a case, and never its review."""
+    named = [config.text, config.image, config.model_label, config.model_confidence]
+    return [*filter(None, named), *model_probs.probability_columns(table, config.model_probs)]
+
+
 def refuse_terms_on_feedback(terms: Terms, table: Table, config: Config) -> None:
     later = [config.label, config.reviewer, config.asked_prob, config.audit_prob]
     later += _reply_columns(table, config)
-    written: list[Amount | Limit] = [*terms.amounts, *terms.limits]
-    for term in written:
+    for term in terms.on_columns:
         if names.key(term.column) in [names.key(name) for name in later if name]:
             raise InputError(
                 f"{term.where}: {term.column} is not known when a case arrives, so no term can "

@@ -1,5 +1,6 @@
 """A roster: who is in, which cases and how many each may take, and at what price."""
 
+import difflib
 import itertools
 import math
 import re
@@ -10,13 +11,19 @@ import numpy as np
 
 from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
-from l2d.data.names import key
-from l2d.data.terms import Amount, Limit, Seat
+from l2d.data.names import MISSING_WORDS, key
+from l2d.data.terms import Limit, Seat
 from l2d.tables.amounts import read_amounts
 from l2d.tables.numbers import Numbers
-from l2d.tables.table import MISSING_WORDS, Table
+from l2d.tables.table import Table
 
 _LIMIT = re.compile(r"(only|min|max)[_ -](.+)", re.IGNORECASE)
+_LIMIT_WORDS = {
+    **dict.fromkeys(("only", "allowed"), "only"),
+    **dict.fromkeys(("max", "maximum", "limit", "upper"), "max"),
+    **dict.fromkeys(("min", "minimum", "lower"), "min"),
+}
+_NO_LIMITS = ("main", "mins", "owner", "power", "super")
 
 
 def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
@@ -27,6 +34,12 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
     used = {*map(key, limited), "expert", "capacity", "price", *table.unnamed}
     if others := [name for name in table.columns if key(name) not in used]:
         table.column("capacity")  # One of them may be it, misspelt.
+        for name in others:
+            if meant := _meant_as(name):
+                raise InputError(
+                    f"{table.name} has a column {name!r}, which would set no term. Rename it "
+                    f"{meant}, or remove it."
+                )
         log.warning(
             "A roster has expert, capacity, price, only_COL, min_COL and max_COL. "
             f"Not used: {listing(others)}."
@@ -41,7 +54,7 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
     limits = [_limits(numbers, name) for name in limited]
     rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
     seats = [
-        Seat(name, capacity, price or Amount(0.0), tuple(filter(None, own)))
+        Seat(name, capacity, price, tuple(filter(None, own)))
         for name, capacity, price, *own in rows
     ]
     for seat in seats:
@@ -49,6 +62,22 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
             if key(first.column) == key(second.column) and first.low > second.high:
                 raise InputError(f"{first.where} is above the maximum in that row. Swap the two.")
     return seats
+
+
+def _meant_as(name: str) -> str | None:
+    """The term that an unknown column looks like. To pass over a limit would break it."""
+    words = re.findall(r"[^\W_]+", key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+    if difflib.get_close_matches(key(name), ["price"], cutoff=0.8) or "price" in words:
+        return "price"
+    for word in words:
+        rest = "_".join(other for other in words if other != word and other not in _LIMIT_WORDS)
+        for near in difflib.get_close_matches(word, _LIMIT_WORDS, n=1, cutoff=0.75):
+            if near == word or (
+                rest and abs(len(near) - len(word)) <= 1 and word not in _NO_LIMITS
+            ):
+                return f"{_LIMIT_WORDS[near]}_{rest or 'COL'}"
+    joined = re.fullmatch(r"(only|max|min(?!ut|or|d))(?:imum)?(\w{3,})", key(name))
+    return joined and f"{joined[1]}_{joined[2]}"
 
 
 def _as_columns(source: Any) -> Any:

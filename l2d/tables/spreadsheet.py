@@ -9,28 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from l2d.core.errors import InputError, listing
-from l2d.core.files import cannot_write, files_of, replacing, write_whole
+from l2d.core.errors import InputError
+from l2d.core.files import cannot_write, replacing, write_whole
+from l2d.tables.numerals import written
+from l2d.tables.text_file import FORMULA
 
 Columns = Mapping[str, Any]
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 
-_FORMULA = re.compile(r"(?![+-]?\d+([.,]\d+)?$)[=+@\t\r-]")
+_GUARDED = re.compile(rf"(?![+-]?\d+([.,]\d+)?$){FORMULA}")
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
-
-
-def check_output(path: Path, inputs: Iterable[Any]) -> None:
-    """Refuse an output that cannot be written, or that would replace an input."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot write {path}. Let its name end in one of {listing(FORMATS)}.")
-    for source in (Path(file) for each in inputs for file in files_of(each)):
-        if source.is_dir() and source.resolve() in path.resolve().parents:
-            raise InputError(
-                f"{path} lies in the run {source}, which stays as it is. Write elsewhere."
-            )
-        if source.exists() and path.exists() and path.samefile(source):
-            raise InputError(f"{path} is one of the inputs. Give the output another name.")
 
 
 def write_columns(path: Path, columns: Columns) -> None:
@@ -64,7 +53,9 @@ class _Lines(list[str]):
 def _csv_cell(cell: Any) -> Any:
     if isinstance(cell, bool):
         return str(cell).lower()
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    if isinstance(cell, float):
+        return written(cell)
+    return f"'{cell}" if isinstance(cell, str) and _GUARDED.match(cell) else cell
 
 
 def _rows(columns: Columns) -> Iterator[list[Any]]:

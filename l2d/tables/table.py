@@ -1,5 +1,6 @@
 """A user's table. Its columns keep their types until they are asked for as something else."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -12,17 +13,14 @@ from l2d.core.errors import InputError, listing, suggestion
 from l2d.core.files import existing_file, files_of
 from l2d.core.progress import log
 from l2d.data.cases import Column
-from l2d.data.names import SPACE, key
-from l2d.tables import loading
+from l2d.data.names import MISSING_WORDS, SPACE, key
+from l2d.tables import loading, numerals
 from l2d.tables.database import connect, quoted
 from l2d.tables.frames import frame_columns
 from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
 
 MAX_COLUMNS = 10_000
-# What programs write for a gap.
-MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null")
-
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -41,6 +39,7 @@ class Table:
     ) -> None:
         self._database = connect()
         self._file: TextFile | None = None
+        self._records = np.arange(0)  # Each row's place among those that were loaded.
         self._texts: dict[int, Column] = {}
         self._parts: list[tuple[int, Callable[[int], str]]] = []
         self.delimiter: str | None = None  # None where the cells came typed.
@@ -65,6 +64,12 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return key(name) in self._positions
 
+    @property
+    def files(self) -> list[slice]:
+        """The rows that came from each file."""
+        starts = np.searchsorted(self._records, [start for start, _ in self._parts] or [0]).tolist()
+        return [slice(*ends) for ends in itertools.pairwise([*starts, len(self)])]
+
     def column(self, name: str) -> str:
         """The table's own spelling of a column's name."""
         return self.columns[self._position(name)]
@@ -75,10 +80,10 @@ class Table:
 
     def where(self, row: int) -> str:
         """A row's place, for a message."""
-        for start, where in reversed(self._parts):
-            if row >= start:
-                return where(row - start)
         record = int(self._records[row])
+        for start, where in reversed(self._parts):
+            if record >= start:
+                return where(record - start)
         if self._file is not None:
             return f"{self.name}, line {self._file.line_of(record)}"
         return f"{self.name}, row {self._first_row + record}"
@@ -92,7 +97,7 @@ class Table:
         return self._texts[position]
 
     def text(self, name: str) -> Column:
-        """The same with "" also for a word that programs write for a gap."""
+        """The same with "" also for a word that programs write for a missing value."""
         return self.words(name).without(MISSING_WORDS)
 
     def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
@@ -130,6 +135,23 @@ class Table:
         each = f"md5_number(concat_ws(chr(31), rowid, {cells}))"
         ((total,),) = self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
         return str((total or 0) % 2**128)  # Some versions give it a sign.
+
+    def merge(self, earlier: np.ndarray, later: np.ndarray) -> None:
+        """Drop the rows `earlier`, after each has filled the empty cells of its row in `later`."""
+        self._database.register("pairs", {"earlier": earlier, "later": later})
+        columns = [f"c{position}" for position in range(len(self.columns))]
+        latest = ", ".join(f"arg_max({c}, earlier) AS {c}" for c in columns)
+        fills = f"SELECT later, {latest} FROM t JOIN pairs ON t.rowid = earlier GROUP BY later"
+        cells = ", ".join(f"coalesce(t.{c}, fills.{c}) AS {c}" for c in columns)
+        source = f"SELECT {cells} FROM t LEFT JOIN ({fills}) AS fills ON t.rowid = later"
+        self._keep(np.setdiff1d(np.arange(len(self)), earlier), source)
+
+    def _keep(self, rows: np.ndarray, source: str = "FROM t") -> None:
+        self._database.register("kept", {"record": rows})
+        self._database.execute(
+            f"CREATE OR REPLACE TABLE t AS {source} WHERE t.rowid IN (FROM kept) ORDER BY t.rowid"
+        )
+        self._records, self._texts = self._records[rows], {}
 
     @cached_property
     def _values_on_top(self) -> list[int]:
@@ -242,16 +264,14 @@ class Table:
         is_case = f"{first_cell} IS NOT NULL AND ({' AND '.join(header[:100])}) IS NOT TRUE"
         kept = np.flatnonzero(self._fetch([is_case])[0])
         if len(kept):
-            last = f"SELECT {first_cell} FROM t WHERE rowid = {kept[-1]}"
-            if _TOTAL.fullmatch(self._database.execute(last).fetchall()[0][0]):
+            last = f"SELECT {', '.join(texts)} FROM t WHERE rowid = {kept[-1]}"
+            first, *rest = filter(None, self._database.execute(last).fetchall()[0])
+            words = sum(numerals.parse(cell)[0] == numerals.TEXT for cell in rest)
+            if _TOTAL.fullmatch(first) and (len(rest) + 1 < len(texts) or not words):
                 log.warning(f"Left out the last row of {self.name}, which holds totals.")
                 kept = kept[:-1]
         if len(kept) < len(self):
-            self._database.register("kept", {"record": kept})
-            self._database.execute(
-                "CREATE OR REPLACE TABLE t AS FROM t WHERE rowid IN (FROM kept) ORDER BY rowid"
-            )
-            self._records = kept
+            self._keep(kept)
 
 
 def _unless_missing(text: str) -> str:
@@ -260,17 +280,13 @@ def _unless_missing(text: str) -> str:
 
 
 def _joined(parts: Sequence[Table], name: str) -> np.ndarray:
-    """One column of several tables: as floats if it always came so, and else as text."""
-    if all(part.kind(name) == "float" for part in parts if name in part):
-        columns = [
-            np.ma.filled(part.typed([name], "DOUBLE")[0], np.nan)
-            if name in part
-            else np.full(len(part), np.nan)
-            for part in parts
-        ]
-    else:
-        columns = [
-            part.words(name).values() if name in part else np.full(len(part), "", object)
-            for part in parts
-        ]
+    """One column of several tables, in which cells that came as floats stay floats."""
+    columns = []
+    for part in parts:
+        if name not in part:
+            columns.append(np.full(len(part), np.nan))
+        elif part.kind(name) == "float":
+            columns.append(np.ma.filled(part.typed([name], "DOUBLE")[0], np.nan))
+        else:
+            columns.append(part.words(name).values())
     return np.concatenate(columns)

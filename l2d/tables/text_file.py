@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from l2d.core.errors import InputError, listing
 from l2d.core.files import read_text
@@ -13,6 +14,9 @@ from l2d.core.progress import log
 from l2d.data.names import SPACE
 from l2d.tables.header import HEADER_WITHIN, find_header
 
+# How text starts that a spreadsheet would run. It is written with one more apostrophe, and read
+# with one less.
+FORMULA = r"'*[=+@\t\r-]"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -92,7 +96,7 @@ class TextFile:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and cells. As in DuckDB, a blank line is a row of one column."""
-        quoting = csv.QUOTE_NONE if self._bare_quotes else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if self._bare_quotes else csv.QUOTE_MINIMAL
         lines, start = _lines(self._tidy_body()), self._above + 1
         reader = csv.reader(
             lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True
@@ -114,7 +118,8 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [re.sub(f"^'(?={FORMULA})", "", cell) for cell in cells]
 
 
 def _is_well_quoted(line: str) -> bool:

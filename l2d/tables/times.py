@@ -4,13 +4,17 @@ import re
 
 import numpy as np
 
-from l2d.core.errors import InputError
+from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
 _MONTH = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S")
+_HALF_DAY = r"(?i)(:\d\d(?:\.\d+)?)[ \x{a0}\x{202f}]?([ap])\.?m\b\.?"
+_ZONE = re.compile(r":\d\d.* ([A-Z]{2,4}T|UTC|[A-Z][a-z]+/\w+)$")
+# Times since 1970, from 1973 to 2096, in seconds and in each finer unit.
+_EPOCH, _UNITS = (1e8, 4e9), ("seconds", "milliseconds", "microseconds", "nanoseconds")
 _WORDED = (
     "%d %b %Y",
     "%d %B %Y",
@@ -35,7 +39,8 @@ def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
         return unmarked
     months = all(_MONTH.fullmatch(cell) for cell in table.text(name).names if cell)
     if not numbers.census(name).text and not months:
-        return numbers.read(name)
+        return _in_one_unit(numbers.read(name), name)
+    _refuse_several_zones(table, name)
     cells = table.text(name).values()
     orders = ("dmy", "mdy") if dates in ("auto", "ymd") else (dates,)
     readings = [_times(table, _parser(order), name) for order in orders]
@@ -55,12 +60,34 @@ def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
     return whole[0]
 
 
+def _in_one_unit(times: np.ndarray, name: str) -> np.ndarray:
+    """One system exports seconds since 1970, and another milliseconds."""
+    seconds = times[:, None] / 1000.0 ** np.arange(len(_UNITS))
+    fits = (_EPOCH[0] <= seconds) & (seconds < _EPOCH[1])
+    used = np.flatnonzero(fits.any(0))
+    if len(used) < 2 or not (fits.any(1) | np.isnan(times)).all():
+        return times
+    log.info(f"{name} counts {' and '.join(_UNITS[i] for i in used)}. All is read as seconds.")
+    return seconds[np.arange(len(times)), fits.argmax(1)]
+
+
+def _refuse_several_zones(table: Table, name: str) -> None:
+    """A zone's name is not read, since one may mean several offsets. Its summer time may pass."""
+    named = {found[1] for cell in table.text(name).names if (found := _ZONE.search(cell))}
+    zones = {re.sub("[SD]T$", "T", re.sub("^(UTC|BST)$", "GMT", each)) for each in named}
+    if len(zones) > 1:
+        raise InputError(
+            f"In {table.name}, {name} has times in the zones {listing(sorted(named))}. "
+            "Give them in one zone, or with offsets, as in 2024-12-31 23:59+01:00."
+        )
+
+
 def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None:
     """Dates such as 01122024, which a spreadsheet saves as 1122024. None for other numbers."""
     table, census = numbers.table, numbers.census(name)
     values = numbers.read(name)[~numbers.empty(name)]
     if (
-        census.whole < len(table) - census.empty
+        census.whole + census.code < len(table) - census.empty
         or not len(values)
         or not 10_000 < values.min() <= values.max() < 1e8
     ):
@@ -100,9 +127,15 @@ def _parser(order: str) -> str:
         mark.join([f"%{order[0]}", f"%{order[1]}", year]) for year in ("%y", "%Y") for mark in "/.-"
     ]
     formats = [day + clock for day in (*days, *_WORDED) for clock in _CLOCKS]
+    # A cast takes PM for a zone's name, so the clock is read without it and then moved.
+    text = rf"regexp_replace(cell, '{_HALF_DAY}', '\1')"
+    half = f"lower(regexp_extract(cell, '{_HALF_DAY}', 2))"
+    hour = r"try_cast(regexp_extract(cell, '(\d\d?):\d\d', 1) AS INT)"
+    moved = f"CASE {half} WHEN '' THEN 0 ELSE {hour} % 12 + 12 * ({half} = 'p')::INT - {hour} END"
+    zoned = rf"regexp_replace({text}, '(\d) ([+-]\d\d)', '\1\2')"
     # A cast to TIMESTAMPTZ would take the machine's zone for times that name none.
-    iso = r"""CASE WHEN regexp_matches(cell, ':\d\d(\.\d+)? ?[+-]\d\d')
-        THEN make_timestamp(epoch_us(try_cast(cell AS TIMESTAMPTZ)))
-        ELSE try_cast(cell AS TIMESTAMP) END"""
-    return rf"""CASE WHEN regexp_matches(cell, '^\d{{4}}[-/]\d+[-/]') THEN {iso}
-        ELSE try_strptime(cell, {formats}) END"""
+    iso = rf"""CASE WHEN regexp_matches({text}, ':\d\d(\.\d+)? ?[+-]\d\d')
+        THEN make_timestamp(epoch_us(try_cast({zoned} AS TIMESTAMPTZ)))
+        ELSE try_cast({text} AS TIMESTAMP) END"""
+    return rf"""to_hours({moved}) + CASE WHEN regexp_matches(cell, '^\d{{4}}[-/]\d+[-/]') THEN {iso}
+        ELSE try_strptime({text}, {formats}) END"""

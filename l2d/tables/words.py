@@ -1,4 +1,4 @@
-"""What a word such as NA means, which depends on its column: a gap, or a name like any other."""
+"""Which words of a log are classes: NA may be one or a missing value, and c and C one or two."""
 
 from collections.abc import Sequence
 
@@ -8,33 +8,7 @@ from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Column
-from l2d.tables.table import MISSING_WORDS, Table
-
-
-def read_ids(table: Table, config: Config) -> Column:
-    """An id is a name whatever it spells, unless a gap's word fills more rows than any id does."""
-    column = table.words(config.id or "")
-    counts = dict(zip(column.names, np.bincount(column.codes).tolist(), strict=False))
-    most = max(
-        (count for name, count in counts.items() if name and name not in MISSING_WORDS), default=0
-    )
-    gaps = [
-        w for w in MISSING_WORDS if counts.get(w, 0) > max(2 * most, 2) and w not in config.literal
-    ]
-    for word in gaps:
-        log.info(
-            f"{counts[word]:,} rows have the {config.id} {word}, which is taken for a gap. "
-            f"If it is an id, add --set literal={word}."
-        )
-    return column.without(gaps)
-
-
-def as_keys(ids: Column) -> np.ndarray:
-    """Ids as they are compared. A row with none is a case of its own."""
-    keys = np.array([names.id_key(each) for each in ids.names], object)[ids.codes]
-    for row in np.flatnonzero(keys == ""):
-        keys[row] = f"(row {row + 1})"
-    return keys
+from l2d.data.names import MISSING_WORDS
 
 
 def missing_words(config: Config, classes: Sequence[str]) -> list[str]:
@@ -45,16 +19,16 @@ def missing_words(config: Config, classes: Sequence[str]) -> list[str]:
     ]
 
 
-def without_missing(column: Column, gaps: Sequence[str], config: Config) -> Column:
-    """With "" for these gaps, and for the words that the setting `missing` names."""
+def without_missing(column: Column, words: Sequence[str], config: Config) -> Column:
+    """With "" for these words, and for the words that the setting `missing` names."""
     missing = set(map(names.key, config.missing))
-    return column.without({*gaps, *(n for n in column.names if names.key(n) in missing)})
+    return column.without({*words, *(n for n in column.names if names.key(n) in missing)})
 
 
 def words_that_are_classes(
     labels: np.ndarray, said: np.ndarray, named: bool, config: Config
 ) -> list[str]:
-    """Those of the words for a gap that are a class in this log. Says which reading was taken.
+    """The words for a missing value that are a class in this log. Says which reading it took.
 
     `labels` and `said` are the words of each answer and of its case. With `named`, every one of
     these rows names a reviewer, so a word there was probably given.
@@ -70,11 +44,11 @@ def words_that_are_classes(
             classes.append(word)
             log.info(
                 f"{word} is taken for a class, since reviewers give it as they give the others. "
-                f"If it is a gap, add --set missing={word}."
+                f"If it is a missing value, add --set missing={word}."
             )
         else:
             log.info(
-                f"{word} in the labels and answers is taken for a gap. "
+                f"{word} in the labels and answers is taken for a missing value. "
                 f"If it is a class, add --set literal={word}."
             )
     return [*classes, *config.literal]
@@ -90,6 +64,41 @@ def behaves_as_a_class(labels: np.ndarray, said: np.ndarray, word: str, named: b
     if hits < 0.3 or hits < 2 * false_alarms:
         return False
     errors = (said != labels)[others & ~is_said].mean() if (others & ~is_said).any() else 0
-    # A gap is written for both at once without fail, or on its own far more often than errors are.
+    # A missing value stands in both without fail, or alone far more often than errors do.
     without_fail = hits == 1 and errors * is_label.sum() > 5
     return bool(not without_fail and (named or false_alarms <= 2 * errors + 0.02))
+
+
+def twin_spellings(words: Sequence[str]) -> list[list[str]]:
+    """The groups of these words that differ only in letter case."""
+    groups: dict[str, list[str]] = {}
+    for word in words:
+        groups.setdefault(word.casefold(), []).append(word)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def spellings_that_are_classes(labels: np.ndarray, said: np.ndarray) -> list[str]:
+    """Twin spellings that reviewers tell apart, and yet confuse as they confuse other classes.
+
+    Spellings that agree and are never confused may be no more than the styles of two exports.
+    """
+    spellings, apart = sorted(set(labels) - {""}), []
+    for twins in twin_spellings(spellings):
+        true, answer = (np.array([each == word for word in twins]) for each in (labels, said))
+        counts, others = true.astype(float) @ answer.T, len(spellings) - len(twins)
+        n, agreed = counts.sum(), np.trace(counts)
+        by_luck = counts.sum(0) @ counts.sum(1) / max(n, 1)
+        if agreed - by_luck <= max(
+            3 * np.sqrt(by_luck * (1 - by_luck / max(n, 1))), (n - by_luck) / 5
+        ):
+            continue
+        usual_errors = (true.sum() - n) / max(others, 1) * (len(twins) - 1)
+        if not others or n - agreed > usual_errors / 4:
+            log.info(f"{' and '.join(twins)} are classes of their own: reviewers tell them apart.")
+            apart += twins
+        else:
+            log.warning(
+                f"{' and '.join(twins)} are taken for one class, spelled in two styles. If they "
+                f"are classes of their own, add --set literal=[{','.join(twins)}]."
+            )
+    return apart

@@ -83,10 +83,9 @@ class EnsembleFitter:
                 meter.show(f"cross-validating {name}")
                 best.append(search.best_of(name, family))
                 meter.advance()
-            chosen, stacking = search.ensemble(best)
-            self._families = {each.name: [each.candidate] for each in chosen}
             meter.show("fitting what was chosen")
-            graphs = search.graphs(chosen)
+            chosen, stacking, graphs = search.stored(best)
+            self._families = {each.name: [each.candidate] for each in chosen}
         out_of_fold, model = stacking([each.probs for each in chosen]), Ensemble(graphs, stacking)
         some = problem.splits["train"][:_MOST_SEARCHED]
         seen = log_losses(model.estimates(problem.inputs.take(some)).values, problem.labels[some])
@@ -118,17 +117,29 @@ class _Search:
         self._order = rng.permutation(len(rows))
         self._scored = self._order[: 3 * _MOST_SEARCHED]
 
-    def graphs(self, chosen: Sequence[_Tried]) -> list[Graph]:
-        """Each fitted on all cases or, of too many, on a draw that spares the rare classes."""
+    def stored(self, members: list[_Tried]) -> tuple[list[_Tried], Stacking, list[Graph]]:
+        """The ensemble of those members that can be stored, with the graph of each."""
+        (chosen, stacking), graphs = self._ensemble(members), []
+        for each in chosen:
+            try:
+                graphs.append(self._graph(each))
+            except InputError as error:
+                if len(members) == 1:
+                    raise
+                progress.log.warning(f"Going on without {each.name}. {error}")
+                return self.stored([other for other in members if other is not each])
+        return chosen, stacking, graphs
+
+    def _graph(self, member: _Tried) -> Graph:
+        """Fitted on all cases or, of too many, on a draw that spares the rare classes."""
         rows, weights = np.arange(len(self.y)), self.weights
         if len(rows) > MOST_FITTED:
             rows, stands_for = thinned(self.y, self._order, MOST_FITTED)
             weights = stands_for if weights is None else stands_for * weights[rows]
         x, y = self._x(rows), self.y[rows]
-        return [
-            as_graph(each.name, fitted(each.candidate, x, y, weights, self._seed), x, self._k)
-            for each in chosen
-        ]
+        return as_graph(
+            member.name, fitted(member.candidate, x, y, weights, self._seed), x, self._k
+        )
 
     def best_of(self, name: str, family: Sequence[Any]) -> _Tried:
         best = self._tried(name, family[0])
@@ -138,13 +149,13 @@ class _Search:
             best = tried
         return best
 
-    def ensemble(self, members: list[_Tried]) -> tuple[list[_Tried], Stacking]:
+    def _ensemble(self, members: list[_Tried]) -> tuple[list[_Tried], Stacking]:
         """The members that earn a share of the pool, and their pool."""
         stacking = self._stacking([each.probs for each in members])
         weakest = int(np.argmin(stacking.slopes))
         if len(members) == 1 or stacking.slopes[weakest] > _LEAST_SHARE * sum(stacking.slopes):
             return members, stacking
-        return self.ensemble(members[:weakest] + members[weakest + 1 :])
+        return self._ensemble(members[:weakest] + members[weakest + 1 :])
 
     def _tried(self, name: str, candidate: Any) -> _Tried:
         probs = np.empty((len(self.y), self._k))
@@ -185,6 +196,6 @@ def _in_words(best: Sequence[_Tried], chosen: Sequence[_Tried], stacking: Stacki
     if len(chosen) > 1:
         shares = np.divide(stacking.slopes, sum(stacking.slopes))
         parts = (f"{each.name} ({share:.0%})" for each, share in zip(chosen, shares, strict=True))
-        choice = f"a blend of {' and '.join(parts)}"
+        choice = f"an ensemble of {' and '.join(parts)}"
     losses = ", ".join(f"{each.name} {each.loss:.3f}" for each in best)
     return f"The model is {choice}. Cross-validated log loss: {losses}."

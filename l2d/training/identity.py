@@ -2,13 +2,12 @@
 
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from l2d.core.digests import digest
 from l2d.core.errors import InputError, listing
 from l2d.core.files import short_name
-from l2d.core.parts.provenance import format1_hash, source_hash
 from l2d.core.settings import specs
 from l2d.core.settings.config import HARDWARE, Config
 from l2d.runs.folder import RunFolder
@@ -33,27 +32,24 @@ class Identity:
             test_cases=digest(data, test),
             test_answers=digest(answers.of(test).dense()),
             first_stage=first_stage.model_digest if first_stage else None,
-            source=source_hashes(plan, source_hash),
+            source=source_hashes(plan),
         )
-        self._format1_hashes = replace(self.hashes, source=source_hashes(plan, format1_hash))
-        self.key = self._key(self.hashes)
+        self.key = self._key()
 
     def folder(self, runs: Path, number: int) -> Path:
-        """The folder of this run, or of its `number`th repeat. Format 1 may have made it."""
+        """The folder of this run, or of its `number`th repeat."""
         dataset = self.config["dataset"]
         method = specs.parse(self.config["surrogate"] or self.config["learner"]).name
         dataset = Path(short_name(dataset)).stem if self._from_table else specs.parse(dataset).name
         words = [re.sub(r"\W+", "_", word.split(":")[-1]) for word in (dataset, method)]
         stem = "-".join([*(word.strip("_")[:40] for word in words), f"s{self.config['seed']}"])
         repeat = "" if number == 1 else f"-{number}"
-        older = runs / f"{stem}-{self._key(self._format1_hashes)[:8]}{repeat}"
-        return older if older.exists() else runs / f"{stem}-{self.key[:8]}{repeat}"
+        return runs / f"{stem}-{self.key[:8]}{repeat}"
 
     def check_unchanged(self, path: Path, header: Header) -> None:
         """Refuse to go on with a stopped run that began as another."""
-        older = header.hashes.source == self._format1_hashes.source
-        now = self.config | asdict(self._format1_hashes if older else self.hashes)
-        then = header.config | asdict(header.hashes)
+        now, then = self.config | asdict(self.hashes), header.config | asdict(header.hashes)
+        now["source"] = {kind: self.hashes.source.get(kind) for kind in header.hashes.source}
         # Files may have moved: their hashes speak for them.
         free = {"dataset", "reviews", "frozen", "preset", *HARDWARE}
         if changed := [key for key in then if key not in free and now.get(key) != then[key]]:
@@ -62,7 +58,7 @@ class Identity:
                 f"{listing(changed)}. Put that back, or start a new run without --resume."
             )
 
-    def _key(self, hashes: Hashes) -> str:
+    def _key(self) -> str:
         """Settings at their default are left out, so that a new one outdates no finished run."""
         defaults = Config(learner="network").model_dump(mode="json")
         settings = {
@@ -70,4 +66,4 @@ class Identity:
             for name, value in self.config.items()
             if value != defaults[name] and name not in (*HARDWARE, "preset")
         }
-        return digest(json.dumps([settings, asdict(hashes)], sort_keys=True))
+        return digest(json.dumps([settings, asdict(self.hashes)], sort_keys=True))

@@ -161,14 +161,14 @@ class Job:
     ) -> Json:
         """The summary under the run's rule, and the figures that `compare` most often asks for."""
         config = self.plan.config
-        policy = Policy.of(config, evidence, terms, self.plan.rule)
+        policy = Policy(config, evidence, terms, self.plan.rule)
         gives = self._gives
         has_q = gives.expert_probs or gives.annotators or config.skill != "learned"
         usual = ["argmax", "bayes"] if gives.class_probs and has_q else ["argmax"]
         rules, metrics = {}, self._working_metrics(replay(policy, evidence.validation))
         for rule in (factory.create("rule", name) for name in usual):
             if (spec := factory.describe(rule)) != self.identity.config["rule"]:
-                other = Policy.of(config, evidence, terms, rule)
+                other = Policy(config, evidence, terms, rule)
                 tested = replay(other, test)
                 rules[spec] = {
                     "validation": replay(other, evidence.validation).metrics(),

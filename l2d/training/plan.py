@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from l2d.core.parts.dataset import Dataset
 from l2d.core.parts.expert import Expert
 from l2d.core.parts.learner import Learner
 from l2d.core.parts.metric import Metric
+from l2d.core.parts.provenance import source_hash
 from l2d.core.parts.rule import DeferralRule
 from l2d.core.progress import log
 from l2d.core.settings import presets, specs
@@ -156,7 +157,7 @@ def recorded(plan: Plan) -> dict[str, Any]:
     }
 
 
-def source_hashes(plan: Plan, digest: Callable[[type], str]) -> dict[str, str]:
+def source_hashes(plan: Plan) -> dict[str, str]:
     """A digest of the source of each kind of part."""
     groups = {name: [getattr(plan, name)] for name in PARTS if _has(plan, name)}
     if plan.learner.trains_network:
@@ -165,7 +166,7 @@ def source_hashes(plan: Plan, digest: Callable[[type], str]) -> dict[str, str]:
     if plan.metrics:
         groups["metrics"] = plan.metrics
     return {
-        name: "+".join(sorted({digest(type(part)) for part in parts}))
+        name: "+".join(sorted({source_hash(part.__class__) for part in parts}))
         for name, parts in groups.items()
     }
 

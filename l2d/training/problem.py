@@ -44,9 +44,8 @@ class Problem:
             n_cases=len(self.cases),
             given_classifier=self.inputs.probs is not None,
             by_outcome=bool(config.outcome),
-            has_model=bool(config.label or not config.outcome),
         )
-        check_size(len(self.cases), self.task.n_classes, self.task.n_experts)
+        check_size(len(self.cases), self.task.n_answers, self.task.n_experts)
         for expert in self._experts:
             expert.validate(self.task)
         self.answers = self._ask(0)
@@ -63,7 +62,7 @@ class Problem:
             prices=(self._mean_prices(train) + price).tolist(),
             weighted=weights is not None and bool(np.ptp(weights)),
             team_accuracy=class_means(
-                self._first.share_right(labels), labels, self.task.n_classes, self.weights(train)
+                self._first.share_right(labels), labels, self.task.n_answers, self.weights(train)
             ),
         )
 
@@ -100,7 +99,7 @@ class Problem:
             feedback = self._with_test_propensities(model)
         cases = replace(self.cases, inputs=None).take(rows)
         estimates = model.estimates(self.inputs.take(rows))
-        return HeldOut.of(cases, estimates, feedback.take(rows), self.source.loaded.terms)
+        return HeldOut.of(cases, estimates, feedback.take(rows), self.source.terms)
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
         """J×K×(K+1) counts of the answers to these cases, weighted by both chances."""
@@ -114,12 +113,12 @@ class Problem:
             weights = weights / propensities.asked[rows[answers.case], answers.expert].clip(
                 LEAST_PROPENSITY
             )
-        return answers.counts(self.labels[rows], self.task.n_classes, weights)
+        return answers.counts(self.labels[rows], self.task.n_answers, weights)
 
     def _mean_prices(self, rows: np.ndarray) -> np.ndarray:
         if self._config.spend is not None:
             return np.zeros(self.task.n_experts)
-        prices = self.source.loaded.terms.prices(self.cases, self.task.experts)
+        prices = self.source.terms.prices(self.cases, self.task.experts)
         return prices if prices.ndim == 1 else np.average(prices[rows], 0, self.weights(rows))
 
     def _with_propensities(self, feedback: Feedback) -> Feedback:

@@ -50,7 +50,7 @@ class Selections:
         estimates, guess = None, take(self.inputs.labels, rows)
         if self.model is not None:
             estimates = self.model.estimates(self.inputs.take(rows))
-            guess = guess_of(estimates, self.task.n_classes)
+            guess = guess_of(estimates, self.task.n_answers)
         traits = traits_of(cases, features[rows] if features.ndim == 2 else features[:0], estimates)
         return fit_propensities(traits, self.feedback.take(rows), cases.units, guess)
 

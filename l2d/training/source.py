@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -51,6 +52,12 @@ class Source:
     expert_view: np.ndarray
     doubts: Sequence[str] = ()
     seen: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @cached_property
+    def terms(self) -> Terms:
+        """With typical values for empty cells, as the policy will have them."""
+        cases = Cases(self.loaded.cases.rows, numbers=self.loaded.cases.numbers)
+        return self.loaded.terms.with_typical(cases.take(self.splits["validation"]))
 
     @property
     def described(self) -> Cases:

@@ -12,12 +12,14 @@ from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
+from l2d.data.schema import ModelLabel, Schema
 from l2d.data.splits import make_splits
 from l2d.models.drift import Profile
-from l2d.models.encoder import Embedding, TableEncoder
+from l2d.models.embedding import Embedding
+from l2d.models.encoder import TableEncoder
 from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.tables import model_probs, roles, suspects
-from l2d.tables.columns import ModelLabel, Schema, infer_types
+from l2d.tables.columns import fit_schema
 from l2d.tables.log import Log
 from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
@@ -34,15 +36,9 @@ def table_source(config: Config) -> Source:
         )
     read = Log(config)
     read.leave_out_afterthoughts()
-    own = (
-        ModelLabel(config.model_label, config.model_confidence, read.classes)
-        if config.model_label
-        else None
-    )
     named = [name for name in read.free_columns if name not in read.table.unnamed]
-    numbers, texts = infer_types(read.numbers, named)
-    texts += filter(None, [config.text])
-    loaded = _loaded(read, Schema(numbers, texts, config.image, list(read.probs), own))
+    schema = replace(fit_schema(read.numbers, named, read.config, read.classes), probs=read.probs)
+    loaded, own = _loaded(read, schema), schema.model_label
     cases, labels = loaded.cases, loaded.feedback.labels
     splits = make_splits(cases, labels, loaded.splits, config)
     train = splits["train"]
@@ -55,22 +51,19 @@ def table_source(config: Config) -> Source:
         ((column, name),) = probs.items()
         scores = cases.numbers[column][known]
         probs[column] = model_probs.scored_class(column, name, scores, labels[known], read.classes)
-    embedding = Embedding().under(config).with_words(cases, train)
-    embedded = embedding.raw(cases)
-    commas = read.numbers.saw_commas([each.name for each in features if isinstance(each, Number)])
+    used = {each.name for each in features}
+    schema = replace(
+        schema,
+        numbers=[name for name in schema.numbers if name in used],
+        categories=[name for name in schema.categories if name in used],
+        probs=probs,
+    )
+    embedding, embedded = Embedding().under(config).fit(cases, train)
     seen = replace(cases, groups={}).take(np.sort(train)[-_MOST_PROFILED:])
     profiles = {each.name: Profile.of(each, seen) for each in features}
-    encoder = TableEncoder(
-        features,
-        embedding.fit(embedded[train]),
-        read.classes,
-        probs,
-        commas,
-        own,
-        _mistakes(own, cases, labels, known),
-        profiles,
-    )
-    _announce_columns(encoder, bool(config.label))
+    mistakes = _mistakes(own, cases, labels, known)
+    encoder = TableEncoder(schema, features, embedding, read.classes, mistakes, profiles)
+    _announce_columns(schema, bool(config.label))
     doubts = [*read.warnings, *_leaks(features, cases, labels, known)]
     del read  # Its cells take more memory than the inputs that come next.
     inputs = encoder.encode(cases, embedded)
@@ -87,7 +80,7 @@ def _loaded(read: Log, schema: Schema) -> Loaded:
     terms = read_terms(read.config, read.classes)
     others = [*read.config.ignore, *filter(None, [read.config.weight])]
     kept = [name for name in others if read.numbers.census(name).numeric_share == 1]
-    cases = read.cases(replace(schema, terms=terms, kept=kept))
+    cases = read.cases(schema, terms, kept)
     return Loaded(
         cases=cases,
         feedback=read.feedback,
@@ -174,23 +167,21 @@ def _announce_classes(read: Log) -> None:
     suspects.warn_of_rare_classes(read.classes, counts)
 
 
-def _announce_columns(encoder: TableEncoder, has_model: bool) -> None:
-    embedded = [encoder.embedding.text, encoder.embedding.image]
+def _announce_columns(schema: Schema, has_model: bool) -> None:
+    own = schema.model_label
     kinds = {
-        "Numeric features": encoder.schema.numbers,
-        "Categorical features": [f.name for f in encoder.features if isinstance(f, Category)],
-        "Columns of your own model": [
-            *encoder.probs,
-            *(encoder.model_label.names if encoder.model_label else ()),
-        ],
-        "Columns for an encoder": list(filter(None, embedded)),
+        "Numeric features": schema.numbers,
+        "Categorical features": schema.categories,
+        "Columns of your own model": [*schema.probs, own and own.label, own and own.confidence],
+        "Columns for an encoder": [schema.text, schema.image],
     }
-    if has_model and not any(kinds.values()):
+    named = {title: list(filter(None, columns)) for title, columns in kinds.items()}
+    if has_model and not any(named.values()):
         raise InputError(
             "No column is left to learn from. Add feature columns, or name a column with --text, "
             "--image, --model-probs or --model-label."
         )
-    for title, columns in kinds.items():
+    for title, columns in named.items():
         if columns:
             log.info(f"{title} ({len(columns):,}): {listing(columns, 8)}.")
 

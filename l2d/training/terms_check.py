@@ -9,7 +9,7 @@ from l2d.training.problem import Problem
 
 
 def check_terms(problem: Problem, rule: DeferralRule) -> None:
-    terms, task = problem.source.loaded.terms, problem.task
+    terms, task = problem.source.terms, problem.task
     announce_terms(terms, task)
     team = [seat.name for seat in terms.roster or ()]
     terms.eligible(problem.cases, team)
@@ -24,7 +24,7 @@ def check_terms(problem: Problem, rule: DeferralRule) -> None:
 
 def _as_logged(problem: Problem) -> Queue:
     """The validation cases at the prices that the log shows, before anything is learned."""
-    terms, task, rows = problem.source.loaded.terms, problem.task, problem.splits["validation"]
+    terms, task, rows = problem.source.terms, problem.task, problem.splits["validation"]
     cases, answers = problem.cases.take(rows), problem.answers
     bills = terms.prices(cases, task.experts)
     if answers.price is not None:
@@ -33,7 +33,7 @@ def _as_logged(problem: Problem) -> Queue:
         bills = np.where(terms.priced(task.experts), bills, total / np.maximum(count, 1))
     return Queue(
         values=np.zeros((len(rows), task.n_scores)),
-        n_classes=task.n_classes,
+        n_classes=task.n_answers,
         available=terms.eligible(cases, task.experts),
         bills=bills,
         keeps=task.has_model,

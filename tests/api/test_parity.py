@@ -10,8 +10,6 @@ from clients import client_of
 
 import l2d
 
-pytestmark = pytest.mark.xfail(reason="the doors still read a case each in its own way")
-
 CLASSES, TEAM = np.array(["Fine", "Fraud", "Test"]), ["ann", "bob"]
 EXPORT_PAGE = Path(__file__).resolve().parents[2] / "docs/export.md"
 ROSTER = [

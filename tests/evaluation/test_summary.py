@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import l2d
+from l2d.core.settings.config import Config
 from l2d.data.cases import Cases, Column
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Answers, Feedback
@@ -28,12 +29,8 @@ def summary(
     evidence = Evidence(
         task, feedback.answers.counts(labels, k, np.ones(len(feedback.answers))), held
     )
-    policy = Policy(
-        evidence,
-        l2d.create("rule", rule),
-        Terms(None if costs is None else Costs(costs)),
-        source=source,
-    )
+    terms = Terms(None if costs is None else Costs(costs))
+    policy = Policy(Config(skill=source), evidence, terms, rule)
     return json.loads(json.dumps(summarise(policy, held, group=group), allow_nan=False))
 
 

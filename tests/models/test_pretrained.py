@@ -1,6 +1,7 @@
 """Text and image columns, through tiny encoders that the tests save as folders."""
 
 import json
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -31,8 +32,10 @@ def test_text_is_encoded_once_and_learned_from(monkeypatch):
     table = LOG | {"note": [f"{['good', 'bad'][y]} {i}" for i, y in enumerate(Y)]}
     run = l2d.train(dataset=table, text="note", text_encoder="encoder", **ROLES)
     assert l2d.predict(run, {"note": ["bad one", "good one"]})["prediction"].tolist() == ["1", "0"]
-    monkeypatch.setattr(pretrained, "_text_encoder", None)
-    assert l2d.embed_texts(table["note"], "encoder").shape == (80, 3)
+    cached = list(l2d.data_folder().glob("features/*"))
+    monkeypatch.setattr(pretrained, "write_whole", None)
+    l2d.train(dataset=table, text="note", text_encoder="encoder", **ROLES, seed=1)
+    assert len(cached) == 1
 
 
 def test_texts_that_are_cut_are_counted_from_the_cache_too(monkeypatch, said):
@@ -78,6 +81,41 @@ def test_images_are_read_from_paths_beside_the_table(image_model):
             l2d.predict(run, {"photo": [name]})
 
 
+def test_a_run_loads_its_encoder_once_and_refuses_other_weights(image_model, monkeypatch):
+    for i, y in enumerate(Y):
+        Image.new("L", (20, 30), 200 * int(y) + i % 50).save(f"{i}.png")
+    table = LOG | {"photo": [f"{i}.png" for i in range(80)]}
+    run = l2d.train(dataset=table, image="photo", image_encoder="encoder", **ROLES)
+    load, loads, files = pretrained._image_encoder, [], list(l2d.data_folder().rglob("*"))
+    monkeypatch.setattr(pretrained, "_image_encoder", lambda *how: loads.append(how) or load(*how))
+    router = l2d.Router(run)
+    decided = [router.decide({"id": i, "photo": f"{i}.png"}) for i in range(3)]
+    assert len(loads) == 1 and list(l2d.data_folder().rglob("*")) == files
+    Path("0.png").unlink()
+    assert router.answer(0, run.experts[0], run.classes[0])["prediction"] == run.classes[0]
+
+    Path("encoder").rename("moved")
+    with_moved = l2d.Router(run, image_encoder="moved").decide({"id": 1, "photo": "1.png"})
+    assert with_moved == decided[1]
+    other = {
+        name: each.flip(0) if each.ndim else each for name, each in image_model.state_dict().items()
+    }
+    safetensors.torch.save_file(other, "moved/model.safetensors")
+    with pytest.raises(l2d.InputError, match="other weights than in training"):
+        l2d.predict(run, {"photo": ["1.png"]}, image_encoder="moved")
+
+
+def test_a_turned_jpeg_with_a_mistyped_tag_is_upright():
+    def entry(tag, kind, count, value):
+        return struct.pack("<HHI4s", tag, kind, count, value)
+
+    # The orientation, and the horizontal resolution as text where a fraction belongs.
+    entries = entry(0x0112, 3, 1, b"\6\0\0\0") + entry(0x011A, 2, 3, b"72\0\0")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    Image.new("RGB", (30, 20)).save("turned.jpg", exif=exif)
+    assert l2d.read_image("turned.jpg").size == (20, 30)
+
+
 def test_the_edges_count_unless_the_centre_crop_is_asked_for(image_model):
     import timm
 
@@ -86,8 +124,8 @@ def test_the_edges_count_unless_the_centre_crop_is_asked_for(image_model):
     pixels[:, :15] = 255
     Image.fromarray(pixels).save("marked.png")
     paths = [Path("plain.png"), Path("marked.png")]
-    cropped = pretrained.embed_images(paths, "encoder", whole=False)
-    whole = pretrained.embed_images(paths, "encoder")
+    cropped = pretrained.ImageEncoder("encoder", "cpu", whole=False)(paths)
+    whole = pretrained.ImageEncoder("encoder", "cpu")(paths)
     assert not np.allclose(*whole)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(image_model))
     image_model.reset_classifier(0)
@@ -95,7 +133,7 @@ def test_the_edges_count_unless_the_centre_crop_is_asked_for(image_model):
         timms = image_model(torch.stack([transform(Image.open(paths[0]))] * 2))
     assert np.array_equal(cropped, timms)
     with pytest.raises(l2d.InputError, match="There is no device cuda:99"):
-        pretrained.embed_images(paths[:1], "encoder", device="cuda:99")
+        pretrained.ImageEncoder("encoder", "cuda:99")(paths[:1])
 
 
 SHAPE = np.zeros((32, 32), bool)

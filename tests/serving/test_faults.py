@@ -8,6 +8,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import clients
 import logs
 import pytest
 import queues
@@ -17,11 +18,7 @@ import l2d
 pytest.importorskip("fastapi", reason="needs the extra serve")
 
 import httpx
-from fastapi.testclient import TestClient
 
-from l2d.api.router import open_service
-from l2d.serving.app import make_app
-from l2d.serving.service import Options
 from l2d.serving.store import Store
 
 CASES = queues.world(400, 1)[0]
@@ -38,7 +35,7 @@ def files_of_at_most(size):
 
 
 def client_of(run):
-    return TestClient(make_app(open_service(run, Options(), "s.db", None, None, None, {}), None))
+    return clients.client_of(run, "s.db")
 
 
 def execute(statement):

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 
+import clients
 import pytest
 from queues import roster, world
 
@@ -17,17 +18,14 @@ from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, given, settings
 from prometheus_client.parser import text_string_to_metric_families
 
-from l2d.api.router import open_service
 from l2d.serving import store as store_module
-from l2d.serving.app import make_app
-from l2d.serving.openapi import MOST_BYTES, MOST_ITEMS
-from l2d.serving.service import Options
+from l2d.serving.bodies import MOST_BYTES, MOST_ITEMS
 
 CASES = world(30, 1)[0]
 
 
 def app_of(run, store="s.db", token=None, rule=None):
-    return make_app(open_service(run, Options(explore=0.1), store, rule, None, None, {}), token)
+    return clients.app_of(run, store, token, rule=rule, explore=0.1)
 
 
 def test_a_case_goes_from_decision_to_answer_to_label(run):

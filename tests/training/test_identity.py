@@ -1,16 +1,11 @@
 """Which edits make a run another run."""
 
-import hashlib
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
 import l2d
-from l2d.core.parts import factory
-from l2d.core.parts.known_sources import KNOWN_AS
-from l2d.core.parts.provenance import format1_hash, source_hash
 from l2d.runs import layout
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
@@ -49,27 +44,8 @@ def test_a_stopped_run_resumes_after_a_comment_is_edited():
     assert l2d.train(resume=run.path, surrogate="mine.py:Mine").metrics["test"] == unbroken
 
 
-def test_a_format_1_run_is_found_by_its_key_and_resumes():
-    stored = json.loads((FORMAT_1 / "simulated/run/run.json").read_bytes())
-    folder = Path(
-        shutil.copytree(FORMAT_1 / "simulated/run", f"runs/gaussians-lova-s0-{stored['key'][:8]}")
-    )
-    assert Job(make_plan(stored["config"])).identity.folder(Path("runs"), 1) == folder
+def test_a_run_that_an_earlier_release_left_unfinished_resumes():
+    folder = Path(shutil.copytree(FORMAT_1 / "simulated/run", "run"))
     before = l2d.load_run(folder).metrics["test"]["system_accuracy"]
     (folder / layout.MANIFEST).unlink()
     assert l2d.train(resume=folder).metrics["test"]["system_accuracy"] == pytest.approx(before)
-
-
-def test_format_1_knew_a_users_part_by_all_its_bytes():
-    Path("mine.py").write_text(LOSS)
-    digest = hashlib.sha256(LOSS.encode()).hexdigest()[:16]
-    assert format1_hash(factory.part_class("surrogate", "mine.py:Mine")) == digest
-
-
-def test_every_known_source_is_a_built_in_part_as_it_is_now():
-    now = {
-        entry.name: source_hash(factory.part_class(entry.kind, entry.name))
-        for entry in l2d.list_parts()
-    }
-    edited = {name: digest for name, digest in now.items() if digest not in KNOWN_AS.values()}
-    assert set(KNOWN_AS.values()) <= set(now.values()), f"see known_sources.py; now: {edited}"

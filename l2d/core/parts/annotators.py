@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class AnnotatorModel:
     passes: J×K, the chance of no decision.
     hardness: 2, how the log-odds of being right follow the model's η of the true class.
     softening: the powers τ that temper an answer as evidence, since people err together: for a
-        case with one answer, with two, and so on. The first is in force.
+        case with one answer, with two, and so on.
     edges: J×(B−1), which cut each expert's reported confidence into B levels.
     levels: J×2×B, the chance of each level with a wrong answer, and with a right one.
     hints: J×B×J, what one expert's level adds to the log-odds that each other one is right.
@@ -71,10 +71,8 @@ class AnnotatorModel:
         return replace(self, **merged, edges=edges, levels=levels, hints=hints)
 
     def combining(self, answers: int) -> "AnnotatorModel":
-        """With the softening in force that suits so many answers to a case."""
-        if answers == 1:
-            return self
-        return replace(self, softening=self.softening[min(answers, len(self.softening)) - 1 :])
+        """With the one softening that suits so many answers to a case."""
+        return replace(self, softening=self.softening[:answers][-1:])
 
     def right(self, expert: int, posterior: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
         """N×K, the chance that a decision is right. `shift` moves each case's log-odds."""
@@ -141,10 +139,11 @@ class AnnotatorModel:
         total = np.tensordot(reported, self.hints, 2) * (1 - self.overlap * (level >= 0))
         return total / np.maximum((level >= 0).sum(1, keepdims=True) - (level >= 0), 1)
 
-    def likelihoods(self, expert: int, right: np.ndarray) -> np.ndarray:
+    def likelihoods(self, expert: int, right: np.ndarray, answers: Any = 1) -> np.ndarray:
         """N×K×(B·K+1), the softened chance of each reply if each class is true.
 
-        Reply b·K + l is the class l at the level b. The last is no decision.
+        Reply b·K + l is the class l at the level b. The last is no decision. `answers` is how
+        many each case has.
         """
         k, passes = right.shape[1], self.passes[expert][:, None]
         wrong, correct = (
@@ -156,14 +155,19 @@ class AnnotatorModel:
         ]
         replies = np.concatenate(levels, 2) * (1 - passes)
         replies = np.concatenate([replies, np.broadcast_to(passes, (*right.shape, 1))], 2)
-        replies **= self.softening[0]
+        replies **= self.softening[np.minimum(answers, len(self.softening)) - 1].reshape(-1, 1, 1)
         return replies / replies.sum(2, keepdims=True)
 
     def evidence(
-        self, expert: int, right: np.ndarray, said: np.ndarray, confidence: np.ndarray
+        self,
+        expert: int,
+        right: np.ndarray,
+        said: np.ndarray,
+        confidence: np.ndarray,
+        answers: Any = 1,
     ) -> np.ndarray:
         """N×K, the likelihood of replies that were given. A confidence of NaN is any level."""
-        (n, k), replies = right.shape, self.likelihoods(expert, right)
+        (n, k), replies = right.shape, self.likelihoods(expert, right, answers)
         by_level = replies[:, :, :-1].reshape(n, k, -1, k)[np.arange(n), :, :, said.clip(0)]
         level = np.searchsorted(self.edges[expert], confidence)
         given = np.where(

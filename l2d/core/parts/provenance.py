@@ -6,33 +6,20 @@ import importlib.util
 import io
 import sys
 import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from l2d.core.parts.base import Part
-from l2d.core.parts.known_sources import KNOWN_AS
 
 
 @cache
 def source_hash(cls: Any) -> str:
     """Covers the code of the modules that define `cls`, and of their imports from the same
     package or folder. Comments, docstrings and blank lines do not count."""
-    digest = _digest(map(_code, _sources(cls)))
-    return KNOWN_AS.get(digest, digest)
-
-
-@cache
-def format1_hash(cls: Any) -> str:
-    """The digest that a format-1 run has for `cls`, which covers every byte."""
-    known = source_hash(cls)
-    return known if known in KNOWN_AS.values() else _digest(_sources(cls))
-
-
-def _digest(sources: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"\0".join(sorted(sources))).hexdigest()[:16]
+    return hashlib.sha256(b"\0".join(sorted(map(_code, _sources(cls))))).hexdigest()[:16]
 
 
 def _code(source: bytes) -> bytes:
@@ -50,7 +37,6 @@ def _code(source: bytes) -> bytes:
     return "\n".join(line.rstrip() for line in lines if line.strip()).encode()
 
 
-@cache
 def _sources(cls: Any) -> list[bytes]:
     queue = [sys.modules.get(base.__module__) for base in cls.__mro__ if issubclass(base, Part)]
     sources: dict[str, bytes] = {}

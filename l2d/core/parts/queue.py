@@ -172,10 +172,10 @@ class Queue:
     @cached_property
     def belief(self) -> np.ndarray:
         """N×K, the chance of each class once the `answers` are weighed with the model's opinion."""
-        belief = self._posterior.astype(float)
+        belief, counts = self._posterior.astype(float), (self.answers != -1).sum(1)
         for expert in np.flatnonzero((self.answers >= 0).any(0)).tolist():
             rows = np.flatnonzero(self.answers[:, expert] >= 0)
-            replies = self.answers[rows, expert], self._stated[rows, expert]
+            replies = self.answers[rows, expert], self._stated[rows, expert], counts[rows]
             likelihood = self._experts.evidence(expert, self._right(expert, rows), *replies)
             belief[rows] = skill.normalised(belief[rows] * likelihood)
         return belief

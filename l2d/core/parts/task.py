@@ -19,8 +19,8 @@ class Task:
     error costs 1 unless error costs are given. `n_cases` counts the cases of all splits.
     `given_classifier` says that the class scores are fixed, and only the experts' are learned.
 
-    With `by_outcome`, the log says only how right each answer was. Without `has_model`, every case
-    goes to an expert; the classes are then wrong and right, and every label is right.
+    With `by_outcome`, the log says only how right each answer was. With no `classes` there is no
+    model, and every case goes to an expert.
     """
 
     classes: Sequence[str]
@@ -33,7 +33,6 @@ class Task:
     n_cases: int = 0
     given_classifier: bool = False
     by_outcome: bool = False
-    has_model: bool = True
 
     def __post_init__(self) -> None:
         free = (0.0,) * (self.n_experts - len(self.prices))
@@ -44,13 +43,22 @@ class Task:
         return len(self.classes)
 
     @property
+    def has_model(self) -> bool:
+        return bool(self.classes)
+
+    @property
+    def n_answers(self) -> int:
+        """How many answers can be told apart: the classes, or else a wrong one and a right one."""
+        return self.n_classes or 2
+
+    @property
     def n_experts(self) -> int:
         return len(self.experts)
 
     @property
     def n_scores(self) -> int:
         """K + J: a score for each class, then one for each expert."""
-        return self.n_classes + self.n_experts
+        return self.n_answers + self.n_experts
 
     @classmethod
     def from_answers(cls, n_classes: int, labels: ArrayLike, answers: ArrayLike) -> Self:

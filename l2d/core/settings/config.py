@@ -27,6 +27,7 @@ ROLES = (
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
     *("asked_prob", "audit_prob", "no_decision", "expert_confidence"),
     *("model_label", "model_confidence", "id_means", "missing", "literal", "outcome", "price"),
+    *("category", "number"),
 )
 # The settings that say how to compute or whom to tell, and that do not make a run another run.
 HARDWARE = ("device", "threads", "compile", "checkpoint_seconds", "loaders", "callbacks")
@@ -183,6 +184,10 @@ class Config(pydantic.BaseModel):
     """Table: answers that are paid for and leave the case with the model, if no class."""
     ignore: Names = ()
     """Table: columns that are not features."""
+    category: Names = ()
+    """Table: features whose digits are codes, such as a branch's number."""
+    number: Names = ()
+    """Table: features that are numbers in spite of leading zeros or of much text."""
     text: str | None = None
     """Table: a column of free text."""
     image: str | None = None
@@ -198,7 +203,7 @@ class Config(pydantic.BaseModel):
     missing: Names = ()
     """Table: words that mean no label or no answer, such as `pending`."""
     literal: Names = ()
-    """Table: words such as `NA` that are a class or a name, and no gap."""
+    """Table: words such as `NA` that are a class or a name, or classes such as `c` and `C`."""
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """Table: for `text`, a sentence-transformers model by hub name or folder, or `words`."""
     image_encoder: str = "timm/resnet18.a1_in1k"

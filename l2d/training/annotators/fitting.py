@@ -92,7 +92,7 @@ class AnnotatorFitter:
             ages=self._ages[case],
             fold=self._fold[case],
             n_experts=task.n_experts,
-            n_classes=task.n_classes,
+            n_classes=task.n_answers,
         )
 
     def _annotators(
@@ -101,7 +101,7 @@ class AnnotatorFitter:
         weights = self._weights[answers.case] * 0.5 ** (
             self._ages[answers.case] / (half_life or np.inf)
         )
-        counts = answers.counts(self._labels, self._problem.task.n_classes, weights)
+        counts = answers.counts(self._labels, self._problem.task.n_answers, weights)
         annotators = with_confidence(
             AnnotatorModel.from_counts(counts), answers.decided(), self._labels
         )

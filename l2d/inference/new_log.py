@@ -1,0 +1,71 @@
+"""A later log, read as a run's own was, for `evaluate` and `monitor`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from l2d.core.errors import InputError
+from l2d.data.cases import Cases
+from l2d.data.estimates import Estimates
+from l2d.data.feedback import Feedback, Propensities
+from l2d.data.propensities import fit_propensities, guess_of, traits_of
+from l2d.inference.predictor import Predictor
+from l2d.models.encoder import TableEncoder
+from l2d.runs.folder import RunFolder
+from l2d.tables.log import Log
+
+
+@dataclass(frozen=True, eq=False)
+class NewLog:
+    """`predictor` knows the log's new reviewers too, and `feedback` numbers experts as it does."""
+
+    log: Log
+    cases: Cases
+    feedback: Feedback
+    predictor: Predictor
+    encoder: TableEncoder
+
+    @classmethod
+    def read(cls, predictor: Predictor, dataset: Any, reviews: Any, kind: type[Log] = Log) -> Self:
+        policy, encoder = predictor.policy, predictor.scorer.reader
+        if not (policy.config.replies and isinstance(encoder, TableEncoder)):
+            raise InputError(
+                "This run was not trained on a review log, and reads none. Give one that was "
+                "trained with --answer or --outcome."
+            )
+        if policy.config.reviews is not None and reviews is None:
+            raise InputError("This run's answers came in a separate file. Add --reviews FILE.")
+        changes = {"dataset": dataset, "reviews": reviews, "split": None}
+        log = kind(
+            policy.config.model_copy(update=changes), policy.task.classes, encoder.schema.marks
+        )
+        cases, predictor = log.cases(encoder.schema, policy.terms), predictor.joined_by(log.experts)
+        team = predictor.policy.evidence
+        answers = log.feedback.answers.within(team.positions(log.experts), team.task.n_experts)
+        return cls(log, cases, replace(log.feedback, answers=answers), predictor, encoder)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, cases=self.cases.take(rows), feedback=self.feedback.take(rows))
+
+    def scored(self) -> tuple[Estimates, np.ndarray]:
+        """The estimates, and the encoded inputs that they came from."""
+        scorer = self.predictor.scorer
+        inputs = scorer.inputs(self.cases, self.predictor.policy.evidence)
+        return scorer.model.estimates(inputs), inputs.features
+
+    def propensities(
+        self, cases: Cases, estimates: Estimates, features: np.ndarray
+    ) -> Propensities:
+        guess = guess_of(estimates, self.predictor.policy.task.n_answers)
+        return fit_propensities(
+            traits_of(cases, features, estimates), self.feedback, cases.units, guess
+        )
+
+
+def learned_ids(run: RunFolder) -> set[str]:
+    """The ids of the cases that a run was fitted or tuned on."""
+    used, evidence = set(run.training_ids()), run.model_evidence()
+    for held in (evidence.validation, evidence.calibration):
+        used.update(held.cases.ids.names if held and held.cases.ids else ())
+    return {name for name in used if not name.startswith("(row ")}
