@@ -17,6 +17,7 @@ from l2d.data.feedback import Feedback, Propensities
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.propensities import fit_propensities, guess_of, traits_of
 from l2d.data.terms import Terms
+from l2d.evaluation.summary import stored_summary
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
 from l2d.monitoring.account import Logged, account_of
@@ -59,7 +60,7 @@ def monitor(
     )
     if strangers := new.evidence.task.experts[folder.header.task.n_experts :]:
         notes.append(f"The run has no forecast for {listing(strangers)}. Retraining adds them.")
-    forecast = folder.metrics["test"].get("forecast", {})
+    forecast = stored_summary(folder)["forecast"]
     result = {
         "run": str(folder.path),
         "log": new.log.table.name,

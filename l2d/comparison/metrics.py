@@ -8,22 +8,18 @@ from l2d.core.parts import factory, registry
 from l2d.core.parts.metric import Metric
 from l2d.evaluation.metrics import metric_name
 
-# The figures that are stored for several rules, and those that only a full summary has.
+# The metrics that a run stores for several rules.
 HEADLINE = (
     *("system_accuracy", "classifier_accuracy", "coverage", "accuracy_on_kept"),
     *("accuracy_on_deferred", "system_cost", "classifier_cost", "mean_margin"),
 )
-FORECAST = ("forecast_accuracy", "forecast_cost", "forecast_deferred", "forecast_supported")
-CALIBRATION = (
+METRICS = (
+    *HEADLINE,
+    *("forecast_accuracy", "forecast_cost", "forecast_deferred", "forecast_supported"),
+    *("people_accuracy", "people_cost", "confidence_accuracy", "confidence_cost"),
     *("class_ece", "class_brier", "expert_ece", "expert_brier"),
     *("learned_expert_ece", "learned_expert_brier"),
     *("estimated_expert_ece", "estimated_expert_brier"),
-)
-METRICS = (
-    *HEADLINE,
-    *FORECAST,
-    *("people_accuracy", "people_cost", "confidence_accuracy", "confidence_cost"),
-    *CALIBRATION,
     "expert_probs_above_one",
 )
 VALIDATION = ("validation_loss", "validation_cost")

@@ -8,7 +8,7 @@ from typing import Any
 
 from l2d.comparison.fields import fields_of
 from l2d.comparison.groups import Choice
-from l2d.comparison.metrics import CALIBRATION, FORECAST, HEADLINE, METRICS, Wanted, custom_name
+from l2d.comparison.metrics import METRICS, Wanted, custom_name
 from l2d.comparison.record import Record
 from l2d.comparison.runs_csv import read_records
 from l2d.core.errors import InputError, listing
@@ -19,7 +19,7 @@ from l2d.core.phrases import short_rule
 from l2d.data.propensities import with_propensities
 from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
-from l2d.evaluation.summary import stored_policy, summarise
+from l2d.evaluation.summary import stored_policy, stored_summary, summarise
 from l2d.runs.folder import RunFolder, find_runs
 
 Json = dict[str, Any]
@@ -90,10 +90,7 @@ def _places(paths: Paths) -> list[Path]:
 
 def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     stored = _results(run, spec, rule, wanted.names)
-    test = stored["test"] | stored["test"].get("calibration", {})
-    for name, rival in test.get("baselines", {}).items():
-        test |= {f"{name}_{kind}": rival and rival[kind] for kind in ("accuracy", "cost")}
-    test |= {f"forecast_{name}": value for name, value in test.get("forecast", {}).items()}
+    test = _flat(stored["test"])
     figures = {name: test.get(name) for name in METRICS}
     figures["validation_loss"] = run.metrics["validation_loss"]
     figures["validation_cost"] = stored["validation"]["system_cost"]
@@ -114,16 +111,23 @@ def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     return Record(str(run.path), seed, fields, figures, priced, hashes, run, custom)
 
 
+def _flat(test: Json) -> Json:
+    """A summary with its nested values under flat names too, such as `forecast_cost`."""
+    flat = test | test.get("calibration", {})
+    for prefix, values in (test | test.get("baselines", {})).items():
+        if isinstance(values, dict):
+            flat |= {f"{prefix}_{name}": value for name, value in values.items()}
+    return flat
+
+
 def _results(run: RunFolder, spec: str, rule: Any, names: Sequence[str]) -> Json:
-    """`test` and `validation` under a rule: as stored, or made again if those lack a figure."""
-    own, asked = spec == run.config["rule"], set(names) & set(METRICS)
+    """`test` and `validation` under a rule: as stored, or computed again if those lack a metric."""
+    own = spec == run.config["rule"]
     stored = run.metrics if own else run.metrics["rules"].get(spec)
-    lacking = set() if own else set(METRICS) - {*HEADLINE, *FORECAST}
-    lacking |= set(CALIBRATION) - run.metrics["test"]["calibration"].keys()
-    if "forecast" not in run.metrics["test"]:
-        lacking |= set(FORECAST)
-    if stored is not None and not asked & lacking:
+    if stored is not None and set(names) & set(METRICS) <= _flat(stored["test"]).keys():
         return stored
+    if own:
+        return run.metrics | {"test": stored_summary(run)}
     policy = stored_policy(run, rule)
     # What a file's metric gave under this rule still holds, and cannot be measured again.
     kept = stored["test"] if stored else {}

@@ -37,9 +37,9 @@ def account_of(
     """`forecast` is the run's, for the share deferred and the loads."""
     rows = [_row(check, logged) for check in checks]
     alarms = [row["finding"] for row in rows if row["status"] == "alarm"]
-    planned = forecast.get("deferred")
+    planned = forecast["deferred"]
     notes = [*_unjudged(checks, logged), *notes]
-    if planned is not None and abs(logged.deferred - planned) > _FAR_APART:
+    if abs(logged.deferred - planned) > _FAR_APART:
         notes.append(
             f"The log has {logged.deferred:.1%} of its cases deferred, and the run forecast "
             f"{planned:.1%}. Exploring, capacities, other terms and answers that are still to come "
@@ -55,7 +55,7 @@ def account_of(
         "answers": logged.answers,
         "deferred": {"logged": logged.deferred, "forecast": planned},
         "loads": {
-            name: {"logged": share, "forecast": forecast.get("loads", {}).get(name)}
+            name: {"logged": share, "forecast": forecast["loads"].get(name)}
             for name, share in logged.loads.items()
         },
         "checks": rows,

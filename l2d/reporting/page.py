@@ -1,12 +1,14 @@
 """`l2d.report`: one self-contained page of tables and figures."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from l2d.comparison.sheet import REPLAY, caption, sheet_of
 from l2d.core.errors import InputError, listing
-from l2d.core.files import StrPath, write_whole
+from l2d.core.files import StrPath, short_name, write_whole
+from l2d.core.phrases import percent, short_rule
 from l2d.core.progress import log, meter
 from l2d.reporting.arrangement import Arrangement
 from l2d.reporting.charts import Chart
@@ -15,10 +17,11 @@ from l2d.reporting.curves import coverage_charts, learning_charts, reliability_c
 from l2d.reporting.drawing import Picture, render
 from l2d.reporting.routing import routing_charts
 from l2d.reporting.spending import frontier_charts, staffing_charts
-from l2d.reporting.study import Study, has_model, load_study
+from l2d.reporting.study import Study, Summaries, has_model, load_study
+from l2d.reporting.summary import summary_of
 from l2d.reporting.templates import filled
 from l2d.reporting.trends import trend_charts
-from l2d.reporting.verdicts import tally, verdict_of
+from l2d.runs.folder import RunFolder
 
 _MOST_VERDICTS = 4
 
@@ -59,7 +62,7 @@ def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
 
 def charts_of(study: Study) -> list[Chart]:
     """Every chart that the runs have the figures for. Adds to the study's warnings."""
-    charts = [*frontier_charts(study.folders), *staffing_charts(study.folders)]
+    charts = [*frontier_charts(study.summaries), *staffing_charts(study.summaries)]
     charts += trend_charts(study.records, study.warnings)
     if with_models := list(filter(has_model, study.records)):
         charts += _replayed(
@@ -87,20 +90,42 @@ def _replayed(charts: list[Chart], study: Study) -> list[Chart]:
 def _html(
     study: Study, figures: Sequence[tuple[Chart, Picture]], warnings: Sequence[str], folder: str
 ) -> bytes:
-    runs = [record.run for record in study.folders if record.run]
-    sheet = sheet_of(study.table)
-    header, rows = sheet.header, [[cell.text for cell in row] for row in sheet.rows]
+    sheet, few = sheet_of(study.table), len(study.summaries) <= _MOST_VERDICTS
+    runs = [
+        (run.path.resolve().name, _setting(run), summary_of(test, run.config))
+        for run, test in (study.summaries.items() if few else ())
+    ]
     return filled(
         "page.html",
         datasets=listing(sorted({Path(r.fields["dataset"]).name for r in study.records}), 4),
         warnings=warnings,
-        verdicts=list(map(verdict_of, runs)) if len(runs) <= _MOST_VERDICTS else [],
-        tally=tally(runs) if len(runs) > _MOST_VERDICTS else "",
-        header=header,
-        rows=rows,
-        fields=len(study.table.fields),
+        runs=runs,
+        tally="" if few else _tally(study.summaries),
+        rows=[sheet.header, *([cell.text for cell in row] for row in sheet.rows)],
+        labels=sheet.labels,
         caption=caption(study.table),
         figures=figures,
         folder=folder,
         from_csv=any(record.run is None for record in study.records),
     )
+
+
+def _setting(run: RunFolder) -> str:
+    """A run's data, method, rule and seed, in a line."""
+    config, part = run.config, "surrogate" if run.config["surrogate"] else "learner"
+    method = f"{part} {config[part]}" if run.header.task.has_model else "routed by outcomes"
+    data, rule = short_name(config["dataset"]), short_rule(config["rule"])
+    return f"{data}; {method}; rule {rule}; seed {config['seed']}."
+
+
+def _tally(summaries: Summaries) -> str:
+    """The verdicts and forecasts of more runs than a page can give one by one."""
+    tests = summaries.values()
+    helped = Counter(test["helped"] for test in tests)
+    text = f"Deferring clearly helped in {helped[True] or 'none'} of these {len(tests):,} runs."
+    if helped[False]:
+        text += f" In {helped[False]:,} it did not."
+    if helped[None]:
+        text += f" In {helped[None]:,} the test cases cannot tell."
+    rates = [test["forecast"]["accuracy"] for test in tests]
+    return f"{text} Forecasts run from {percent(min(rates))} to {percent(max(rates))} right."

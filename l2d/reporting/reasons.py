@@ -89,9 +89,9 @@ def _for_deferring(test: Json, config: Json) -> Iterator[str]:
     own = model[f"{test['criterion']}_gain"]
     possible, limited = _gain_without_limits(test), False
     if possible - own > _NOTABLE * (model["cost"] if by_cost else 1):
-        places = (test.get("staffing") or {}).get("experts", {}).values()
+        places = test["staffing"]["experts"].values() if test["staffing"] else ()
         rule, effect = specs.parse(config["rule"]).name, _effect(possible, test)
-        if not test.get("staffing") and not is_replay_the_forecast(test):
+        if not test["staffing"] and not is_replay_the_forecast(test):
             effect += " in the replay"
         limited = any(each["worth"] > 0 for each in places) or rule in ("budget", "capacity")
         if limited:
@@ -118,7 +118,7 @@ def _for_deferring(test: Json, config: Json) -> Iterator[str]:
 
 def _gain_without_limits(test: Json) -> float:
     """Over the model alone, if every case that is expected to gain were deferred."""
-    if curve := (test.get("staffing") or {}).get("curve"):
+    if curve := test["staffing"] and test["staffing"]["curve"]:
         return curve[0]["cost"] - min(curve, key=lambda point: point["expected"])["cost"]
     alone, most = test["budget_curve"][0], test["budget_curve"][-1]
     if test["criterion"] == "cost":
@@ -132,9 +132,8 @@ def _more_cases(test: Json, baseline: str) -> Iterator[str]:
         yield "more random reviews and more audits, from predict --explore and --audit"
         return
     forecast, criterion = test["forecast"], test["criterion"]
-    gain, interval = (
-        forecast["baselines"][baseline][f"{criterion}_{k}"] for k in ("gain", "interval")
-    )
+    against = forecast["baselines"][baseline]
+    gain, interval = against[f"{criterion}_gain"], against[f"{criterion}_interval"]
     if gain > 0 and interval and interval[0] < 0:
         needed = forecast["cases"] * ((gain - interval[0]) / gain) ** 2
         if 1.1 * forecast["cases"] < needed < _MOST_CASES:

@@ -1,46 +1,43 @@
 """What money and places buy: accuracy against spend, and cost against the number of reviews."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from l2d.comparison.record import Record
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
-
-Json = dict[str, Any]
+from l2d.reporting.study import Summaries
+from l2d.reporting.wording import Json
 
 _MIX, _ROUTING = "best random mix", "routing"
 _MOST_NAMES = 12
 
 
-def frontier_charts(folders: Sequence[Record]) -> list[Chart]:
+def frontier_charts(summaries: Summaries) -> list[Chart]:
     caption = (
         "What one run's rule gets right at each spend, shaded with its 95% interval on the test "
         "cases, beside each expert alone and the best random mix of them that costs as much."
     )
-    panels = _panels(folders, _frontier)
+    panels = _panels(summaries, _frontier)
     title, axes = "Accuracy against spend", ("Spend a case", "Accuracy (%)")
     return fitted(Chart("accuracy-by-spend", title, caption, *axes, panels, xaxis="amount"))
 
 
-def staffing_charts(folders: Sequence[Record]) -> list[Chart]:
+def staffing_charts(summaries: Summaries) -> list[Chart]:
     caption = (
         "One run's cost, prices included, if so many of its test cases were reviewed: those that "
         "gain most, each by the best expert who may take it, with no capacities and each answer "
         "final. The point is the forecast under the run's own rule and roster, with its 95% "
         "interval."
     )
-    panels = _panels(folders, _staffing)
+    panels = _panels(summaries, _staffing)
     title, axes = "Cost against the number of reviews", ("Reviews", "Cost a case")
     return fitted(Chart("cost-by-reviews", title, caption, *axes, panels, xaxis="amount"))
 
 
-def _panels(folders: Sequence[Record], lines: Callable[[Json], list[Line]]) -> list[Panel]:
-    runs = [record.run for record in folders if record.run]
-    return [Panel(run.path.resolve().name, lines(run.metrics["test"])) for run in runs]
+def _panels(summaries: Summaries, lines: Callable[[Json], list[Line]]) -> list[Panel]:
+    return [Panel(run.path.resolve().name, lines(test)) for run, test in summaries.items()]
 
 
 def _frontier(test: Json) -> list[Line]:
-    if not (frontier := test.get("frontier")):
+    if not (frontier := test["frontier"]):
         return []
     alone = dict(test["alone"])
     if model := test["forecast"]["baselines"].get("model"):
@@ -66,7 +63,7 @@ def _accuracy(figures: Json) -> Point:
 
 
 def _staffing(test: Json) -> list[Line]:
-    if not (curve := (test.get("staffing") or {}).get("curve")):
+    if not (curve := test["staffing"] and test["staffing"]["curve"]):
         return []
     forecast = test["forecast"]
     reviews = sum(each["cases"] for each in forecast["experts"].values())

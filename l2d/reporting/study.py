@@ -13,6 +13,11 @@ from l2d.comparison.table import tabulate
 from l2d.core.errors import InputError, listing
 from l2d.core.files import StrPath
 from l2d.core.phrases import short_rule
+from l2d.evaluation.summary import stored_summary
+from l2d.reporting.wording import Json
+from l2d.runs.folder import RunFolder
+
+Summaries = dict[RunFolder, Json]
 
 _RULES = ("argmax", "bayes")
 _WITHOUT_A_MODEL = ("forecast_accuracy", "system_accuracy")
@@ -24,6 +29,7 @@ class Study:
 
     records: list[Record]
     folders: list[Record]
+    summaries: Summaries
     table: Comparison
     warnings: list[str]
 
@@ -50,7 +56,8 @@ def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
     )
     table = tabulate(records, warnings, by=names, metrics=metrics)
     folders = [record for record in own if record.run]
-    return Study(records, folders, table, [*table.warnings, *_cautions(folders)])
+    warnings = [*table.warnings, *_cautions(folders)]
+    return Study(records, folders, _summaries(folders, warnings), table, warnings)
 
 
 def has_model(record: Record) -> bool:
@@ -65,6 +72,16 @@ def _has_history(record: Record, warnings: list[str]) -> bool:
     except (InputError, OSError) as error:
         warnings.append(f"Left out: {error}")
         return False
+
+
+def _summaries(folders: Sequence[Record], warnings: list[str]) -> Summaries:
+    summaries = {}
+    for run in (record.run for record in folders if record.run):
+        try:
+            summaries[run] = stored_summary(run)
+        except InputError as error:  # An older run's rule may be installed no longer.
+            warnings.append(f"{run.path}: {run.metrics['test']['verdict']} {error}")
+    return summaries
 
 
 def _cautions(folders: Sequence[Record]) -> list[str]:

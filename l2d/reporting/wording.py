@@ -24,22 +24,16 @@ _WIDE = 0.2  # Of an interval for the accuracy.
 def headline(test: Json) -> str:
     """The forecast in a sentence or two. With costs, the cost comes first."""
     forecast = test["forecast"]
-    figures = (
-        f"{percent(forecast['accuracy'])} right{_within(forecast['accuracy_interval'], percent)}"
-    )
+    right = f"{percent(forecast['accuracy'])} right"
+    metrics = right + _within(forecast["accuracy_interval"], percent)
     if test["criterion"] == "cost":
-        figures = (
-            f"a cost of {cost(forecast['cost'])} a case{_within(forecast['cost_interval'], cost)} "
-            f"and {percent(forecast['accuracy'])} right"
-        )
-    how = f"with {percent(forecast['deferred'])} of the cases deferred"
-    if test.get("frontier"):
-        how = f"at a spend of {money(forecast['spend'])} a case"
-    text = (
-        f"Forecast: {figures}, {how}."
-        if test["classes"] or test["frontier"]
-        else f"Forecast: {figures}."
-    )
+        within = _within(forecast["cost_interval"], cost)
+        metrics = f"a cost of {cost(forecast['cost'])} a case{within} and {right}"
+    text = f"Forecast: {metrics}."
+    if test["frontier"]:
+        text = f"Forecast: {metrics}, at a spend of {money(forecast['spend'])} a case."
+    elif test["classes"]:
+        text = f"Forecast: {metrics}, with {percent(forecast['deferred'])} of the cases deferred."
     if forecast["asks"] > forecast["deferred"] + 0.0005:
         text += f" A case gets {forecast['asks']:.2f} answers on average."
     if forecast["supported"] < 0.995:
@@ -74,10 +68,8 @@ def load_rows(test: Json) -> Rows:
         named = [name for name in busiest[:_MOST_EXPERTS] if loads[name] > 0]
     if "mix" in forecast["baselines"]:
         return _market_rows(test, named)
-    rows = [["Goes to", "Share", "Right", "Model on these"]]
-    rows.append(
-        ["the model", percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"]), ""]
-    )
+    kept = [percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"])]
+    rows = [["Goes to", "Share", "Right", "Model on these"], ["the model", *kept, ""]]
     for name in named:
         rates = [experts[name]["accuracy"], experts[name]["model_accuracy"]]
         rows.append([name, percent(loads[name]), *("" if r is None else percent(r) for r in rates)])
@@ -94,9 +86,8 @@ def _market_rows(test: Json, named: list[str]) -> Rows:
         rates = [forecast["experts"][name][key] for key in ("predicted", "delivered")]
         rates.append(own["accuracy"] if own else test["experts"][name]["accuracy"])
         shown = ["" if rate is None else percent(rate) for rate in rates]
-        rows.append(
-            [name, percent(forecast["loads"][name]), *shown, money(own["spend"]) if own else ""]
-        )
+        price = money(own["spend"]) if own else ""
+        rows.append([name, percent(forecast["loads"][name]), *shown, price])
     if forecast["deferred"] < 1:
         kept = [percent(1 - forecast["deferred"]), "", percent(forecast["accuracy_on_kept"])]
         rows.append(["the model" if test["classes"] else "nobody", *kept, "", ""])
@@ -105,14 +96,13 @@ def _market_rows(test: Json, named: list[str]) -> Rows:
 
 def frontier_rows(test: Json) -> Rows:
     """A row each of spends, accuracies and the best mix's, or nothing."""
-    points = list({money(point["spend"]): point for point in test.get("frontier") or ()}.values())
+    points = list({money(point["spend"]): point for point in test["frontier"]}.values())
     points = points[:-1:2] + points[-1:] if len(points) > 7 else points
-    rows = [
+    return [
         ["Spend", *(money(point["spend"]) for point in points)],
         ["Accuracy", *(percent(point["accuracy"]) for point in points)],
         ["Best random mix", *(percent(point["mix"]) for point in points)],
     ]
-    return rows if points else []
 
 
 def parity_sentence(test: Json) -> str:
@@ -128,7 +118,7 @@ def parity_sentence(test: Json) -> str:
 
 def staffing_rows(test: Json) -> Rows:
     """A header, and what one more place is worth for each expert, or nothing if none is limited."""
-    places = (test.get("staffing") or {}).get("experts", {})
+    places = test["staffing"]["experts"]
     rows = [
         [name, f"{each['capacity']:,}", f"{each['used']:,}", cost(each["worth"])]
         for name, each in sorted(places.items(), key=lambda item: -item[1]["worth"])
@@ -171,7 +161,7 @@ def budget_rows(test: Json) -> Rows:
 def baseline_rows(test: Json) -> Rows:
     """A header, and a row for the system and for each rival, all on the same cases."""
     forecast, criterion = test["forecast"], test["criterion"]
-    by_cost, by_spend = criterion == "cost", bool(test.get("frontier"))
+    by_cost, by_spend = criterion == "cost", bool(test["frontier"])
     scale, digits = (1, 4) if by_cost else (100, 1)
 
     def figures(of: Json) -> list[str]:
@@ -189,12 +179,9 @@ def baseline_rows(test: Json) -> Rows:
             numbers = [baseline[f"{criterion}_gain"], *(baseline[f"{criterion}_interval"] or ())]
             gain, *ends = (f"{scale * number:+z.{digits}f}" for number in numbers)
             name = title.format_map(baseline)
-            if (
-                key in ("people", "best_expert")
-                and baseline["deferred"] < 0.995
-                and test["classes"]
-            ):
-                name = f"{name.removesuffix(' alone')}, then the model"  # They cannot take all.
+            takes_only_some = key in ("people", "best_expert") and baseline["deferred"] < 0.995
+            if takes_only_some and test["classes"]:
+                name = f"{name.removesuffix(' alone')}, then the model"
             rows.append([name, *figures(baseline), gain, " to ".join(ends) or "n/a"])
     return rows
 
@@ -225,6 +212,26 @@ def speciality_rows(test: Json) -> Rows:
         for place in experts[name][kind]
     ]
     return [["Expert", "Is", "Right", "Answers"], *rows[: 2 * _MOST_EXPERTS]] if rows else []
+
+
+def metric_rows(test: Json) -> Rows:
+    """A header and a row for each metric that the user asked for, or nothing."""
+    rows = [[name, "–" if v is None else f"{v:.4g}"] for name, v in test["metrics"].items()]
+    return [["Metric", "Value"], *rows] if rows else []
+
+
+def group_rows(test: Json, title: str, groups: Json | None) -> Rows:
+    """A header and the replay's metrics for each group or period, or nothing."""
+    if not groups:
+        return []
+    name, shown = test["criterion"], cost if test["criterion"] == "cost" else percent
+    rows = [[title, "Cases", f"Replay's {name}", "Model alone", "Kept"]]
+    for value, row in groups.items():
+        system, model = shown(row[f"system_{name}"]), shown(row[f"classifier_{name}"])
+        kept = percent(row["coverage"])
+        rows.append([value or "(empty)", f"{row['cases']:,}", system, model, kept])
+    has_model = any(row["classifier_accuracy"] is not None for row in groups.values())
+    return rows if has_model else [row[:3] for row in rows]
 
 
 def fit_sentences(test: Json) -> list[str]:

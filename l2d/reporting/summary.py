@@ -1,0 +1,62 @@
+"""The paragraphs and tables of a run's summary, in the order that terminal and page both show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from l2d.core.phrases import Rows, short_rule
+from l2d.reporting import wording
+from l2d.reporting.reasons import reasons
+from l2d.reporting.wording import Json
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text, of which the first is the header. The first `labels` columns are words."""
+
+    rows: Rows
+    labels: int = 1
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A verdict, the paragraphs that explain it, the tables and sentences behind it, and notes."""
+
+    verdict: str
+    lead: list[str]
+    details: list[Table | str]
+    notes: list[str]
+
+
+def summary_of(test: Json, config: Json) -> Summary:
+    """Lay out the `test` object of the JSON output. Tables that have no rows are left out."""
+    forecast, rule = test["forecast"], short_rule(config["rule"])
+    headline = f"{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases."
+    return Summary(
+        test["verdict"],
+        [headline, *reasons(test, config)],
+        [block for block in _details(test) if isinstance(block, str) or block.rows],
+        [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])],
+    )
+
+
+def _details(test: Json) -> Iterator[Table | str]:
+    if test["experts"]:
+        yield Table(wording.load_rows(test))
+        yield Table(wording.baseline_rows(test))
+    yield Table(wording.class_rows(test))
+    yield Table(wording.speciality_rows(test), labels=2)
+    if not wording.is_replay_the_forecast(test):
+        yield wording.replay_sentence(test)
+    elif test["experts"] and "mix" not in test["forecast"]["baselines"]:
+        title = "If the cases that gain most were deferred instead, with no capacities:"
+        yield Table(wording.budget_rows(test), title=title)
+    if test["frontier"]:
+        yield Table(wording.frontier_rows(test))
+        yield wording.parity_sentence(test)
+    if test["staffing"]:
+        yield Table(wording.staffing_rows(test))
+        yield wording.staffing_sentence(test)
+    yield Table(wording.metric_rows(test))
+    yield Table(wording.group_rows(test, "Group", test["groups"]))
+    yield Table(wording.group_rows(test, "Period", test["periods"]))
