@@ -4,7 +4,9 @@ The names in `__all__`, and `l2d.testing`, are the public interface. Each loads 
 importing this package does not import torch.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -54,52 +56,20 @@ if TYPE_CHECKING:
     from l2d.reporting.page import report as report
     from l2d.serving.ledger import StoreDown as StoreDown
 
-_EXPORTS = {
-    "comparison.formats": ("Comparison",),
-    "comparison.table": ("compare",),
-    "data.download": ("download",),
-    "models.pretrained": ("embed_texts",),
-    "core.errors": ("InputError",),
-    "api.estimator": ("DeferralClassifier",),
-    "api.evaluate": ("evaluate",),
-    "core.parts.factory": ("create",),
-    "core.files": ("data_folder",),
-    "api.train": ("train",),
-    "core.parts.backbone": ("Backbone",),
-    "core.parts.binary": ("BinaryLoss",),
-    "core.parts.dataset": ("Data", "Dataset"),
-    "core.parts.expert": ("CrowdExpert", "Expert", "RecordedExpert"),
-    "core.parts.learner": ("Learner",),
-    "core.parts.queue": ("Decisions", "Queue"),
-    "core.parts.rule": ("DeferralRule", "Promise"),
-    "core.parts.surrogate": ("Surrogate",),
-    "core.parts.task": ("Task",),
-    "api.predict": ("predict",),
-    "core.parts.registry": ("Registry", "hookimpl", "list_parts"),
-    "reporting.page": ("report",),
-    "api.run": ("Run", "load_run"),
-    "core.parts.callback": ("Callback",),
-    "core.parts.metric": ("Metric", "Outcome"),
-    "core.parts.step": ("Step",),
-    "api.log": ("log",),
-    "api.router": ("Router",),
-    "api.serve": ("serve",),
-    "serving.ledger": ("StoreDown",),
-    "api.sweep": ("sweep",),
-    "api.check": ("check",),
-    "api.export": ("export",),
-    "api.monitor": ("monitor",),
-    "models.images": ("read_image",),
-    "core.parts.lazy": ("LazyInputs",),
+# The imports above are the one list of public names. Type checkers follow them, and we read them.
+_HOMES = {
+    alias.name: node.module
+    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+    if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("l2d.")
+    for alias in node.names
 }
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'l2d' has no attribute {name!r}")
-    return getattr(import_module(f"l2d.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

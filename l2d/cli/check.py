@@ -5,7 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from l2d.cli import console
+import l2d
+from l2d.cli import options
+from l2d.cli.console import print_json, print_table, say
+from l2d.cli.options import option
 
 _FAMILIES = {
     "any": "any distribution",
@@ -15,9 +18,8 @@ _FAMILIES = {
 
 
 def check(
-    spec: Annotated[
-        str,
-        typer.Argument(metavar="SPEC", help="The loss, as in lova:alpha=1 or my_loss.py:Mine."),
+    surrogate: Annotated[
+        str, typer.Argument(metavar="SPEC", help="The loss, as in lova:alpha=1 or my_loss.py:Mine.")
     ],
     classes: Annotated[int, typer.Option(metavar="K", help="The number of classes.")] = 3,
     experts: Annotated[
@@ -35,30 +37,16 @@ def check(
         float, typer.Option(metavar="X", help="The price of asking, where an error costs 1.")
     ] = 0.0,
     distributions: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many to search. Default: 400, or fewer if large."),
+        int | None, option("N", "How many to search. Default: 400, or fewer if large.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The seed of the search.")] = 0,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write pictures to this folder.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[Path | None, option("DIR", "Write pictures to this folder.")] = None,
+    json: options.Json = False,
 ) -> None:
     """Search for a distribution on which a loss misses the Bayes decision."""
-    from l2d.api import check as checking
-
-    result = checking.check(
-        spec,
-        classes=classes,
-        experts=experts,
-        within=within,
-        distributions=distributions,
-        price=price,
-        seed=seed,
-        out=out,
-    )
-    if as_json:
-        console.print_json(result)
+    result = l2d.check(**options.keywords(locals()))
+    if json:
+        print_json(result)
     else:
         _print(result)
 
@@ -69,46 +57,44 @@ def _print(result: dict[str, Any]) -> None:
     if experts and result["price"]:
         team += f" at a price of {result['price']:g}"
     family = _FAMILIES[result["within"]].format_map(tolerances)
-    console.say(result["surrogate"], "bold")
-    console.say(f"{result['classes']} classes, {team}, {family}, seed {result['seed']}")
+    say(result["surrogate"], "bold")
+    say(f"{result['classes']} classes, {team}, {family}, seed {result['seed']}")
     if result["given_classifier"]:
-        console.say("\nClassifier: this loss needs one given, so it is the true η", "bold")
+        say("\nClassifier: this loss needs one given, so it is the true η", "bold")
     else:
         _print_verdict("Classifier", result["classifier"], result)
     if experts:
         _print_verdict("System under argmax", result["system"], result)
-    console.say()
+    say()
     for key, title in (("classes", "Class"), ("experts", "Expert"))[: 1 + bool(experts)]:
         _print_probabilities(f"{title} probabilities", result["probabilities"][key], tolerances)
-    console.say()
-    console.say(
+    say()
+    say(
         f"A decision is wrong from a 0-1 regret of {tolerances['regret']:g}, and risks within "
         f"{tolerances['gap']:g} are equal.",
         "dim",
     )
-    console.say("A search that finds nothing is evidence, not proof.", "dim")
+    say("A search that finds nothing is evidence, not proof.", "dim")
     for path in result["pictures"]:
-        console.say(f"Wrote {path}")
+        say(f"Wrote {path}")
 
 
 def _print_verdict(title: str, verdict: dict[str, Any], result: dict[str, Any]) -> None:
-    console.say()
+    say()
     if example := verdict["counterexample"]:
-        console.say(f"{title}: a counterexample", "bold red")
+        say(f"{title}: a counterexample", "bold red")
         _print_counterexample(example, result)
     elif verdict["undecided"]:
-        console.say(f"{title}: undecided", "bold yellow")
-        console.say(
+        say(f"{title}: undecided", "bold yellow")
+        say(
             f"On {verdict['undecided']:,} of {result['distributions']:,} distributions a wrong "
             "decision did as well as any, but the descents did not agree on the least risk. "
             "Try another --seed."
         )
     else:
-        console.say(f"{title}: none found in {result['distributions']:,} distributions", "bold")
+        say(f"{title}: none found in {result['distributions']:,} distributions", "bold")
         if verdict["least_gap"] is not None:
-            console.say(
-                f"Each wrong decision added at least {verdict['least_gap']:.2g} to the risk."
-            )
+            say(f"Each wrong decision added at least {verdict['least_gap']:.2g} to the risk.")
 
 
 def _print_counterexample(example: dict[str, Any], result: dict[str, Any]) -> None:
@@ -120,37 +106,37 @@ def _print_counterexample(example: dict[str, Any], result: dict[str, Any]) -> No
     rows.append(["optimal scores", *_cells(example["scores"], 9)])
     if _cells(example["decision_values"]) != _cells(example["scores"]):
         rows.append(["values compared", *_cells(example["decision_values"])])
-    console.print_table(["", *names], rows)
+    print_table(["", *names], rows)
     bayes = " or ".join(names[each] for each in example["bayes"])
-    console.say(
+    say(
         f"These scores put {names[example['decision']]} on top, where Bayes picks {bayes}: "
         f"a regret of {example['regret']:g}."
     )
     bayes_gap = example["bayes_gap"]
     if bayes_gap is None:
-        rival = "No scores were found that put Bayes's pick on top."
+        against_bayes = "No scores were found that put Bayes's pick on top."
     elif bayes_gap < result["tolerances"]["gap"]:
-        rival = "Bayes's pick only ties with it."
+        against_bayes = "Bayes's pick only ties with it."
     else:
-        rival = f"Bayes's pick costs {bayes_gap:.2g} more."
-    console.say(f"Their risk, {example['risk']:.7g}, is the least. {rival}")
+        against_bayes = f"Bayes's pick costs {bayes_gap:.2g} more."
+    say(f"Their risk, {example['risk']:.7g}, is the least. {against_bayes}")
 
 
 def _print_probabilities(
     title: str, errors: dict[str, Any] | None, tolerances: dict[str, float]
 ) -> None:
     if errors is None:
-        console.say(f"{title}: none declared")
+        say(f"{title}: none declared")
     elif errors["max_error"] < tolerances["probability"]:
-        console.say(f"{title}: within {tolerances['probability']:g} of the truth at each optimum")
+        say(f"{title}: within {tolerances['probability']:g} of the truth at each optimum")
     else:
         worst = errors["worst"]
-        console.say(f"{title}: off by up to {errors['max_error']:.3g}", "bold red")
+        say(f"{title}: off by up to {errors['max_error']:.3g}", "bold red")
         truth = [f"η = {' '.join(_cells(worst['eta']))}"]
         if worst["q"]:
             truth.append(f"q = {' '.join(_cells(worst['q']))}")
         estimate = " ".join(_cells([round(each, 4) for each in worst["estimate"]]))
-        console.say(f"At {' and '.join(truth)} the estimates are {estimate}.")
+        say(f"At {' and '.join(truth)} the estimates are {estimate}.")
 
 
 def _cells(values: list[float | None], digits: int = 5) -> list[str]:

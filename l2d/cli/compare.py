@@ -3,6 +3,7 @@
 import re
 from typing import Annotated
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import print_table, printable, say
 from l2d.cli.options import option
@@ -47,7 +48,6 @@ def compare(
     """Set runs side by side: the mean over seeds, its 95% interval, and n."""
     if format not in _FORMATS:
         raise unknown("format", format, _FORMATS)
-    import l2d
     from l2d.comparison.sheet import caption, sheet_of
 
     comparison = l2d.compare(

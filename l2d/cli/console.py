@@ -52,9 +52,9 @@ def print_json(value: Any) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text: int = 1) -> None:
-    """Print a table whose first `text` columns are words and whose others are figures.
+    """Print a table whose first `text` columns are words and whose others are numbers.
 
-    Figures that do not fit the terminal go on in another table, beside the same words.
+    Numbers that do not fit the terminal go on in another table, beside the same words.
     """
     columns = [list(map(printable, each)) for each in zip_longest(header, *rows, fillvalue="")]
     console, block = _console(), columns[:text]
@@ -146,7 +146,7 @@ class _Screen(progress.Listener):
         from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
         class TwoLines(Progress):
-            """The figures stand under the bar, so that both fit in 80 columns."""
+            """The metrics stand under the bar, so that both fit in 80 columns."""
 
             def get_renderables(self) -> Iterator[Any]:
                 yield self.make_tasks_table(self.tasks)

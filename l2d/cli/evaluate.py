@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import l2d
 from l2d.cli import options
 from l2d.cli.options import option
 from l2d.cli.summary import print_result
@@ -27,17 +28,4 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Test a finished run again: under another rule, roster or costs, or on a new log."""
-    import l2d
-
-    files = {"dataset": options.one_or_all(dataset), "reviews": options.one_or_all(reviews)}
-    flags = files | {
-        "roster": roster,
-        "costs": costs,
-        "rule": rule,
-        "spend": spend,
-        "group": group,
-        "metric": metric or None,
-        "cases": cases,
-        "device": device,
-    }
-    print_result(l2d.evaluate(run, **options.merged(options.assignments(assignments), flags)), json)
+    print_result(l2d.evaluate(**options.keywords(locals())), json)

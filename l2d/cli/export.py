@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import say
 from l2d.cli.options import option
@@ -13,7 +14,5 @@ def export(
     rule: options.Rule = None,
 ) -> None:
     """Write one ONNX file from encoded inputs to estimates, checked against the run."""
-    import l2d
-
     l2d.export(run, out=out, rule=rule)
     say(f"Wrote {out}, which gives the run's own estimates under onnxruntime.")

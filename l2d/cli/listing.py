@@ -10,7 +10,7 @@ from l2d.cli import options
 from l2d.cli.console import print_json, print_table, say, tell
 from l2d.core.errors import InputError
 from l2d.core.parts import registry
-from l2d.core.settings import presets
+from l2d.core.settings import presets, specs
 
 
 def list_command(
@@ -47,7 +47,6 @@ def list_command(
 def part_details(entry: registry.Entry) -> dict[str, Any]:
     """An entry with its class's documentation and parameters. This imports the part."""
     from l2d.core.parts import factory
-    from l2d.core.settings import specs
 
     cls = factory.part_class(entry.kind, entry.name)
     parameters = {

@@ -4,9 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import print_json, print_table, say, tell
 from l2d.cli.options import option
+from l2d.monitoring.wording import LEGEND, extent, tables_of
 
 _MOST_ROWS = 12
 
@@ -25,11 +27,7 @@ def monitor(
     json: options.Json = False,
 ) -> None:
     """Hold a growing log against a run. Exits with 1 on an alarm, and may run every day."""
-    import l2d
-
-    flags = {"out": out, "reviews": options.one_or_all(reviews), "device": device}
-    settings = options.merged(options.assignments(assignments), flags)
-    result = l2d.monitor(run, options.one_or_all(log), **settings)
+    result = l2d.monitor(**options.keywords(locals()))
     for warning in result["warnings"]:
         tell(f"Warning: {warning}", "yellow")
     if json:
@@ -42,8 +40,6 @@ def monitor(
 
 
 def _print_verdict(result: dict[str, Any]) -> None:
-    from l2d.monitoring.wording import LEGEND, extent, tables_of
-
     say(result["verdict"], "bold")
     for finding in result["alarms"][:_MOST_ROWS]:
         say(f"- {finding}")

@@ -6,8 +6,13 @@ from typing import Annotated, Any
 import typer
 import typer.core
 
+from l2d.core.errors import InputError
+from l2d.core.settings import specs
+
 # In these, null and true are words like any other.
 _LISTS_OF_WORDS = ("missing", "literal", "no_decision")
+# These flags are repeatable, and their settings take one file or a list.
+_FILES = ("dataset", "reviews", "answers", "log")
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -45,9 +50,6 @@ SetLater = Annotated[
 
 def assignments(pairs: list[str] | None) -> dict[str, Any]:
     """The settings of `--set`. A value is text unless it spells none, a truth or a [list]."""
-    from l2d.core.errors import InputError
-    from l2d.core.settings import specs
-
     settings: dict[str, Any] = {}
     for pair in pairs or []:
         key, equals, text = pair.partition("=")
@@ -55,15 +57,15 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--set {pair} has no value. Write --set {pair}=VALUE.")
         if any(other.partition("=")[0] == key and other != pair for other in pairs or []):
             raise InputError(f"--set gives {key} twice. Keep one, or write a list as {key}=[A,B].")
+        is_word = key.replace("-", "_") in _LISTS_OF_WORDS
         if text.startswith("[") or "." in key:
             value = specs.parse(f"value:{text}").first[0]
-            words = isinstance(value, list) and key.replace("-", "_") in _LISTS_OF_WORDS
-            settings[key] = (
-                list(map(str, value)) if words else value if "." in key else specs.plain(value)
-            )
+            if is_word and isinstance(value, list):
+                settings[key] = list(map(str, value))
+            else:
+                settings[key] = value if "." in key else specs.plain(value)
         else:
             guess = specs.Bare(text).guess()
-            is_word = key.replace("-", "_") in _LISTS_OF_WORDS
             settings[key] = guess if isinstance(guess, bool | None) and not is_word else text
     return settings
 
@@ -75,8 +77,6 @@ def one_or_all(values: list[str] | None) -> Any:
 
 def merged(assigned: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """The settings of `--set` and of the flags that were given, which must not contradict."""
-    from l2d.core.errors import InputError
-
     flags = {name: value for name, value in flags.items() if value is not None}
     for key, value in assigned.items():
         if (name := key.replace("-", "_")) in flags and str(flags[name]) != str(value):
@@ -84,12 +84,17 @@ def merged(assigned: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     return assigned | flags
 
 
+def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
+    """A command's `locals()` as the keywords of its function: the given flags, and `--set`."""
+    flags = {name: one_or_all(v) if name in _FILES else v for name, v in parameters.items()}
+    flags.pop("json", None)
+    return merged(assignments(flags.pop("assignments", None)), flags)
+
+
 class Command(typer.core.TyperCommand):
     """A command in which a flag that takes one value is refused when it is given two."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        from l2d.core.errors import InputError
-
         for param in self.params:
             if getattr(param, "multiple", True) or getattr(param, "is_flag", True):
                 continue

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import print_table, say
 from l2d.cli.options import option
@@ -42,27 +43,11 @@ def predict(
     ] = None,
 ) -> None:
     """Decide who gets each new case, and write the queue."""
-    import numpy as np
-
-    import l2d
-
-    flags = {"out": out, "rule": rule, "roster": roster, "costs": costs, "device": device}
-    flags |= {"reviews": options.one_or_all(reviews), "answers": options.one_or_all(answers)}
-    settings = options.merged(options.assignments(assignments), flags | {"spend": spend})
-    queue = l2d.predict(
-        run,
-        cases,
-        explore=explore,
-        audit=audit,
-        explain=explain,
-        with_inputs=with_inputs,
-        **settings,
-    )
-    # Rows that repeat each other are one case.
-    ids, confidence = next(iter(queue.values())), np.nan_to_num(queue["model_confidence"])
-    experts = [
-        expert for _, _, expert in dict.fromkeys(zip(ids, confidence, queue["expert"], strict=True))
-    ]
+    queue = l2d.predict(**options.keywords(locals()))
+    # Rows that repeat each other are one case. As text, NaN equals NaN.
+    ids, confidence = next(iter(queue.values())), queue["model_confidence"].astype(str)
+    distinct = dict.fromkeys(zip(ids, confidence, queue["expert"], strict=True))
+    experts = [expert for _, _, expert in distinct]
     total, deferred = len(experts), sum(map(bool, experts))
     if loads := Counter(filter(None, experts)).most_common():
         print_table(["Expert", "Cases"], [[name, f"{load:,}"] for name, load in loads])

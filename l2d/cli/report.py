@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import say
 from l2d.cli.options import option
@@ -12,7 +13,5 @@ def report(
     runs: options.RunFolders = None,
 ) -> None:
     """Write one self-contained page of tables and figures, and each figure as PNG and PDF."""
-    import l2d
-
     l2d.report(runs or ["runs"], out=out)
     say(f"Wrote {out}.")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import say
 from l2d.cli.options import option
@@ -36,13 +37,7 @@ def serve(
     ] = None,
 ) -> None:
     """Decide cases over HTTP as they come, and store each decision."""
-    flags = dict(locals())
-    del flags["run"]
-    settings = options.merged(options.assignments(flags.pop("assignments")), flags)
-
-    import l2d
-
-    l2d.serve(run, **settings)
+    l2d.serve(**options.keywords(locals()))
 
 
 def log(
@@ -52,7 +47,5 @@ def log(
     out: Annotated[str, option("FILE", "The log to write: .csv, .tsv, .xlsx or .parquet.")],
 ) -> None:
     """Write a store as a review log, which train and monitor read."""
-    import l2d
-
     ids = next(iter(l2d.log(store, out=out).values()))
     say(f"Wrote {out}: {len(ids):,} rows, of {len(set(ids)):,} cases.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import l2d
 from l2d.cli import options
 from l2d.cli.console import say, tell
 from l2d.cli.options import option
@@ -20,8 +21,6 @@ def sweep(
     slurm: Annotated[bool, typer.Option("--slurm", help="Run as a Slurm job array.")] = False,
 ) -> None:
     """Train every cell of a grid, skipping those that are finished. Exits with 1 if any failed."""
-    import l2d
-
     try:
         results = l2d.sweep(file, workers=workers, runs=runs, dry_run=dry_run, slurm=slurm)
     except KeyboardInterrupt:

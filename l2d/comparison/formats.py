@@ -82,12 +82,8 @@ def _csv(comparison: Comparison) -> str:
         line = [*row["group"].values(), row["n"]]
         for block in blocks:
             for name in comparison.metrics:
-                figure = (row[block] or {}).get(name, {})
-                line += [
-                    figure.get("mean"),
-                    figure.get("sd"),
-                    *(figure.get("interval") or [None] * 2),
-                ]
+                found = (row[block] or {}).get(name, {})
+                line += [found.get("mean"), found.get("sd"), *(found.get("interval") or [None] * 2)]
         rows.append(line + [row[name] for name in last])
     return csv_text(header + last, rows)
 

@@ -1,7 +1,7 @@
 """Records gathered into groups of seeds, and the choices made between groups."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,25 +51,27 @@ def grouped(records: Sequence[Record], names: Sequence[str], warnings: list[str]
             others = differing([first.fields, record.fields])[1:]
             if not others:
                 group.records[record.seed] = first.with_metrics_of(record)
-            hint = (
-                f" They differ in {listing(others)}; add that to --by, or --select it."
-                if others
-                else ""
-            )
+            hint = f" They differ in {listing(others)}; add that to --by, or --select it."
             warnings.append(
-                f"Left out {record.name}: it repeats seed {record.seed} of {first.name}.{hint}"
+                f"Left out {record.name}: it repeats seed {record.seed} of {first.name}."
+                + (hint if others else "")
             )
     return [groups[key] for key in sorted(groups, key=lambda key: list(map(sort_key, key)))]
+
+
+def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[Group]]:
+    """Groups with equal keys together, in their order."""
+    parts = defaultdict(list)
+    for group in groups:
+        parts[key(group)].append(group)
+    return list(parts.values())
 
 
 def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str]) -> list[Group]:
     """Of groups that differ only in the field `name`, the one with the lowest validation figure."""
     free = [each for each in groups[0].values if goes_with(each, name)]
-    rivals = defaultdict(list)
-    for group in groups:
-        rivals[group.key(free)].append(group)
     chosen = []
-    for candidates in rivals.values():
+    for candidates in split(groups, lambda group: group.key(free)):
         seeds = set.intersection(*(set(group.records) for group in candidates))
         if not seeds:
             raise InputError(
@@ -143,19 +145,15 @@ def mismatches(records: Sequence[Record]) -> list[str]:
     firsts: dict[tuple[Any, ...], Record] = {}
     warnings: dict[tuple[str, str], str] = {}
     for record in records:
+        dataset = record.fields["dataset"]
         team = [(name, value) for name, value in record.fields.items() if owner(name) == "expert"]
         team = [pair for pair in team if pair[0] != "expert.source"]
         for what, context in (("test_cases", ()), ("test_answers", tuple(team))):
-            first = firsts.setdefault(
-                (what, record.fields["dataset"], record.seed, context), record
-            )
-            if (
-                record.hashes
-                and first.hashes
-                and getattr(record.hashes, what) != getattr(first.hashes, what)
-            ):
+            first = firsts.setdefault((what, dataset, record.seed, context), record)
+            ours, theirs = record.hashes, first.hashes
+            if ours and theirs and getattr(ours, what) != getattr(theirs, what):
                 warnings.setdefault(
-                    (record.fields["dataset"], what),
+                    (dataset, what),
                     f"{first.name} and {record.name} share a seed but saw different "
                     f"{what.replace('_', ' ')}, so they are not compared like for like.",
                 )

@@ -1,12 +1,11 @@
 """The best method of each setting, and those that the seeds cannot tell from it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from l2d.comparison.groups import Group
+from l2d.comparison.groups import Group, split
 from l2d.core.settings import specs
 
 LEVEL = 0.05
@@ -17,10 +16,7 @@ Scores = Mapping[int, float]
 
 def contests(groups: Sequence[Group], settings: Sequence[str]) -> list[list[Group]]:
     """The groups that agree in these fields and in their rule's price, and so can be ranked."""
-    rivals = defaultdict(list)
-    for group in groups:
-        rivals[*(group.values[name] for name in settings), price_of(group)].append(group)
-    return list(rivals.values())
+    return split(groups, lambda g: (*(g.values[name] for name in settings), price_of(g)))
 
 
 def price_of(group: Group) -> str:

@@ -10,14 +10,13 @@ from l2d.comparison.groups import Baseline, Group, estimate, grouped, mismatches
 from l2d.comparison.metrics import LOWER_IS_BETTER, METRICS, NEUTRAL, Wanted
 from l2d.comparison.record import Record, custom_metrics
 from l2d.comparison.records import load_records, more_records
+from l2d.comparison.sheet import Row
 from l2d.core.errors import InputError, listing, unknown
 from l2d.core.files import StrPath
 from l2d.core.progress import log
 
 _CRITERIA = {"system": "validation_cost", "loss": "validation_loss"}
 _SHORT = {"cost": "system_cost", "accuracy": "system_accuracy"}
-
-Row = dict[str, Any]
 
 
 def compare(
@@ -107,20 +106,20 @@ def tabulate(
     lower = [name for name in metrics if name in LOWER_IS_BETTER or custom.get(name)]
     rows = {group: _row(group, metrics) for group in groups}
     if baseline:
-        rival = Baseline(baseline, records)
+        reference = Baseline(baseline, records)
         for group, row in rows.items():
-            other = rival.of(group, everything if chosen in rival.pinned else groups)
+            other = reference.of(group, everything if chosen in reference.pinned else groups)
             row |= _against(group, other, metrics, lower)
     # A column is a setting of its own, unless the columns are the methods.
     column = across if across and owner(across) not in ("surrogate", "learner") else None
     settings = [name for name in names if name == column or not is_method(name)]
     settings = [name for name in settings if name != chosen]
     contests = ranking.contests(groups, settings)
-    for rivals in contests:
-        _judge(rivals, rows, lower, rank)
-        rivals.sort(key=lambda group: rows[group]["rank"] or len(rows) + 1)
+    for contenders in contests:
+        _judge(contenders, rows, lower, rank)
+        contenders.sort(key=lambda group: rows[group]["rank"] or len(rows) + 1)
     if rank:
-        groups = [group for rivals in contests for group in rivals]
+        groups = [group for contenders in contests for group in contenders]
     if (rank or across) and len(prices := set(map(ranking.price_of, groups))) > 1:
         warnings.append(
             f"The rules have different prices ({listing(sorted(prices))}), and only rows with the "
@@ -189,11 +188,11 @@ def _row(group: Group, metrics: Sequence[str]) -> Row:
 
 
 def _judge(
-    rivals: Sequence[Group], rows: dict[Group, Row], lower: Sequence[str], rank: str | None
+    contenders: Sequence[Group], rows: dict[Group, Row], lower: Sequence[str], rank: str | None
 ) -> None:
     """Fill in the marks and the ranks of one setting's rows."""
-    for name in rows[rivals[0]]["metrics"]:
-        scores = ranking.scores_of(rivals, name, name in lower)
+    for name in rows[contenders[0]]["metrics"]:
+        scores = ranking.scores_of(contenders, name, name in lower)
         for group, mark in ({} if name in NEUTRAL else ranking.marks(scores)).items():
             rows[group]["marks"][name] = mark
         for group, place in (ranking.ranks(scores) if name == rank else {}).items():
@@ -206,17 +205,13 @@ def _against(
     """Differences paired by seed, and a verdict on the first metric."""
     if other is None or other is group:
         return {"verdict": "baseline" if other else "no baseline"}
-    pairs = [
-        (r.figures, other.records[s].figures)
-        for s, r in group.records.items()
-        if s in other.records
-    ]
+    pairs = [(r, other.records[seed]) for seed, r in group.records.items() if seed in other.records]
 
-    def gaps(name: str) -> list[float]:
-        values = [(ours.get(name), theirs.get(name)) for ours, theirs in pairs]
+    def differences(name: str) -> list[float]:
+        values = [(ours.figures.get(name), theirs.figures.get(name)) for ours, theirs in pairs]
         return [a - b for a, b in values if a is not None and b is not None]
 
-    difference = {name: estimate(gaps(name)) for name in metrics}
+    difference = {name: estimate(differences(name)) for name in metrics}
     first = metrics[0]
     if difference[first]["interval"] is None:
         return {"difference": difference, "verdict": "too few seeds"}

@@ -5,12 +5,12 @@ but the rule.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from l2d.comparison.fields import differing, owner
-from l2d.comparison.groups import Group, grouped
+from l2d.comparison.groups import Group, grouped, split
 from l2d.comparison.metrics import METRICS, is_rate, spoken
 from l2d.comparison.record import Record
 from l2d.core.settings.config import NETWORK
@@ -104,14 +104,6 @@ class Arrangement:
 
 def _method(group: Group) -> str:
     return group.values["learner" if group.values["surrogate"] == "none" else "surrogate"]
-
-
-def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[Group]]:
-    """Groups with equal keys together, in their order."""
-    parts = defaultdict(list)
-    for group in groups:
-        parts[key(group)].append(group)
-    return list(parts.values())
 
 
 def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Record]:

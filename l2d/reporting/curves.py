@@ -3,18 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from l2d.comparison.groups import Group
+from l2d.comparison.groups import Group, split
 from l2d.comparison.record import Record
 from l2d.evaluation.calibration import BINS
-from l2d.reporting.arrangement import (
-    Arrangement,
-    axis_label,
-    in_words,
-    mean_of,
-    runs_of,
-    scale,
-    split,
-)
+from l2d.reporting.arrangement import Arrangement, axis_label, in_words, mean_of, runs_of, scale
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 
 _LEAST_SHARE = 0.01
@@ -45,16 +37,13 @@ def coverage_charts(records: Sequence[Record], folders: Sequence[Record]) -> lis
 def reliability_charts(runs: Arrangement) -> list[Chart]:
     charts = []
     for kind, (xlabel, ylabel, event) in _RELIABILITY.items():
-        panels = [
-            Panel(
-                title,
-                [
-                    Line(runs.method(g), runs.rule_if_several(g), "band", _bins(g, kind))
-                    for g in groups
-                ],
-            )
-            for title, groups in runs.panels().items()
-        ]
+        panels = []
+        for title, groups in runs.panels().items():
+            lines = [
+                Line(runs.method(g), runs.rule_if_several(g), "band", _bins(g, kind))
+                for g in groups
+            ]
+            panels.append(Panel(title, lines))
         caption = (
             f"How often {event} on test cases against the probability given to that, which is "
             f"calibrated on the diagonal; bins with under {_LEAST_SHARE:.0%} of a run's estimates "

@@ -1,15 +1,12 @@
 """The page of `l2d monitor`, drawn from its JSON."""
 
 from pathlib import Path
-from typing import Any
 
 from l2d.core.files import write_whole
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 from l2d.reporting.drawing import render
 from l2d.reporting.templates import filled
-from l2d.reporting.wording import Rows
-
-Json = dict[str, Any]
+from l2d.reporting.wording import Json, Rows
 
 _COLOURS = {"in the log": "#0072b2", "in the log, with an alarm": "#d55e00", "the run": "0.35"}
 # For each table: the kinds of its checks, its figure's y axis, and what both mean.

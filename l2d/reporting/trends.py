@@ -4,20 +4,19 @@ import math
 import re
 from collections.abc import Sequence
 
-from l2d.comparison.groups import Group, selected
+from l2d.comparison.groups import Group, selected, split
 from l2d.comparison.record import Record, custom_metrics
 from l2d.core.errors import InputError
-from l2d.reporting.arrangement import (
-    Arrangement,
-    axis_label,
-    in_words,
-    mean_of,
-    split,
-    without_idle_rules,
-)
+from l2d.reporting.arrangement import Arrangement, axis_label, in_words, mean_of, without_idle_rules
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 
 _K = "expert.k"
+# For each x axis: its name in a title, its label, and what changes along it.
+_AXES = {
+    "alpha": ("α", "α", "α varies"),
+    "k": ("k", "k, the classes that the expert knows", "the expert knows more classes"),
+    "team": ("the team's size", "Experts", "the team grows"),
+}
 _MEANINGS = {
     "system_accuracy": "Test accuracy of the model and the experts together",
     "system_cost": "Mean cost of a test case to the model and the experts together",
@@ -38,16 +37,30 @@ def trend_charts(records: Sequence[Record], warnings: list[str]) -> list[Chart]:
     return [each for chart in charts for each in fitted(chart)]
 
 
-def _stem(metric: str, records: Sequence[Record]) -> str:
-    """A user's metric may have any name, so its files are numbered and take only its letters."""
-    if metric in _MEANINGS:
-        return metric.removeprefix("mean_").replace("_", "-")
-    number = list(custom_metrics(records)).index(metric) + 1
-    return "-".join([f"metric{number}", *re.findall("[a-z0-9]+", metric.lower()[:40])])
-
-
-def _meaning(metric: str) -> str:
-    return _MEANINGS.get(metric, f"{metric} on the test cases")
+def _chart(
+    records: Sequence[Record],
+    runs: Arrangement,
+    metric: str,
+    axis: str,
+    panels: list[Panel],
+    note: str = "",
+) -> Chart:
+    """A metric against one of `_AXES`. `note` goes on with the caption's sentence."""
+    name, xlabel, change = _AXES[axis]
+    stem = metric.removeprefix("mean_").replace("_", "-")
+    if metric not in _MEANINGS:  # A user's may have any name, so its files take only its letters.
+        number = list(custom_metrics(records)).index(metric) + 1
+        stem = "-".join([f"metric{number}", *re.findall("[a-z0-9]+", metric.lower()[:40])])
+    meaning = _MEANINGS.get(metric, f"{metric} on the test cases")
+    return Chart(
+        f"{stem}-by-{axis}",
+        runs.title(f"{in_words(metric)} against {name}"),
+        f"{meaning}, as {change}{note}.",
+        xlabel,
+        axis_label(metric),
+        panels,
+        same_scale=axis != "alpha" and len({g.values["dataset"] for g in runs.groups}) == 1,
+    )
 
 
 def _by_alpha(records: Sequence[Record], metric: str) -> Chart:
@@ -66,15 +79,8 @@ def _by_alpha(records: Sequence[Record], metric: str) -> Chart:
         if curves:
             panels.append(Panel(title, curves + levels))
     flat = any(line.kind == "level" for panel in panels for line in panel.lines)
-    return Chart(
-        f"{_stem(metric, records)}-by-alpha",
-        runs.title(f"{in_words(metric)} against α"),
-        f"{_meaning(metric)}, as α varies"
-        f"{'; a level line is a surrogate that was run at one α or has none' * flat}.",
-        "α",
-        axis_label(metric),
-        panels,
-    )
+    note = "; a level line is a surrogate that was run at one α or has none" if flat else ""
+    return _chart(records, runs, metric, "alpha", panels, note)
 
 
 def _by_k(records: Sequence[Record], metric: str, warnings: list[str]) -> Chart:
@@ -88,16 +94,8 @@ def _by_k(records: Sequence[Record], metric: str, warnings: list[str]) -> Chart:
             panels.append(Panel(title, lines))
     picked = any(point.note for panel in panels for line in panel.lines for point in line.points)
     criterion = "system cost" if any(record.priced for record in records) else "system accuracy"
-    return Chart(
-        f"{_stem(metric, records)}-by-k",
-        runs.title(f"{in_words(metric)} against k"),
-        f"{_meaning(metric)}, as the expert knows more classes"
-        f"{f'; the α above a point had the best validation {criterion}' * picked}.",
-        "k, the classes that the expert knows",
-        axis_label(metric),
-        panels,
-        same_scale=len({group.values["dataset"] for group in runs.groups}) == 1,
-    )
+    note = f"; the α above a point had the best validation {criterion}" if picked else ""
+    return _chart(records, runs, metric, "k", panels, note)
 
 
 def _k_lines(
@@ -108,9 +106,9 @@ def _k_lines(
     plain = [g for g in family if g.values["surrogate"] == "lova" and _number(g, "alpha") == 0]
     if len({group.values["alpha"] for group in family}) > 1:
         points = []
-        for rivals in split(family, lambda group: group.values[_K]):
+        for candidates in split(family, lambda group: group.values[_K]):
             try:
-                best = selected(rivals, "alpha", "validation_cost", warnings)
+                best = selected(candidates, "alpha", "validation_cost", warnings)
             except InputError as error:
                 warnings.append(f"Left out of the figures against k: {error}")
                 continue
@@ -136,15 +134,7 @@ def _by_team(records: Sequence[Record], metric: str) -> Chart:
                 Line(runs.method(f[0]), "", "curve", _points(f, "team", metric)) for f in families
             ]
             panels.append(Panel(title, lines))
-    return Chart(
-        f"{_stem(metric, records)}-by-team",
-        runs.title(f"{in_words(metric)} against the team's size"),
-        f"{_meaning(metric)}, as the team grows.",
-        "Experts",
-        axis_label(metric),
-        panels,
-        same_scale=len({group.values["dataset"] for group in runs.groups}) == 1,
-    )
+    return _chart(records, runs, metric, "team", panels)
 
 
 def _families(groups: Sequence[Group], *also: str) -> list[list[Group]]:

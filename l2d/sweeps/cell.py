@@ -2,7 +2,9 @@
 
 import itertools
 import logging
+import sys
 import traceback
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,8 @@ _FIRST_STAGES = ".first-stages"  # Hidden, so that a comparison shows the cells 
 
 def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Result:
     """Never raises for a cell's fault. Without `wait`, a cell held by another process is "busy"."""
-    warnings = _Warnings()
+    warnings = BufferingHandler(sys.maxsize)  # The sweep shows them, once each.
+    warnings.setLevel(logging.WARNING)
     log.addHandler(warnings)
     try:
         # The worker's own GPU beats the file's `device: cuda`; the file's threads beat its share.
@@ -31,7 +34,8 @@ def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Re
             frozen["frozen"] = _from_here(_complete(first, runs / _FIRST_STAGES, wait)[1])
         job = Job(make_plan(hardware, cell.shared, device, cell.own, frozen))
         state, path = _complete(job, runs, wait)
-        return result(cell, state, run=str(path)) | {"warnings": warnings.messages}
+        messages = [record.getMessage() for record in warnings.buffer]
+        return result(cell, state, run=str(path)) | {"warnings": messages}
     except writing.Busy:
         return result(cell, "busy")
     except InputError as error:
@@ -67,14 +71,3 @@ def _complete(job: Job, runs: Path, wait: bool) -> tuple[str, Path]:
             job.run(path)
             return "resumed", path
     raise AssertionError("unreachable")
-
-
-class _Warnings(logging.Handler):
-    """Keeps warnings for the parent to show, once each."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())

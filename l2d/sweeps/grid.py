@@ -57,12 +57,8 @@ def read_grid(path: StrPath) -> Grid:
     a classifier for the cells that say `frozen: first_stage`, or for all if none speaks of that.
     """
     content = read_yaml(path)
-    grids, runs, slurm = (
-        content.pop("grid", None),
-        content.pop("runs", None),
-        content.pop("slurm", {}),
-    )
-    grids = grids if isinstance(grids, list) else [grids]
+    grids = _listed(content.pop("grid", None))
+    runs, slurm = content.pop("runs", None), content.pop("slurm", {})
     if not all(isinstance(grid, Mapping) for grid in grids) or not isinstance(slurm, dict):
         raise InputError(
             f"{path} needs a key 'grid' with a list of values under each setting, as in "
@@ -105,14 +101,18 @@ def _first_stage(cell: Cell, given: dict[str, Any]) -> dict[str, Any]:
     return shared | own | some(cell.own, *_OF_THE_DATA)
 
 
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _values(name: str, values: Any) -> list[Any]:
     """The values of one axis. For experts, an inner list is a team."""
     if setting_name(name) not in PARTS:
-        return values if isinstance(values, list) else [values]
+        return _listed(values)
     if isinstance(values, Mapping) and "name" not in values:
         values = [{part: params} for part, params in values.items()]
     spanned: list[Any] = []
-    for value in values if isinstance(values, list) else [values]:
+    for value in _listed(values):
         if isinstance(value, list):
             spanned += map(list, itertools.product(*map(_specs, value)))
         else:
@@ -125,9 +125,7 @@ def _specs(value: Any) -> list[Any]:
     if not isinstance(value, Mapping):
         return [value]
     spec = specs.parse(value)
-    options = [
-        each if isinstance(each, list) else [each] for each in (*spec.first, *spec.params.values())
-    ]
+    options = map(_listed, (*spec.first, *spec.params.values()))
     n = len(spec.first)
     return [
         str(specs.Spec(spec.name, chosen[:n], dict(zip(spec.params, chosen[n:], strict=True))))

@@ -10,7 +10,7 @@ from l2d.core.errors import InputError
 from l2d.core.parts import factory, registry
 from l2d.core.parts.task import Task
 from l2d.testing import callbacks, losses, metrics, parts
-from l2d.testing.trials import require
+from l2d.testing.trials import as_fault, require
 
 __all__ = ["check_part"]
 

@@ -7,12 +7,11 @@ import numpy as np
 import torch
 
 from l2d.core.digests import digest
-from l2d.core.errors import InputError
 from l2d.core.parts.queue import Queue
 from l2d.core.parts.task import Task
 from l2d.data.feedback import Answers, Feedback
 from l2d.policy.checks import check_decisions
-from l2d.testing.trials import CASES, labelled, reloaded, require
+from l2d.testing.trials import CASES, as_fault, labelled, reloaded, require
 from l2d.training import classifiers
 from l2d.training.datasets import check_data
 from l2d.training.team import ask
@@ -23,10 +22,8 @@ def check_expert(make: Callable[[], Any], task: Task, rng: np.random.Generator) 
     before = digest(inputs, labels)
     feedback = Feedback(labels, Answers.from_dense(np.empty((CASES, 0))))
     expert = make()
-    try:
+    with as_fault():
         first, second = (ask([expert], inputs, feedback, task, seed=0).dense() for _ in range(2))
-    except InputError as error:
-        raise AssertionError(str(error)) from error
     require(np.array_equal(first, second), "one seed gives two sets of answers; draw from rng")
     require(digest(inputs, labels) == before, "answer changes the inputs or the labels")
 
@@ -42,9 +39,8 @@ def check_backbone(make: Callable[[], Any], task: Task, rng: np.random.Generator
     require(scores.shape == (4, task.n_scores), "the network must give task.n_scores outputs")
     scores.square().sum().backward()
     gradients = [each.grad for each in network.parameters() if each.grad is not None]
-    require(
-        gradients and all(g.isfinite().all() for g in gradients), "its gradients are not finite"
-    )
+    finite = gradients and all(each.isfinite().all() for each in gradients)
+    require(finite, "its gradients are not finite")
     same = torch.equal(reloaded(network, built(1))(inputs), network.eval()(inputs))
     require(same, "it differs once saved and loaded; keep all state in parameters and buffers")
 
@@ -62,35 +58,27 @@ def check_rule(make: Callable[[], Any], task: Task, rng: np.random.Generator) ->
             if rule.fit_on:
                 rule.fit(Queue(**estimates), labels, answers)
             chosen.append(rule.decide(queue := Queue(**estimates, **limit)))
-            try:
+            with as_fault():
                 check_decisions(chosen[-1], queue)
-            except InputError as error:
-                raise AssertionError(str(error)) from error
         require(np.array_equal(chosen[0].expert, chosen[1].expert), "one queue gets two decisions")
 
 
 def check_learner(make: Callable[[], Any], task: Task, rng: np.random.Generator) -> None:
     if make().trains_network or len(task.input_shape) > 1:
         return
-    labels, inputs = (
-        labelled(task, rng)[0],
-        rng.normal(size=(CASES, *task.input_shape)).astype(np.float32),
-    )
+    labels = labelled(task, rng)[0]
+    inputs = rng.normal(size=(CASES, *task.input_shape)).astype(np.float32)
     families = make().candidates(task, CASES)
     require(families and all(families.values()), "candidates must name a classifier in each family")
     for name, family in families.items():
         model = classifiers.fitted(family[0], inputs, labels, rng.random(CASES) + 0.5, seed=0)
-        try:
+        with as_fault():
             classifiers.as_graph(name, model, inputs, task.n_classes)
-        except InputError as error:
-            raise AssertionError(str(error)) from error
 
 
 def check_dataset(dataset: Any) -> None:
     first, second = dataset.load(), dataset.load()
-    try:
+    with as_fault():
         check_data(first, type(dataset).__name__)
-    except InputError as error:
-        raise AssertionError(str(error)) from error
     same = digest(first.inputs, first.labels) == digest(second.inputs, second.labels)
     require(same, "two loads give different cases")

@@ -8,6 +8,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from l2d.core.errors import InputError
 from l2d.core.parts.task import Task
 from l2d.models.network_model import serialised
 
@@ -26,6 +27,15 @@ def without_error(doing: str) -> Iterator[None]:
     except Exception as error:
         fault = f"{doing} raised {type(error).__name__}: {error}"
         raise AssertionError(f"The part breaks its contract: {fault}.") from error
+
+
+@contextmanager
+def as_fault() -> Iterator[None]:
+    """What the framework would refuse in a run is a failed check here."""
+    try:
+        yield
+    except InputError as error:
+        raise AssertionError(str(error)) from error
 
 
 def labelled(task: Task, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

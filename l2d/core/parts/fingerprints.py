@@ -28,7 +28,10 @@ def of_items(
     form = f"{len(reader.items)} {reader.example.shape} {reader.example.dtype}"
     if files is None:
         return digest(form, _survey(reader, cuts, processes))
-    note = data_folder() / "fingerprints" / digest(form, _stamps(files))
+    try:
+        note = data_folder() / "fingerprints" / digest(form, *map(_stamp, files))
+    except OSError as error:
+        raise _unreadable(error) from error
     with suppress(OSError):
         return note.read_text()
     _survey(reader, cuts, processes)
@@ -66,25 +69,18 @@ def _tried(reader: Reader, rows: np.ndarray) -> tuple[str, dict[int, str]]:
     return running.hexdigest(), faults
 
 
-def _stamps(files: Sequence[StrPath]) -> str:
-    running = hashlib.sha256()
-    for file in files:
-        try:
-            status = (path := Path(file).absolute()).stat()
-        except OSError as error:
-            raise _unreadable(file, error) from error
-        # The time of the last change of status shows an edit that kept the time of modification.
-        stamp = (str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        running.update(ascii(stamp).encode())
-    return running.hexdigest()
+def _stamp(file: StrPath) -> str:
+    status = (path := Path(file).absolute()).stat()
+    # The time of the last change of status shows an edit that kept the time of modification.
+    return ascii((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 def _contents(files: Sequence[StrPath]) -> str:
     try:
         return digest(*(sha256(Path(file)) for file in files))
     except OSError as error:
-        raise _unreadable(error.filename, error) from error
+        raise _unreadable(error) from error
 
 
-def _unreadable(file: StrPath, error: OSError) -> InputError:
-    return InputError(f"Cannot read {file} ({error.strerror}). Replace or remove it.")
+def _unreadable(error: OSError) -> InputError:
+    return InputError(f"Cannot read {error.filename} ({error.strerror}). Replace or remove it.")

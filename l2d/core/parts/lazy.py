@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -105,7 +105,8 @@ class LazyInputs:
         self, sizes: int | Sequence[int] = 256, *, seed: int | None = None, pinned: bool = False
     ) -> Iterator["Tensor"]:
         """Batches of these sizes, or of at most one size. A `seed` makes them training's."""
-        for batch in loaders.read(self._reader, self._cuts(sizes), self._loaders, seed, pinned):
+        read = partial(self._reader.batch, seed=seed)
+        for batch in loaders.mapped(read, self._cuts(sizes), self._loaders, pinned):
             yield batch.reshape(len(batch), *self._reshaped) if self._reshaped else batch
 
     def reshape(self, *shape: Any) -> "LazyInputs":

@@ -5,17 +5,10 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from l2d.core.errors import InputError
-from l2d.core.parts.reader import Reader
 from l2d.core.settings.config import Config
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _MOST_LOADERS = 8
 # Elsewhere a new process imports the user's script again, which takes seconds and needs a guard.
@@ -29,13 +22,6 @@ def count_for(config: Config) -> int:
     if config.loaders is not None:
         return config.loaders
     return min(config.threads or joblib.cpu_count(), _MOST_LOADERS) if _START == "fork" else 0
-
-
-def read(
-    reader: Reader, cuts: Sequence[np.ndarray], loaders: int, seed: int | None, pinned: bool
-) -> Iterator["Tensor"]:
-    """A batch for each of `cuts`, in order."""
-    return mapped(partial(reader.batch, seed=seed), cuts, loaders, pinned)
 
 
 def mapped(

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from l2d.core.parts.annotators import logit, sigmoid
+from l2d.core.parts.annotators import logit
 from l2d.models.shifts import Step
 from l2d.training.annotators.record import Record, fading
-from l2d.training.annotators.regression import Fitted, Recipe, find_steps, fit
+from l2d.training.annotators.regression import Fitted, Recipe, find_steps, fit, newton
 
 _FEWEST_ANSWERS = 30
 _FEWEST_FOR_THREADS = 20_000  # With fewer, the folds would queue for Python's lock.
@@ -34,27 +34,22 @@ def choose_terms(record: Record, threads: int) -> Chosen:
     best = search.tried(Recipe())
     if len(record) < _FEWEST_ANSWERS:
         return best
-    best = search.along(
-        best, (replace(best.recipe, pseudo=each) for each in (25.0, 125.0)), caution=0
-    )
+    best = search.along(best, "pseudo", (25.0, 125.0), caution=0)
     if record.ease.any():
-        best = search.along(best, [replace(best.recipe, hardness=True)])
+        best = search.along(best, "hardness", [True])
     if not (variance := float(record.features[:: 1 + len(record) // 5000].var(0).sum())):
         return best
     if search.find_steps(best):
-        best = search.along(best, [replace(best.recipe, steps=True)])
+        best = search.along(best, "steps", [True])
     # The strongest penalty lets all the inputs together move the log-odds by about a quarter.
     penalties = [16.0 * variance / 4**step for step in range(7)]
-    best = search.along(best, (replace(best.recipe, shared=each) for each in penalties))
+    best = search.along(best, "shared", penalties)
     if record.n_experts > 1:
-        without_steps = (
-            search.tried(replace(best.recipe, steps=False)) if best.recipe.steps else None
-        )
-        best = search.along(best, (replace(best.recipe, own=each) for each in penalties))
-        if without_steps is not None:  # A slanted border is drawn better by slopes alone.
-            plain = without_steps.recipe
-            sloped = search.along(without_steps, (replace(plain, own=each) for each in penalties))
-            best = min(best, sloped, key=lambda each: record.losses(each.logits).sum())
+        starts = [best]
+        if best.recipe.steps:  # A slanted border is drawn better by slopes alone.
+            starts.append(search.tried(replace(best.recipe, steps=False)))
+        ends = (search.along(start, "own", penalties) for start in starts)
+        best = min(ends, key=lambda each: record.losses(each.logits).sum())
     return best
 
 
@@ -79,7 +74,7 @@ def choose_half_life(record: Record, logits: np.ndarray) -> float | None:
     means = np.bincount(record.expert, logits, record.n_experts) / counts
     offsets = logits - means[record.expert] + logit(record.right.mean())
     options = [span / 2**step for step in range(1, 6)]
-    plain, *others = (_foretold(record, offsets, each) for each in (None, *options))
+    plain, *others = (_prequential_losses(record, offsets, each) for each in (None, *options))
     best = min(others, key=np.sum)
     if not _is_lower(best, plain, caution=1.5):
         return None
@@ -89,7 +84,7 @@ def choose_half_life(record: Record, logits: np.ndarray) -> float | None:
     )
 
 
-def _foretold(record: Record, offsets: np.ndarray, half_life: float | None) -> np.ndarray:
+def _prequential_losses(record: Record, offsets: np.ndarray, half_life: float | None) -> np.ndarray:
     """Each answer's loss, under its expert's level as it was known well before its period.
 
     A model is used for a while after its last answer, so it is tried that far ahead.
@@ -107,11 +102,7 @@ def _foretold(record: Record, offsets: np.ndarray, half_life: float | None) -> n
             weights = weights * fading(
                 record.ages[past] - known_at, later[past] - to_come, half_life
             )
-        for _ in range(4):  # Newton's steps, from the last period's levels.
-            probs = sigmoid(base + levels[expert])
-            slope = np.bincount(expert, weights * (right - probs), len(levels)) - levels
-            curvature = np.bincount(expert, weights * probs * (1 - probs), len(levels)) + 1
-            levels += np.clip(slope / curvature, -1, 1)
+        levels = newton(base, right, weights, expert, levels, prior=1, steps=4)
         logits[period == now] += levels[record.expert[period == now]]
     # Routing compares the experts, so the busiest must not have all the say.
     cell = period * record.n_experts + record.expert
@@ -151,11 +142,11 @@ class _Search:
             logits[self._record.fold == fold] = fits[fold].logits(own)
         return Chosen(recipe, fits, logits)
 
-    def along(self, start: Chosen, path: Iterable[Recipe], caution: float = 1) -> Chosen:
-        """Follow a path while the loss falls. Its end replaces `start` if it is clearly lower."""
+    def along(self, start: Chosen, term: str, values: Iterable[Any], caution: float = 1) -> Chosen:
+        """Try a term's values while the loss falls. The best replaces `start` if clearly lower."""
         best, losses = start, self._record.losses
-        for recipe in list(path):
-            tried = self.tried(recipe)
+        for value in values:
+            tried = self.tried(replace(start.recipe, **{term: value}))
             if losses(tried.logits).sum() >= losses(best.logits).sum():
                 break
             best = tried

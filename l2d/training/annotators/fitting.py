@@ -62,9 +62,8 @@ class AnnotatorFitter:
             softening = self._softening(chosen, half_life)
         annotators = with_hints(annotators, self._answers, record, chosen.logits)
         annotators = replace(annotators, softening=np.array(softening))
-        return Learned(
-            annotators, fitted.shifts, self._account(record, chosen, half_life, softening)
-        )
+        account = self._account(record, chosen, half_life, softening)
+        return Learned(annotators, fitted.shifts, account)
 
     def _record(self) -> Record:
         answers, task = self._answers.decided(), self._problem.task
@@ -76,11 +75,8 @@ class AnnotatorFitter:
         turn = replace(answers, case=answers.expert).ranks(self._rng.random(len(answers)))
         kept = np.argsort(turn, kind="stable")[:most]
         answers = answers.where(kept[np.lexsort((answers.case[kept], answers.expert[kept]))])
-        case, labels, weights = (
-            answers.case,
-            self._labels[answers.case],
-            self._weights[answers.case],
-        )
+        case = answers.case
+        labels, weights = self._labels[case], self._weights[case]
         return Record(
             features=flat(features[self._rows[case]]),
             case=case,
@@ -98,13 +94,10 @@ class AnnotatorFitter:
     def _annotators(
         self, fitted: Fitted, answers: Answers, half_life: float | None
     ) -> AnnotatorModel:
-        weights = self._weights[answers.case] * 0.5 ** (
-            self._ages[answers.case] / (half_life or np.inf)
-        )
-        counts = answers.counts(self._labels, self._problem.task.n_classes, weights)
-        annotators = with_confidence(
-            AnnotatorModel.from_counts(counts), answers.decided(), self._labels
-        )
+        weights = self._weights * 0.5 ** (self._ages / (half_life or np.inf))
+        counts = answers.counts(self._labels, self._problem.task.n_classes, weights[answers.case])
+        annotators = AnnotatorModel.from_counts(counts)
+        annotators = with_confidence(annotators, answers.decided(), self._labels)
         return replace(annotators, accuracy=sigmoid(fitted.levels), hardness=fitted.hardness)
 
     def _softening(self, chosen: Chosen, half_life: float | None) -> list[float]:
@@ -113,23 +106,16 @@ class AnnotatorFitter:
             return [1.0]
         answers, rows = self._answers, np.arange(len(self._rows))[:: 1 + len(self._rows) // 20_000]
         features = self._problem.inputs.features[self._rows[rows]]
-        annotator_models = {}
+        models = {}
         for fold, fitted in chosen.folds.items():
             others = answers.where(self._fold[answers.case] != fold)
-            annotator_models[fold] = (
-                self._annotators(fitted, others, half_life),
-                fitted.shifts(features),
-            )
+            models[fold] = self._annotators(fitted, others, half_life), fitted.shifts(features)
         answers, folds, labels = answers.of(rows).decided(), self._fold[rows], self._labels[rows]
         most = int(np.bincount(answers.case).max(initial=1))
         counts = [*range(1, min(most, 4)), most]
         some = (answers.at_most(count, self._rng) for count in counts)
-        return [
-            best_softening(
-                annotator_models, folds, self._eta[rows], each, labels, self._weights[rows]
-            )
-            for each in some
-        ]
+        eta, weights = self._eta[rows], self._weights[rows]
+        return [best_softening(models, folds, eta, each, labels, weights) for each in some]
 
     def _account(
         self, record: Record, chosen: Chosen, half_life: float | None, softening: list[float]

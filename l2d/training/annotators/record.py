@@ -42,9 +42,7 @@ class Record:
         }
         return replace(self, **arrays)
 
-    def decayed(self, half_life: float | None) -> "Record":
-        if half_life is None:
-            return self
+    def decayed(self, half_life: float) -> "Record":
         return replace(self, weights=self.weights * fading(self.ages, self.later(), half_life))
 
     def later(self) -> np.ndarray:

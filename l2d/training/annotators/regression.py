@@ -48,10 +48,8 @@ class Fitted:
 
 def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
     """`steps` are those of `find_steps`, and count if the recipe has steps."""
-    cell, shape = (
-        record.expert * record.n_classes + record.label,
-        (record.n_experts, record.n_classes),
-    )
+    cell = record.expert * record.n_classes + record.label
+    shape = (record.n_experts, record.n_classes)
     right, asked = (
         np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape)
         for weights in (record.weights * record.right, record.weights)
@@ -60,6 +58,24 @@ def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
     if replace(recipe, pseudo=Recipe.pseudo) == Recipe() or not len(record):
         return Fitted(levels, np.zeros(2), Shifts(record.n_experts))
     return _Regression(record, recipe, steps if recipe.steps else []).solve(levels)
+
+
+def newton(
+    logits: np.ndarray,
+    right: np.ndarray,
+    weights: np.ndarray,
+    cell: np.ndarray,
+    shift: np.ndarray,
+    prior: float,
+    steps: int,
+) -> np.ndarray:
+    """Newton's steps from `shift` toward each cell's offset in log-odds, with a ridge `prior`."""
+    for _ in range(steps):
+        probs = sigmoid(logits + shift[cell])
+        slope = np.bincount(cell, weights * (right - probs), len(shift)) - prior * shift
+        curvature = np.bincount(cell, weights * probs * (1 - probs), len(shift)) + prior
+        shift = shift + np.clip(slope / curvature, -1, 1)
+    return shift
 
 
 def is_sparse(features: np.ndarray) -> bool:
@@ -118,10 +134,8 @@ class _Regression:
         offsets = levels[record.expert, record.label]
         curvature = record.weights * sigmoid(offsets) * sigmoid(-offsets)
         # In these units every parameter has about the same curvature.
-        scale = (
-            self._backward(curvature, self._terms**2, [each**2 for each in self._blocks])
-            + self._ridge
-        ) ** -0.5
+        squares = [each**2 for each in self._blocks]
+        scale = (self._backward(curvature, self._terms**2, squares) + self._ridge) ** -0.5
 
         def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             params = scale * scaled
@@ -131,10 +145,8 @@ class _Regression:
             return record.losses(logits).sum() + self._ridge @ params**2 / 2, scale * gradient
 
         options = {"maxiter": 60, "gtol": 0.02}
-        params = (
-            scale * minimize(objective, 0 * scale, jac=True, method="L-BFGS-B", options=options).x
-        )
-        experts, classes, terms, shared, own = np.split(params, self._ends)
+        found = minimize(objective, 0 * scale, jac=True, method="L-BFGS-B", options=options)
+        experts, classes, terms, shared, own = np.split(scale * found.x, self._ends)
         slopes = np.zeros((record.n_experts, 1)) + shared
         if self._spans:
             slopes += own.reshape(slopes.shape)
@@ -142,16 +154,10 @@ class _Regression:
         steps = [
             replace(step, shift=float(s)) for step, s in zip(self._steps, terms[2:], strict=True)
         ]
-        return Fitted(
-            levels + experts[:, None] + classes - self._ease_centre @ hardness,
-            hardness,
-            Shifts(
-                record.n_experts,
-                steps,
-                self._centre.tolist(),
-                slopes.tolist() if slopes.size else (),
-            ),
-        )
+        levels = levels + experts[:, None] + classes - self._ease_centre @ hardness
+        listed = slopes.tolist() if slopes.size else ()
+        shifts = Shifts(record.n_experts, steps, self._centre.tolist(), listed)
+        return Fitted(levels, hardness, shifts)
 
     def _forward(self, params: np.ndarray) -> np.ndarray:
         experts, classes, terms, shared, own = np.split(params, self._ends)

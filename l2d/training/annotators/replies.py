@@ -8,6 +8,7 @@ from l2d.core.parts import skill
 from l2d.core.parts.annotators import AnnotatorModel, sigmoid
 from l2d.data.feedback import Answers
 from l2d.training.annotators.record import Record
+from l2d.training.annotators.regression import newton
 
 _LEVELS = 5
 _POWERS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
@@ -27,10 +28,8 @@ def with_confidence(
     levels = np.full((answers.n_experts, 2, _LEVELS), 1 / _LEVELS)
     for expert in np.unique(answers.expert[~np.isnan(answers.confidence)]):
         theirs = (answers.expert == expert) & ~np.isnan(answers.confidence)
-        stated, right = (
-            answers.confidence[theirs],
-            answers.said[theirs] == labels[answers.case[theirs]],
-        )
+        stated = answers.confidence[theirs]
+        right = answers.said[theirs] == labels[answers.case[theirs]]
         edges[expert] = _edges(stated)
         cell = right * _LEVELS + np.searchsorted(edges[expert], stated)
         counts = np.bincount(cell, minlength=2 * _LEVELS).reshape(2, _LEVELS)
@@ -75,28 +74,16 @@ def with_hints(
             shares = np.bincount(at[own], minlength=_LEVELS) + 0.1
             levels[expert] = skill.normalised(shares * [1 - right, right])
     annotators = replace(annotators, levels=levels, hints=hints)
-    return replace(
-        annotators, overlap=np.array([_overlap(annotators, hints, level, record, logits)])
-    )
+    overlap = _overlap(annotators, hints, level, record, logits)
+    return replace(annotators, overlap=np.array([overlap]))
 
 
 def _shifts(
     record: Record, logits: np.ndarray, cell: np.ndarray, rows: np.ndarray, size: int, prior: float
 ) -> np.ndarray:
     """What to add to the log-odds in each cell, under a Gaussian prior of this precision."""
-    cell, right, weights, shift = (
-        cell[rows],
-        record.right[rows],
-        record.weights[rows],
-        np.zeros(size),
-    )
-    for _ in range(6):  # Newton's steps.
-        probs = sigmoid(logits[rows] + shift[cell])
-        slope = np.bincount(cell, weights * (right - probs), size) - prior * shift
-        shift += np.clip(
-            slope / (np.bincount(cell, weights * probs * (1 - probs), size) + prior), -1, 1
-        )
-    return shift
+    weights, start = record.weights[rows], np.zeros(size)
+    return newton(logits[rows], record.right[rows], weights, cell[rows], start, prior, steps=6)
 
 
 def _overlap(
@@ -141,10 +128,8 @@ def best_softening(
                 theirs = np.flatnonzero((answers.expert == expert) & (fold[answers.case] == number))
                 if len(rows := answers.case[theirs]):
                     right = softened.right(expert, eta[rows], shifts[rows, expert])
-                    logs[rows] += np.log(
-                        softened.evidence(expert, right, answers.said[theirs], stated[theirs])
-                        + 1e-12
-                    )
+                    said, confidence = answers.said[theirs], stated[theirs]
+                    logs[rows] += np.log(softened.evidence(expert, right, said, confidence) + 1e-12)
         own = logs[np.arange(len(labels)), labels]
         losses.append(weights @ (np.logaddexp.reduce(logs, 1) - own))
         if len(losses) > 1 and losses[-1] >= losses[-2]:
