@@ -49,7 +49,7 @@ def python() -> Iterator[list[str]]:
         if inspect.isfunction(value):
             names = list(inspect.signature(value).parameters)
             name += f"({', '.join(names)})"
-        summary = (inspect.getdoc(value) or "").partition("\n")[0]
+        summary = " ".join((inspect.getdoc(value) or "").partition("\n\n")[0].split())
         yield [f"`{name}`", "Marks a plugin's hook." if name == "hookimpl" else summary]
 
 

@@ -27,17 +27,20 @@ def check(
     distributions: int | None = None,
     price: float = 0.0,
 ) -> dict[str, Any]:
-    """Search for distributions on which a wrong decision reaches the surrogate's least risk.
-
-    Returns what `l2d check --json` prints. Finding no counterexample is evidence, not proof.
+    """Search for distributions on which a wrong decision reaches a surrogate's least risk.
 
     surrogate: a spec, a mapping or an instance.
-    experts: how many; with 0 this is plain classification.
+    classes, experts: how many of each. With no expert this is plain classification.
     within: `any`; `dominant`, where one class is likelier than all others together; or `aligned`,
         where the experts are at their best on every likeliest class.
+    seed: that of the search.
     out: a folder for the pictures.
     distributions: how many to search. The default is 400, or fewer where each is costly.
     price: that of asking any expert, where an error costs 1.
+    Returns what `l2d check --json` prints. Finding no counterexample is evidence, not proof.
+
+    >>> l2d.check("softmax", distributions=40)["system"]["counterexample"] is None
+    True
     """
     classes, experts = _whole("classes", classes, 2), _whole("experts", experts, 0)
     seed = _whole("seed", seed, 0)

@@ -20,10 +20,20 @@ def sweep(
     dry_run: bool = False,
     slurm: bool = False,
 ) -> list[Result]:
-    """Run the cells of a YAML grid. One that fails does not stop the others.
+    """Train a run for each cell of a grid. One that fails does not stop the others.
 
-    Returns, for each cell, its `cell` (a label), `run` (a path), `error`, `warnings` and `state`:
+    file: YAML with the settings that all cells share, and under `grid` those that vary.
+    workers: how many cells run at once. By default, one for each GPU or core.
+    runs: where the run folders go. By default the file's `runs`, or else ./runs.
+    dry_run: only list the cells and check their settings.
+    slurm: run the cells as Slurm job arrays.
+    Returns each cell's `cell` (a label), `run` (a path), `error`, `warnings` and `state`:
     "trained", "resumed", "skipped", "failed", or "planned" in a dry run.
+
+    >>> with open("grid.yaml", "w") as file:
+    ...     print("{dataset: gaussians, grid: {seed: [0, 1]}}", file=file)
+    >>> [each["cell"] for each in l2d.sweep("grid.yaml", dry_run=True)]
+    ['seed=0', 'seed=1']
     """
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be 1 or more, not {workers}.")

@@ -24,7 +24,7 @@ _ALIASES = {"experts": "expert", "surrogate.alpha": "alpha"}
 
 
 def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
-    """`surrogate` is a part's name, `surrogate.phi` a parameter, `surrogate.source` its digest."""
+    """A config as flat fields, such as `surrogate`, `surrogate.phi` and `surrogate.source`."""
     skipped = (*PARTS, *HARDWARE, "preset", "seed", *(() if config["surrogate"] else NETWORK))
     fields = {k: _text(value) for k, value in config.items() if k not in skipped}
     if config["label"] is None and not config.get("outcome"):
@@ -86,7 +86,7 @@ def owner(name: str) -> str:
 
 
 def is_method(name: str) -> bool:
-    """Whether a field is of the method, as the loss is, and not of the setting, as the data is."""
+    """Whether a field describes the method (say, the loss) rather than the setting (the data)."""
     return owner(name) in _METHOD
 
 

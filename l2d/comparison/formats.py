@@ -18,12 +18,22 @@ _MARKDOWN = {"best": "**", "tie": "*", None: ""}
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `l2d.compare` returns.
+    """A table of metrics with a row for each group of runs, as `l2d.compare` returns it.
 
-    Each of `rows` has `group` (a value for each of `fields`), `n`, `seeds`, `runs`, `verdict`, and
-    under `metrics` and `difference` each metric's `mean`, `sd`, `interval` and `n`. Its `marks`
-    has "best", "tie" or None for each metric, and its `rank` is None unless one was asked for.
-    Rows are marked and ranked among those that agree in `settings`.
+    fields, metrics, rules: the names of what tells groups apart, is shown, and decided the cases.
+    rows: each has `group` (a value for each field), `n`, `seeds`, `runs`, `verdict`, `rank`, and
+        under `metrics` and `difference` each metric's `mean`, `sd`, `interval` and `n`. Its
+        `marks` has "best", "tie" or None for each metric.
+    baseline, select, across, rank: as they were given to `l2d.compare`.
+    settings: the fields in which rows must agree to be marked and ranked against each other.
+    warnings: which runs were left out, or are not compared like for like.
+    lower_is_better: those of the metrics for which it is.
+    first_stage_rules: the rules of frozen first stages, where they are not the runs' own.
+    surrogate: the one that all runs share, if any.
+    is_replay: whether any run's replayed metrics differ from its forecast.
+
+    >>> l2d.compare(run, metrics="coverage").render("csv").splitlines()[0]
+    'dataset,n,coverage,coverage_sd,coverage_low,coverage_high'
     """
 
     fields: list[str]
@@ -39,8 +49,8 @@ class Comparison:
     settings: list[str] = field(default_factory=list)
     lower_is_better: list[str] = field(default_factory=list)
     first_stage_rules: list[str] = field(default_factory=list)
-    surrogate: str | None = None  # The one that all runs share.
-    is_replay: bool = False  # Whether any run's figures differ from its forecast.
+    surrogate: str | None = None
+    is_replay: bool = False
 
     def render(self, format: str) -> str:
         """As "markdown", "latex", "csv" or "json", or as "runs": a CSV row for each run."""

@@ -67,8 +67,8 @@ def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[
     return list(parts.values())
 
 
-def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str]) -> list[Group]:
-    """Of groups that differ only in the field `name`, the one with the lowest validation figure."""
+def selected(groups: Sequence[Group], name: str, metric: str, warnings: list[str]) -> list[Group]:
+    """Of groups that differ only in the field `name`, the one with the lowest validation metric."""
     free = [each for each in groups[0].values if goes_with(each, name)]
     chosen = []
     for candidates in split(groups, lambda group: group.key(free)):
@@ -85,7 +85,7 @@ def selected(groups: Sequence[Group], name: str, figure: str, warnings: list[str
                 f"that choose {name} under one seed are test cases under another. "
                 "Data with a fixed test split avoids that."
             )
-        means = [estimate(g.records[seed].figures[figure] for seed in seeds) for g in candidates]
+        means = [estimate(g.records[seed].metrics[metric] for seed in seeds) for g in candidates]
         chosen.append(candidates[int(np.argmin([mean["mean"] or 0 for mean in means]))])
     return [group for group in groups if group in chosen]
 
@@ -119,7 +119,7 @@ class Choice:
 
 
 class Baseline(Choice):
-    """A group is compared with the one of these that is else alike."""
+    """The runs that others are measured against. Each group meets the one that is else alike."""
 
     def __init__(self, text: str, records: Sequence[Record]) -> None:
         super().__init__(text, records, "baseline")

@@ -52,7 +52,7 @@ def latex(sheet: Sheet, caption: str) -> str:
             lines.append(_line([f"\\multicolumn{{{width}}}{{l}}{{{title}}}"]))
         for row in block.rows:
             names = [escaped(cell.text) for cell in row[:labels]]
-            lines.append(_line([*names, *map(_figure, row[labels:])]))
+            lines.append(_line([*names, *map(_number, row[labels:])]))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]) + "\n"
 
 
@@ -60,7 +60,7 @@ def escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
 
 
-def _figure(cell: Cell) -> str:
+def _number(cell: Cell) -> str:
     text = re.sub("^-", "$-$", escaped(cell.text))
     return f"{_MARKS[cell.mark]}{{{text}}}" if cell.mark else text
 

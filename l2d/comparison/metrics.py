@@ -1,4 +1,4 @@
-"""The figures that a comparison can show, and which way each is better."""
+"""The metrics that a comparison can show, and which way each is better."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,10 +33,10 @@ LOWER_IS_BETTER = tuple(name for name in METRICS if name not in (*_ACCURACIES, *
 
 @dataclass(frozen=True)
 class Wanted:
-    """The figures that were asked for.
+    """The metrics that a user asked for.
 
-    `parts` can measure those of them that a run did not store. Those in `afresh` came as a file
-    or an object, which may have changed since, so they are measured in any case.
+    parts: the plugins that can measure those of them that a run did not store.
+    afresh: those that came as a file or an object. They may have changed, so are always measured.
     """
 
     names: list[str] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Wanted:
 
     @classmethod
     def of(cls, asked: Sequence[Any]) -> "Wanted":
-        """From the names of figures, the specs of metrics, or metrics."""
+        """From built-in metrics' names, or from metric parts and their specs."""
         wanted = cls()
         for each in asked:
             name = each
@@ -60,17 +60,17 @@ class Wanted:
 
 
 def custom_name(name: str) -> str:
-    """What a user's metric is called here, so that it hides no built-in figure."""
+    """What a user's metric is called here, so that it hides no built-in one."""
     return f"metrics.{name}" if name in (*METRICS, *VALIDATION) else name
 
 
 def is_rate(metric: str) -> bool:
-    """Whether a figure is shown in per cent. A user's metric is shown as it was measured."""
+    """Whether a metric is shown in per cent. A user's is shown as it was measured."""
     return metric in (*_ACCURACIES, *_SHARES)
 
 
 def spoken(metric: str) -> str:
-    """A built-in figure's name in words. A user's keeps its spelling."""
+    """A built-in metric's name in words. A user's keeps its spelling."""
     return metric.replace("_", " ") if metric in METRICS else metric
 
 

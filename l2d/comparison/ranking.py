@@ -10,12 +10,12 @@ from l2d.core.settings import specs
 
 LEVEL = 0.05
 
-# A figure for each seed, signed so that more is better.
+# A metric for each seed, signed so that more is better.
 Scores = Mapping[int, float]
 
 
 def contests(groups: Sequence[Group], settings: Sequence[str]) -> list[list[Group]]:
-    """The groups that agree in these fields and in their rule's price, and so can be ranked."""
+    """Sets of groups that can be ranked together: they agree in `settings` and in the price."""
     return split(groups, lambda g: (*(g.values[name] for name in settings), price_of(g)))
 
 
@@ -24,11 +24,11 @@ def price_of(group: Group) -> str:
     return str(specs.parse(rule).params.get("price", "0"))
 
 
-def scores_of(rivals: Sequence[Group], metric: str, lower_is_better: bool) -> dict[Group, Scores]:
-    """Of the groups that have the figure."""
+def scores_of(groups: Sequence[Group], metric: str, lower_is_better: bool) -> dict[Group, Scores]:
+    """Each group's metric by seed, signed so that more is better, for the groups that have it."""
     sign, scores = -1 if lower_is_better else 1, dict[Group, Scores]()
-    for group in rivals:
-        values = {seed: record.figures.get(metric) for seed, record in group.records.items()}
+    for group in groups:
+        values = {seed: record.metrics.get(metric) for seed, record in group.records.items()}
         if known := {seed: sign * value for seed, value in values.items() if value is not None}:
             scores[group] = known
     return scores
@@ -46,7 +46,7 @@ def ranks(scores: Mapping[Group, Scores]) -> dict[Group, int]:
 def marks(scores: Mapping[Group, Scores]) -> dict[Group, str]:
     """The mark "best" for the best mean, and "tie" for each that a test does not find worse.
 
-    The level is divided among the rivals, so the truly best method goes unmarked in under 5% of
+    The level is divided among the tests, so the truly best method goes unmarked in under 5% of
     studies, though the one that it is tested against was picked by its mean.
     """
     places = ranks(scores)

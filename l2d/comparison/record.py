@@ -1,4 +1,4 @@
-"""One run's figures under one rule."""
+"""One run's metrics under one rule."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -9,15 +9,16 @@ from l2d.runs.stored import Hashes
 
 @dataclass(frozen=True)
 class Record:
-    """`fields` includes the rule. `figures` holds test metrics and two figures of validation.
+    """One run under one rule: its settings as `fields`, the rule among them, and its `metrics`.
 
-    custom: for each of the figures that is a user's metric, whether lower is better.
+    metrics: those of the test cases, and the loss and the cost on validation.
+    custom: for each of them that is a user's, whether lower is better.
     """
 
     name: str
     seed: int
     fields: dict[str, str]
-    figures: dict[str, float | None]
+    metrics: dict[str, float | None]
     priced: bool = False
     hashes: Hashes | None = None
     run: RunFolder | None = None
@@ -25,14 +26,14 @@ class Record:
 
     @property
     def differs_from_replay(self) -> bool:
-        """Whether its forecast does, as on a log in which not everyone answered every case."""
-        forecast, replay = self.figures.get("forecast_cost"), self.figures.get("system_cost")
+        """Whether the forecast and the replay differ, as where not everyone answered every case."""
+        forecast, replay = self.metrics.get("forecast_cost"), self.metrics.get("system_cost")
         return forecast is not None and replay is not None and abs(forecast - replay) > 1e-5
 
     def with_metrics_of(self, twin: "Record") -> "Record":
         """With the users' metrics that only another run of the same settings and seed measured."""
-        more = {name: twin.figures[name] for name in twin.custom if self.figures.get(name) is None}
-        return replace(self, figures=self.figures | more, custom=twin.custom | self.custom)
+        more = {name: twin.metrics[name] for name in twin.custom if self.metrics.get(name) is None}
+        return replace(self, metrics=self.metrics | more, custom=twin.custom | self.custom)
 
 
 def custom_metrics(records: Iterable[Record]) -> dict[str, bool]:

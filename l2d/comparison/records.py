@@ -1,4 +1,4 @@
-"""Records loaded from run folders, or from a CSV of their figures."""
+"""Records loaded from run folders, or from a CSV of their metrics."""
 
 import os
 from collections import defaultdict
@@ -65,7 +65,7 @@ def load_records(
 def more_records(
     also: str, paths: Paths, records: Sequence[Record], wanted: Wanted, warnings: list[str]
 ) -> list[Record]:
-    """Those that `also` adds to `records`. It is a rule, or RULE@METHOD for some runs alone."""
+    """The records that `also` adds. It is a rule, or RULE@METHOD for some runs alone."""
     rule, _, method = also.rpartition("@") if "@" in also else (also, "", "")
     chosen = Choice(method, records, "method").matches if method else lambda record: True
     places = [record.run.path for record in records if record.run and chosen(record)]
@@ -91,24 +91,24 @@ def _places(paths: Paths) -> list[Path]:
 def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     stored = _results(run, spec, rule, wanted.names)
     test = _flat(stored["test"])
-    figures = {name: test.get(name) for name in METRICS}
-    figures["validation_loss"] = run.metrics["validation_loss"]
-    figures["validation_cost"] = stored["validation"]["system_cost"]
-    accounts = [test]
+    values = {name: test.get(name) for name in METRICS}
+    values["validation_loss"] = run.metrics["validation_loss"]
+    values["validation_cost"] = stored["validation"]["system_cost"]
+    results = [test]
     if unmeasured := _unmeasured(wanted, test):
         cases = with_propensities(run.test()).with_team(run.header.task.n_experts)
-        accounts.append(custom_values(unmeasured, replay(stored_policy(run, rule), cases)))
+        results.append(custom_values(unmeasured, replay(stored_policy(run, rule), cases)))
     custom = {}
-    for account in accounts:
-        for name, value in account.get("metrics", {}).items():
-            figures[custom_name(name)] = value
-            custom[custom_name(name)] = name in account["lower_is_better"]
+    for result in results:
+        for name, value in result.get("metrics", {}).items():
+            values[custom_name(name)] = value
+            custom[custom_name(name)] = name in result["lower_is_better"]
     fields = _fields(run, spec)
     if rule is not None:
         del fields["rule.source"]
     priced = run.config["costs"] is not None or test.get("criterion") == "cost"
     seed, hashes = run.config["seed"], run.header.hashes
-    return Record(str(run.path), seed, fields, figures, priced, hashes, run, custom)
+    return Record(str(run.path), seed, fields, values, priced, hashes, run, custom)
 
 
 def _flat(test: Json) -> Json:
@@ -132,9 +132,9 @@ def _results(run: RunFolder, spec: str, rule: Any, names: Sequence[str]) -> Json
     # What a file's metric gave under this rule still holds, and cannot be measured again.
     kept = stored["test"] if stored else {}
     kept = {key: kept[key] for key in ("metrics", "lower_is_better") if key in kept}
-    metrics = [] if kept else installed_metrics(run.config)
+    parts = [] if kept else installed_metrics(run.config)
     return {
-        "test": summarise(policy, run.test(), metrics=metrics) | kept,
+        "test": summarise(policy, run.test(), metrics=parts) | kept,
         "validation": replay(policy, policy.evidence.validation).metrics(),
     }
 

@@ -24,20 +24,20 @@ def records_csv(records: Sequence[Record], metrics: Sequence[str]) -> str:
     names = ["dataset", "expert", "surrogate", *differing(fields), "rule", *implied]
     names = list(dict.fromkeys(names))
     built_in = [name for name in metrics if name in METRICS]
-    figures = list(dict.fromkeys([*HEADLINE, *built_in, *VALIDATION]))
+    columns = list(dict.fromkeys([*HEADLINE, *built_in, *VALIDATION]))
     lower = json.dumps([name for name in custom if custom[name]], ensure_ascii=False)
     rows = [
         [
             *(record.fields.get(name) for name in names),
             record.seed,
             "cost" if record.priced else "accuracy",
-            *(None if (v := record.figures.get(name)) is None else round(v, 6) for name in figures),
-            *(record.figures.get(name) for name in custom),
+            *(None if (v := record.metrics.get(name)) is None else round(v, 6) for name in columns),
+            *(record.metrics.get(name) for name in custom),
             *[lower] * bool(custom),
         ]
         for record in records
     ]
-    header = [*names, "seed", "criterion", *figures, *(_CUSTOM + name for name in custom)]
+    header = [*names, "seed", "criterion", *columns, *(_CUSTOM + name for name in custom)]
     return csv_text(header + ["lower_is_better"] * bool(custom), rows)
 
 
@@ -60,11 +60,11 @@ def _record(place: str, row: dict[str, str]) -> Record:
     names = [name.removeprefix(_CUSTOM) for name in row if name and name.startswith(_CUSTOM)]
     cells = {name: row.pop(name, "") for name in (*METRICS, *VALIDATION)}
     cells |= {name: row.pop(_CUSTOM + name) for name in names}
-    figures = {name: float(cell) if cell else None for name, cell in cells.items()}
+    metrics = {name: float(cell) if cell else None for name, cell in cells.items()}
     fields = {"dataset": row["dataset"], "rule": row["rule"]}
     fields |= {name: value for name, value in row.items() if name and value}
     if "team" not in fields and fields.get("expert", "recorded") != "recorded":
         counts = (re.search(r" ×(\d+)$", kind) for kind in fields["expert"].split("+"))
         fields["team"] = str(sum(int(count[1]) if count else 1 for count in counts))
     custom = {name: name in lower for name in names}
-    return Record(place, seed, fields, figures, priced, custom=custom)
+    return Record(place, seed, fields, metrics, priced, custom=custom)

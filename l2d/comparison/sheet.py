@@ -20,7 +20,7 @@ REPLAY = "the replay, in which a case can go only to those who answered it in th
 
 @dataclass(frozen=True)
 class Cell:
-    """`mark` is "best", "tie" or None."""
+    """The text of one cell of a table, and its `mark`: "best", "tie" or None."""
 
     text: str
     mark: str | None = None
@@ -28,7 +28,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Block:
-    """Rows under one title, which is empty where the header names the figures."""
+    """Rows under one title, which is empty where the header names the metrics."""
 
     title: str
     rows: list[list[Cell]]
@@ -36,7 +36,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Sheet:
-    """The first `labels` columns say what a row is. `across` names the others, if they are its."""
+    """A table whose first `labels` columns name a row. The rest are metrics, or `across` values."""
 
     header: list[str]
     labels: int
@@ -68,7 +68,7 @@ def sheet_of(comparison: "Comparison") -> Sheet:
 
 
 def caption(comparison: "Comparison", marks: tuple[str, str] | None = None) -> str:
-    """`marks` says how the best and its ties look, where they are shown."""
+    """The sentences under a table. `marks` says how the best and its ties look, if shown."""
     seeds = "n seeds"
     subject = "Test figures"
     if comparison.across:
@@ -118,7 +118,7 @@ def _long(comparison: "Comparison") -> Sheet:
         line.append(Cell(str(row["n"])))
         line += [_measured(row, name, row["n"]) for name in comparison.metrics]
         if comparison.baseline:
-            line += [_gap(row, first, row["n"]), Cell(row["verdict"])]
+            line += [_difference(row, first, row["n"]), Cell(row["verdict"])]
         rows.append(line)
     return Sheet(header, len(comparison.fields), [Block("", rows)])
 
@@ -143,14 +143,14 @@ def _wide(comparison: "Comparison", across: str) -> Sheet:
     def block(title: str, metric: str, cell: Callable[[Row, str, int], Cell]) -> Block:
         rows = []
         for line in lines:
-            figures = [cell(line[c], metric, n) if c in line else Cell("") for c in columns]
-            rows.append([*(_label(name, line, columns) for name in down), *figures])
+            cells = [cell(line[c], metric, n) if c in line else Cell("") for c in columns]
+            rows.append([*(_label(name, line, columns) for name in down), *cells])
         return Block(title, rows)
 
     blocks = [block(_title(comparison, name), name, _measured) for name in comparison.metrics]
     if comparison.baseline:
         first = comparison.metrics[0]
-        blocks.append(block(f"Δ {spoken(first)}", first, _gap))
+        blocks.append(block(f"Δ {spoken(first)}", first, _difference))
     return Sheet([*down, *(column or "none" for column in columns)], len(down), blocks, across)
 
 
@@ -166,7 +166,7 @@ def _label(name: str, line: dict[str, Row], columns: list[str]) -> Cell:
 
 
 def _down(comparison: "Comparison", across: str) -> list[str]:
-    """The fields that name a row, settings first. What a column fixes is that column's."""
+    """The fields that name a row, settings first. One that each column fixes is left out."""
     groups = [row["group"] for row in comparison.rows]
 
     def of_the_column(name: str) -> bool:
@@ -190,18 +190,18 @@ def _title(comparison: "Comparison", metric: str) -> str:
 
 
 def _measured(row: Row, metric: str, n: int) -> Cell:
-    return Cell(_figure(metric, row["metrics"][metric], n), row["marks"][metric])
+    return Cell(_number(metric, row["metrics"][metric], n), row["marks"][metric])
 
 
-def _gap(row: Row, metric: str, n: int) -> Cell:
-    return Cell(_figure(metric, row["difference"][metric], n, "+") if row["difference"] else "")
+def _difference(row: Row, metric: str, n: int) -> Cell:
+    return Cell(_number(metric, row["difference"][metric], n, "+") if row["difference"] else "")
 
 
-def _figure(metric: str, figure: dict[str, Any], n: int, sign: str = "") -> str:
-    if figure["mean"] is None:
+def _number(metric: str, found: dict[str, Any], n: int, sign: str = "") -> str:
+    if found["mean"] is None:
         return "n/a"
     scale, digits = (100, 1) if is_rate(metric) else (1, 2 if metric == "mean_margin" else 4)
-    text = f"{scale * figure['mean']:{sign}z.{digits}f}"
-    if figure["interval"]:
-        text += f" ± {scale * (figure['interval'][1] - figure['mean']):.{digits}f}"
-    return text if figure["n"] == n else f"{text} (n={figure['n']})"
+    text = f"{scale * found['mean']:{sign}z.{digits}f}"
+    if found["interval"]:
+        text += f" ± {scale * (found['interval'][1] - found['mean']):.{digits}f}"
+    return text if found["n"] == n else f"{text} (n={found['n']})"

@@ -31,15 +31,22 @@ def compare(
     rank: str | None = None,
     also: Sequence[str] | None = None,
 ) -> Comparison:
-    """Group runs by whatever differs between them, or by `by`, and average over seeds.
+    """Group runs by whatever differs between them, and average their test metrics over seeds.
 
-    `runs` are run folders, folders of them, or CSV files in the format "runs".
-    `baseline` is a surrogate's spec or FIELD=VALUE. `select` names a field whose value is picked
-    by validation system accuracy (cost, where there are costs), or as FIELD:loss by loss.
-    `metrics` are names of figures, or metrics to measure on the stored test cases.
-    `across` is a field whose values become the columns, such as "team", the number of experts.
-    `rank` is "cost" or another figure, which orders the methods of each setting.
-    `also` adds rows under further rules, each as RULE or RULE@METHOD: "confidence@softmax".
+    runs: run folders, folders of them, or CSV files in the format "runs".
+    by: the fields to group by, in place of all that differ.
+    baseline: a surrogate's spec or FIELD=VALUE. Differences from it are paired by seed.
+    select: a field whose value is picked by validation system accuracy (cost, where there are
+        costs), or as FIELD:loss by validation loss.
+    rules: those to decide the cases by, in place of each run's own.
+    metrics: names of built-in metrics, or metric parts to measure on the stored test cases.
+    across: a field whose values become the columns, such as "team", the number of experts.
+    rank: "cost" or another metric, which orders the methods of each setting.
+    also: further rules to add rows for, each as RULE or RULE@METHOD: "confidence@softmax".
+    Returns a `Comparison`.
+
+    >>> [row["group"]["rule"] for row in l2d.compare(run, rules=["bayes", "budget:0.1"]).rows]
+    ['bayes', 'budget:share=0.1']
     """
     by, rules, metrics, also = (
         [each] if isinstance(each, str) else each for each in (by, rules, metrics, also)
@@ -147,7 +154,7 @@ def _field(name: str, records: Sequence[Record]) -> str:
 
 
 def _usual(records: Sequence[Record], brief: bool) -> list[str]:
-    """The figures shown unasked. `brief` keeps the criterion alone of those that are built in."""
+    """The default metrics. Of the built-in ones, `brief` keeps only the criterion."""
     usual = ["system_cost"] * any(record.priced for record in records) + list(METRICS[:3])
     forecasts = []
     if any(record.differs_from_replay for record in records):
@@ -179,7 +186,7 @@ def _row(group: Group, metrics: Sequence[str]) -> Row:
         "n": len(records),
         "seeds": [record.seed for record in records],
         "runs": [record.name for record in records],
-        "metrics": {name: estimate(r.figures.get(name) for r in records) for name in metrics},
+        "metrics": {name: estimate(r.metrics.get(name) for r in records) for name in metrics},
         "difference": None,
         "verdict": None,
         "marks": dict.fromkeys(metrics),
@@ -208,7 +215,7 @@ def _against(
     pairs = [(r, other.records[seed]) for seed, r in group.records.items() if seed in other.records]
 
     def differences(name: str) -> list[float]:
-        values = [(ours.figures.get(name), theirs.figures.get(name)) for ours, theirs in pairs]
+        values = [(ours.metrics.get(name), theirs.metrics.get(name)) for ours, theirs in pairs]
         return [a - b for a, b in values if a is not None and b is not None]
 
     difference = {name: estimate(differences(name)) for name in metrics}

@@ -7,7 +7,12 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Something the user can put right. The message names the cause and the fix."""
+    """Bad input that the user can put right. The message names the cause and the fix.
+
+    >>> l2d.create("rule", "bays")
+    Traceback (most recent call last):
+    l2d.core.errors.InputError: Unknown rule 'bays'. Did you mean 'bayes'?
+    """
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

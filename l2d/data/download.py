@@ -19,12 +19,16 @@ class _Failed(Exception):
 
 
 def download(url: str, path: StrPath, *, checksum: str | None = None, timeout: float = 30) -> Path:
-    """Fetch `url` to `path` within the data folder, unless it is there, and return the full path.
+    """Fetch a file into the data folder, unless it is there already.
 
-    If `L2D_MIRROR` is set, the last part of `url` is fetched from that base URL instead.
-
+    url: its address. If `L2D_MIRROR` is set, the last part is fetched from that base URL instead.
+    path: where it goes, within the data folder.
     checksum: "ALGORITHM:DIGEST", such as "sha256:9f86…". A file already there must match too.
     timeout: how many seconds the server may stay silent.
+    Returns the file's full path.
+
+    >>> l2d.download((example / "roster.csv").as_uri(), "mine/roster.csv").is_file()
+    True
     """
     target = data_folder() / path
     if os.path.isfile(target):  # noqa: PTH113 (Path.is_file raises if the folder is unreadable)

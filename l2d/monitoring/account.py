@@ -21,7 +21,7 @@ _FAR_APART = 0.1
 
 @dataclass(frozen=True)
 class Logged:
-    """What a log says of itself. `when` names the case at a position, as by its date."""
+    """Counts and shares as a log records them. `when` names a case by position, as by its date."""
 
     cases: int
     truths: int
@@ -34,7 +34,7 @@ class Logged:
 def account_of(
     checks: Sequence[Check], logged: Logged, forecast: Json, notes: Sequence[str]
 ) -> Json:
-    """`forecast` is the run's, for the share deferred and the loads."""
+    """The JSON of `l2d monitor`. `forecast` is the run's, for the share deferred and the loads."""
     rows = [_row(check, logged) for check in checks]
     alarms = [row["finding"] for row in rows if row["status"] == "alarm"]
     planned = forecast["deferred"]
@@ -101,7 +101,7 @@ def _unjudged(checks: Sequence[Check], logged: Logged) -> list[str]:
 
 
 def _row(check: Check, logged: Logged) -> Json:
-    event = check.event or max(check.watch.events, key=_gap)
+    event = check.event or max(check.watch.events, key=_deviation)
     trials, change = event.trials, check.change
     return {
         "kind": check.kind,
@@ -125,7 +125,7 @@ def _row(check: Check, logged: Logged) -> Json:
     }
 
 
-def _gap(event: Event) -> float:
+def _deviation(event: Event) -> float:
     trials = event.trials
     return abs(trials.mean(trials.hit - trials.forecast) or 0.0)
 

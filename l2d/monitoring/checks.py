@@ -1,4 +1,4 @@
-"""Watches judged, with one allowance of false alarms shared among them all."""
+"""Sequential tests of the watched rates, which share one false-alarm rate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from l2d.monitoring.evidence import Change, change_in
 from l2d.monitoring.watches import Event, Kind, Watch
 
-# For each kind, the chance of ever raising a false alarm, which its checks share equally.
+# For each kind, the probability of ever raising a false alarm, which its checks share equally.
 FALSE_ALARMS = {"reviewer": 0.03, "model": 0.01, "deferred": 0.002, "load": 0.003, "column": 0.005}
 # A smaller difference raises no alarm, however certain it is.
 _LEAST = {"reviewer": 0.02, "model": 0.01, "deferred": 0.03, "load": 0.03, "column": 0.05}
@@ -19,7 +19,7 @@ _ENOUGH_CASES = 10
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """`evidence` and `needed` are logarithms. An alarm has the event that changed, and how."""
+    """One watched rate's test, with logarithms in `evidence` and `needed`, and what changed."""
 
     watch: Watch
     status: Literal["alarm", "ok", "unjudged"]
@@ -38,8 +38,11 @@ class Check:
 
 
 def judge(watches: Sequence[Watch], timed: bool = True) -> list[Check]:
-    """A log that is not `timed` may be sorted, as by subject or label, and so seem to change
-    midway. Only the reviewers' forecasts allow for both, so the rest is then judged as a whole."""
+    """Test each watched rate for a change.
+
+    A log that is not `timed` may be sorted, as by subject or label, and so seem to change midway.
+    Only the reviewers' forecasts allow for both, so the rest is then judged as a whole.
+    """
     counts = Counter(watch.kind for watch in watches)
     needed = {kind: float(np.log(count / FALSE_ALARMS[kind])) for kind, count in counts.items()}
     return [_check(w, needed[w.kind], timed or w.kind == "reviewer") for w in watches]
@@ -59,6 +62,6 @@ def _check(watch: Watch, needed: float, midway: bool) -> Check:
 
 
 def _matters(change: Change, kind: Kind) -> bool:
-    """A model that does better than was forecast needs nobody's attention."""
+    """Whether a change is large enough for an alarm. A model that does better raises none."""
     fall = change.expected - change.observed
     return (fall if kind == "model" else abs(fall)) >= _LEAST[kind]

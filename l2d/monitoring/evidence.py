@@ -1,10 +1,10 @@
 """The evidence that a rate has changed, which may be looked at as often as one likes.
 
-An event has a forecast chance for each case, and the forecast is off by an unknown offset in
+An event has a forecast probability for each case, and the forecast is off by an unknown offset in
 log-odds. If nothing has changed, that offset is the one that the run's own cases showed, as far as
 they could. If something has, it jumped at some case of the log. The Bayes factor of the second
 account over the first is a martingale under the first, so by Ville's inequality it ever reaches
-1/α with a chance of at most α.
+1/α with a probability of at most α.
 """
 
 from dataclasses import dataclass
@@ -22,10 +22,10 @@ _TINY = 1e-300
 _NEGLIGIBLE = -60  # A logarithm. Sums of much smaller numbers are slow.
 
 # A change may start at the first case, or at later ones that lie ever further apart. Both the
-# places and their chances are fixed, whatever the length of the log.
+# places and their priors are fixed, whatever the length of the log.
 _STARTS = np.append(0, 100 * 1.08 ** np.arange(250)).astype(np.int64)
 _LATER = np.arange(len(_STARTS) - 1)
-_LOG_CHANCE_OF_START = np.log(np.append(0.4, 0.6 * 40 / ((_LATER + 40) * (_LATER + 41))))
+_LOG_PRIOR_OF_START = np.log(np.append(0.4, 0.6 * 40 / ((_LATER + 40) * (_LATER + 41))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Trials:
 
     position: each one's place in the log, which rises.
     hit: whether it happened, or a score from 0 to 1.
-    forecast: the chance that the run gave it.
+    forecast: the probability that the run gave it.
     weight: the number of independent cases that each is worth.
     """
 
@@ -67,9 +67,10 @@ class Trials:
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """`evidence` is the logarithm of the Bayes factor, and `start` the likeliest place.
+    """The likeliest change point of a rate, at the position `start`.
 
-    `since` are the trials from there on, and `offset` is what it was before.
+    evidence: the logarithm of the Bayes factor for a change anywhere.
+    since, offset: the trials from `start` on, and the offset before them.
     """
 
     evidence: float
@@ -88,7 +89,7 @@ class Change:
 
 
 def offset_belief(reference: Trials, slack: float) -> np.ndarray:
-    """The log chance of each offset, after the run's own cases.
+    """The log probability of each offset, after the run's own cases.
 
     `slack` is the standard deviation of how far the log's offset may lie from theirs in any case.
     """
@@ -99,19 +100,19 @@ def offset_belief(reference: Trials, slack: float) -> np.ndarray:
 
 def dispersion(reference: Trials) -> float:
     """How many times noisier the hits are than their forecasts imply, as overconfident ones are."""
-    chance = _moved(reference.forecast, _OFFSETS[offset_belief(reference, _STEP).argmax()])
-    seen, implied = (reference.hit - chance) ** 2, chance * (1 - chance)
+    probs = _moved(reference.forecast, _OFFSETS[offset_belief(reference, _STEP).argmax()])
+    seen, implied = (reference.hit - probs) ** 2, probs * (1 - probs)
     return max(float((reference.weight @ seen + 5) / (reference.weight @ implied + 5)), 1)
 
 
 def change_in(trials: Trials, belief: np.ndarray, midway: bool = True) -> Change:
-    """`belief` comes from `offset_belief`. Unless `midway`, a change predates the whole log."""
+    """Look for a change, given `offset_belief`. Unless `midway`, it predates the whole log."""
     starts = _STARTS[: np.searchsorted(_STARTS, trials.position[-1], "right") if midway else 1]
     fits = _log_likelihoods(trials, np.searchsorted(trials.position, starts))
     after = fits[::-1].cumsum(0)[::-1]
     before, peak = _scaled(belief + after[0] - after)
     by_start = _log_sum(np.log(before @ _jumps()) + after) + peak
-    by_start += _LOG_CHANCE_OF_START[: len(starts)]
+    by_start += _LOG_PRIOR_OF_START[: len(starts)]
     best = int(by_start.argmax())
     return Change(
         float(_log_sum(by_start) - _log_sum(belief + after[0])),
@@ -168,9 +169,9 @@ def _log_sum(logs: np.ndarray) -> np.ndarray:
 
 @cache
 def _jumps() -> np.ndarray:
-    """The chance of going from each offset to each other."""
-    chances = np.exp(-_APART / _USUAL_JUMP) * (_APART > _LEAST_JUMP - _STEP / 2)
-    return chances / chances.sum(1, keepdims=True)
+    """The probability of going from each offset to each other."""
+    probs = np.exp(-_APART / _USUAL_JUMP) * (_APART > _LEAST_JUMP - _STEP / 2)
+    return probs / probs.sum(1, keepdims=True)
 
 
 @cache

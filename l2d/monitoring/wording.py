@@ -14,7 +14,7 @@ _STATUS = {"alarm": "ALARM", "ok": "ok", "unjudged": "too few"}
 
 
 def tables_of(result: Json, most: int | None = None) -> dict[str, Rows]:
-    """By title, each with its header first. With `most`, only so many rows, alarms first."""
+    """The monitor's tables by title, headers first. `most` limits the rows, with alarms first."""
 
     def checks(*kinds: str) -> list[Json]:
         found = [check for check in result["checks"] if check["kind"] in kinds]
@@ -54,5 +54,5 @@ def _shares(result: Json, check: Json) -> Json:
     return result["deferred"] if check["kind"] == "deferred" else result["loads"][check["name"]]
 
 
-def _rates(figures: Json, *keys: str) -> list[str]:
-    return [percent(figures[key]) for key in keys]
+def _rates(values: Json, *keys: str) -> list[str]:
+    return [percent(values[key]) for key in keys]

@@ -114,7 +114,7 @@ def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Recor
         first = once.setdefault(
             (record.seed, *sorted(fields.items())), replace(record, fields=fields)
         )
-        if first.figures.get(metric) != record.figures.get(metric):
+        if first.metrics.get(metric) != record.metrics.get(metric):
             return records
     # With one rule nothing shows that it makes no difference, so it keeps its name.
     return list(once.values()) if len(once) < len(records) else records
@@ -125,7 +125,7 @@ def runs_of(group: Group) -> list[RunFolder]:
 
 
 def mean_of(group: Group, metric: str) -> Mean | None:
-    return Mean.of((record.figures.get(metric) for record in group.records.values()), scale(metric))
+    return Mean.of((record.metrics.get(metric) for record in group.records.values()), scale(metric))
 
 
 def scale(metric: str) -> int:
@@ -133,7 +133,7 @@ def scale(metric: str) -> int:
 
 
 def in_words(metric: str) -> str:
-    """A user's metric keeps its spelling."""
+    """A metric's name for a title. A user's metric keeps its spelling."""
     return spoken(metric).capitalize() if metric in METRICS else metric
 
 

@@ -30,7 +30,7 @@ class Mean:
 
 @dataclass(frozen=True)
 class Point:
-    """`note` is written along the top of the panel, and `name` beside the point."""
+    """A point of a line. `note` is written along the top of the panel, and `name` beside it."""
 
     x: Mean
     y: Mean
@@ -40,7 +40,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Line:
-    """`label` picks the colour, and `style` the dashes and the marker.
+    """One series of points. `label` picks the colour, and `style` the dashes and the marker.
 
     Intervals are bars on a "curve" and on "dots", and shading on a "band". A "level" has one
     point, whose x means nothing, and spans the panel. `alias` is the label that the same method

@@ -19,7 +19,7 @@ Colours = dict[str, str]
 
 
 def colours_of(charts: Sequence[Chart]) -> Colours:
-    """By the lines' `subject`. No two share a colour, and softmax, the usual rival, is black."""
+    """A colour for each line's `subject`. No two share one, and softmax, the baseline, is black."""
     lines = (line for chart in charts for panel in chart.panels for line in panel.lines)
     subjects = dict.fromkeys(line.subject for line in lines if line.subject != "softmax")
     return dict(zip(subjects, _palette(), strict=False)) | {"softmax": "black"}

@@ -57,7 +57,7 @@ def reliability_charts(runs: Arrangement) -> list[Chart]:
 
 
 def learning_charts(runs: Arrangement) -> list[Chart]:
-    """Of networks alone: the other learners have no epochs."""
+    """Loss and accuracy by epoch, for the networks. The other learners have no epochs."""
     charts = []
     for name, (keys, meaning) in _LEARNING.items():
         panels = []
@@ -114,7 +114,7 @@ def _by_coverage(runs: Arrangement, own: set[tuple[str, str]], metric: str) -> C
 
 
 def _bins(group: Group, kind: str) -> list[Point]:
-    """Runs store only the bins that are not empty, so seeds are matched by probability."""
+    """A reliability curve. Runs store no empty bins, so seeds are matched by probability."""
     bins = defaultdict(list)
     for run in runs_of(group):
         for each in run.metrics["test"]["calibration"]["reliability"][kind]:
@@ -126,7 +126,7 @@ def _bins(group: Group, kind: str) -> list[Point]:
 
 
 def _epochs(group: Group, key: str) -> list[Point]:
-    """Ends with the shortest history: past it, the mean would jump as seeds drop out."""
+    """A learning curve. It ends with the shortest history, or it would jump as seeds drop out."""
     factor = 100 if key.endswith("accuracy") else 1
     epochs = zip(*(run.history for run in runs_of(group)), strict=False)
     return _points((Mean(each[0]["epoch"]), _mean(each, key, factor)) for each in epochs)

@@ -53,7 +53,7 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Picture:
-    """`width` is in CSS pixels, and `lacks_glyphs` says that some name is drawn as boxes."""
+    """A drawn chart. `width` is in CSS pixels, and with `lacks_glyphs` a name shows as boxes."""
 
     png: bytes
     pdf: bytes
@@ -62,7 +62,7 @@ class Picture:
 
 
 def render(chart: Chart, colours: Colours | None = None) -> Picture:
-    """The same chart gives the same bytes, whatever the user's matplotlib settings."""
+    """Draw a chart as PNG and PDF, with the same bytes whatever the user's matplotlib settings."""
     pdf = io.BytesIO()
     with (
         matplotlib.style.context(["default", _STYLE]),
@@ -83,7 +83,7 @@ def render(chart: Chart, colours: Colours | None = None) -> Picture:
 
 
 def draw(chart: Chart, colours: Colours | None = None) -> Figure:
-    """`colours` are those of the whole report."""
+    """A chart as a matplotlib figure. `colours` are those of the whole report."""
     colours = colours or colours_of([chart])
     figure = heat_maps(chart) if chart.grids else _line_panels(chart, colours)
     title = wrapped(chart.title, figure.get_figwidth() - 0.2, TITLE)
@@ -202,7 +202,7 @@ def _lines(
 
 
 def _notes(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
-    """Along the top, in a row for each line that has any, where no bar runs through them."""
+    """Write the points' notes along the top, a row for each line, clear of the bars."""
     for row, line in enumerate(_noted(panel)):
         for point in line.points:
             place = (point.x.value, 0.98 - _NOTE_ROW * row, clipped(point.note, 12))
@@ -211,7 +211,7 @@ def _notes(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
 
 
 def _names(axes: Axes, panel: Panel, inches: float) -> None:
-    """Below each named point and toward the middle, moved further down to clear the others."""
+    """Write each point's name below it and toward the middle, lower where it would collide."""
     (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
     step, taken = (high - low) * 0.16 / (inches - 0.9), list[tuple[float, float]]()
     named = [point for line in panel.lines for point in line.points if point.name]
@@ -271,7 +271,7 @@ def _x_axis(axes: Axes, chart: Chart, panel: Panel) -> None:
 
 
 def _limit(axes: Axes, chart: Chart) -> None:
-    """An interval over few seeds can run far past 0% or 100%, and the axes do not follow it."""
+    """Set the axes' limits. An interval over few seeds can run far past 0% or 100%."""
     if chart.xaxis == "diagonal":
         axes.set(xlim=(0, 101), ylim=(0, 101))
         return

@@ -18,7 +18,7 @@ _BREAK = re.compile(r"(?<!=) (?!=)")
 def subplots(
     count: int, columns: int, size: tuple[float, float], rows: Sequence[float], sharey: bool = False
 ) -> tuple[Figure, list[Axes]]:
-    """`size` is in inches, and `rows` has the relative height of each row of panels."""
+    """A figure of `size` inches and its panels. `rows` has each row's relative height."""
     figure, cells = Figure(size, _DPI, layout="constrained"), list[Axes]()
     places = figure.add_gridspec(len(rows), columns, height_ratios=rows)
     for i in range(count):
@@ -27,7 +27,7 @@ def subplots(
 
 
 def clipped(text: str, most: int) -> str:
-    """On one line, and cut in the middle, since long names tend to differ at an end."""
+    """Text on one line, cut in the middle, since long names tend to differ at an end."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
@@ -50,7 +50,7 @@ def wrapped(text: str, inches: float, size: float) -> str:
 
 
 def width_of(text: str, size: float) -> float:
-    """In inches, of the longest line. Hinting makes drawn text a little wider than its outline."""
+    """The inches of the longest line. Hinting makes drawn text a little wider than its outline."""
     font = FontProperties(size=size)
     measure = text_to_path.get_text_width_height_descent
     return max(measure(line, font, False)[0] for line in text.split("\n")) * 1.04 / 72

@@ -27,10 +27,16 @@ _MOST_VERDICTS = 4
 
 
 def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
-    """Write the page `out`, and each figure as PNG and PDF in `<stem>-figures` beside it.
+    """Write one self-contained HTML page with the verdicts, tables and figures of some runs.
 
-    `runs` are run folders, folders of them, or CSV files in the format "runs", which give the
-    figures that need no run folder. Other files in the figures' folder are left as they are.
+    runs: run folders, folders of them, or CSV files in the format "runs", which give the figures
+        that need no run folder.
+    out: the page. Each figure goes into `<stem>-figures` beside it, as PNG and PDF. Other files
+        in that folder are left as they are.
+    Returns the page's path.
+
+    >>> l2d.report(run, out="report.html").name
+    'report.html'
     """
     page = Path(out)
     if page.suffix.lower() != ".html" or page.is_dir():
@@ -61,7 +67,7 @@ def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
 
 
 def charts_of(study: Study) -> list[Chart]:
-    """Every chart that the runs have the figures for. Adds to the study's warnings."""
+    """Every chart that the runs have the metrics for. Adds to the study's warnings."""
     charts = [*frontier_charts(study.summaries), *staffing_charts(study.summaries)]
     charts += trend_charts(study.records, study.warnings)
     if with_models := list(filter(has_model, study.records)):
@@ -76,7 +82,7 @@ def charts_of(study: Study) -> list[Chart]:
 
 
 def _replayed(charts: list[Chart], study: Study) -> list[Chart]:
-    """Says that they show the replay, where they would otherwise seem to deny the forecast."""
+    """The charts, marked as the replay's where they would otherwise seem to deny the forecast."""
     if not any(record.differs_from_replay for record in study.records):
         return charts
     return [

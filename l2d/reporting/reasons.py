@@ -1,4 +1,4 @@
-"""Where deferring did not help: why, from a summary's figures, and what would change that."""
+"""Where deferring did not help: why, from a summary's metrics, and what would change that."""
 
 from collections.abc import Iterator
 
@@ -89,11 +89,11 @@ def _for_deferring(test: Json, config: Json) -> Iterator[str]:
     own = model[f"{test['criterion']}_gain"]
     possible, limited = _gain_without_limits(test), False
     if possible - own > _NOTABLE * (model["cost"] if by_cost else 1):
-        places = test["staffing"]["experts"].values() if test["staffing"] else ()
+        staff = test["staffing"]["experts"].values() if test["staffing"] else ()
         rule, effect = specs.parse(config["rule"]).name, _effect(possible, test)
         if not test["staffing"] and not is_replay_the_forecast(test):
             effect += " in the replay"
-        limited = any(each["worth"] > 0 for each in places) or rule in ("budget", "capacity")
+        limited = any(each["worth"] > 0 for each in staff) or rule in ("budget", "capacity")
         if limited:
             yield f"more reviews, since with no limit on them deferring {effect}"
         elif rule not in _BY_GAIN and test["skill"]:
@@ -117,7 +117,7 @@ def _for_deferring(test: Json, config: Json) -> Iterator[str]:
 
 
 def _gain_without_limits(test: Json) -> float:
-    """Over the model alone, if every case that is expected to gain were deferred."""
+    """The gain over the model alone, if every case that is expected to gain were deferred."""
     if curve := test["staffing"] and test["staffing"]["curve"]:
         return curve[0]["cost"] - min(curve, key=lambda point: point["expected"])["cost"]
     alone, most = test["budget_curve"][0], test["budget_curve"][-1]
@@ -127,7 +127,7 @@ def _gain_without_limits(test: Json) -> float:
 
 
 def _more_cases(test: Json, baseline: str) -> Iterator[str]:
-    """An interval narrows with the root of the number of cases, and as the log's gaps close."""
+    """What would narrow the interval: more test cases, or fewer missing answers and truths."""
     if is_rough(test):
         yield "more random reviews and more audits, from predict --explore and --audit"
         return
@@ -143,7 +143,7 @@ def _more_cases(test: Json, baseline: str) -> Iterator[str]:
 
 
 def _example(dataset: object) -> str:
-    """The default data set has a setting for just this."""
+    """A hint for the default data set, which has a setting that weakens the model."""
     if not isinstance(dataset, str) or dataset.partition(":")[0] != "digits":
         return ""
     return "" if "rows=1" in dataset else ", as with --dataset digits:1, where the model sees less"
@@ -156,7 +156,7 @@ def _effect(gain: float, test: Json) -> str:
 
 
 def _best_record(test: Json) -> tuple[str, float] | None:
-    """The rival's figure if it takes every case, or else its record on the test cases.
+    """The best expert's name and accuracy: the baseline's if it takes every case, else observed.
 
     If it has too few answers there, the best of those with enough stands in.
     """
@@ -174,7 +174,7 @@ def _best_record(test: Json) -> tuple[str, float] | None:
         return None
     name = max(records, key=records.__getitem__)
     if baseline and baseline["name"] in records:
-        name = baseline["name"]  # The table of rivals calls this one the best.
+        name = baseline["name"]  # The table of baselines calls this one the best.
     elif baseline:
         title = "the expert {}"
     return title.format(name), records[name]

@@ -1,4 +1,4 @@
-"""What money and places buy: accuracy against spend, and cost against the number of reviews."""
+"""What money and capacity buy: accuracy against spend, and cost against the number of reviews."""
 
 from collections.abc import Callable
 
@@ -56,10 +56,10 @@ def _frontier(test: Json) -> list[Line]:
     ]
 
 
-def _accuracy(figures: Json) -> Point:
-    ends = figures["accuracy_interval"]
+def _accuracy(metrics: Json) -> Point:
+    ends = metrics["accuracy_interval"]
     interval = ends and (100 * ends[0], 100 * ends[1])
-    return Point(Mean(figures["spend"]), Mean(100 * figures["accuracy"], interval))
+    return Point(Mean(metrics["spend"]), Mean(100 * metrics["accuracy"], interval))
 
 
 def _staffing(test: Json) -> list[Line]:

@@ -25,7 +25,7 @@ _WITHOUT_A_MODEL = ("forecast_accuracy", "system_accuracy")
 
 @dataclass(frozen=True)
 class Study:
-    """`records` has every run under every rule, and `folders` each run folder under its own."""
+    """The runs of a report: `records` under every stored rule, and `folders` under their own."""
 
     records: list[Record]
     folders: list[Record]
@@ -61,12 +61,12 @@ def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
 
 
 def has_model(record: Record) -> bool:
-    """A run that learned from outcomes alone has none of its own."""
+    """Whether a run has a classifier. One that learned from outcomes alone has none."""
     return record.run is None or record.run.header.task.has_model
 
 
 def _has_history(record: Record, warnings: list[str]) -> bool:
-    """A file's content is checked when it is first read, and the table does not read this one."""
+    """Whether a run's history can be read. The table does not read it, so would miss damage."""
     try:
         return record.run is None or bool(record.run.history)
     except (InputError, OSError) as error:

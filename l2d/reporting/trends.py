@@ -1,4 +1,4 @@
-"""Test figures against α and k, as in figures 2 to 6 of the thesis, and against the team's size."""
+"""Test metrics against α and k, as in figures 2 to 6 of the thesis, and against the team's size."""
 
 import math
 import re
@@ -124,7 +124,7 @@ def _k_lines(
 
 
 def _by_team(records: Sequence[Record], metric: str) -> Chart:
-    """A setting with two unlike teams of one size has no one line to draw, and is left out."""
+    """A metric against the number of experts, for settings with one team of each size."""
     runs, panels = Arrangement(without_idle_rules(records, metric)), []
     for title, groups in runs.panels(without="team", by_rule=True).items():
         families = split(groups, runs.method)

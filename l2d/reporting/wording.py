@@ -1,4 +1,4 @@
-"""A summary's figures as text, the same in the terminal and in the report."""
+"""A summary's metrics as sentences and as rows of text."""
 
 from collections.abc import Callable
 from typing import Any
@@ -49,9 +49,9 @@ def headline(test: Json) -> str:
 
 
 def is_rough(test: Json) -> bool:
-    """Whether gaps in the log, and not its size, leave the forecast's interval wide.
+    """Whether missing answers and truths, and not the log's size, leave the interval wide.
 
-    With no gaps, n cases give an interval that is at most 2 / √n wide.
+    With none missing, n cases give an interval that is at most 2 / √n wide.
     """
     low, high = test["forecast"]["accuracy_interval"] or (0, 0)
     wide = max(_WIDE, 3 / test["forecast"]["cases"] ** 0.5)
@@ -117,18 +117,18 @@ def parity_sentence(test: Json) -> str:
 
 
 def staffing_rows(test: Json) -> Rows:
-    """A header, and what one more place is worth for each expert, or nothing if none is limited."""
-    places = test["staffing"]["experts"]
+    """A header, and the shadow price of each expert's capacity, or nothing if none has one."""
+    experts = test["staffing"]["experts"]
     rows = [
         [name, f"{each['capacity']:,}", f"{each['used']:,}", cost(each["worth"])]
-        for name, each in sorted(places.items(), key=lambda item: -item[1]["worth"])
+        for name, each in sorted(experts.items(), key=lambda item: -item[1]["worth"])
         if each["capacity"] is not None
     ]
     return [["Expert", "Places", "Filled", "One more saves"], *rows[:_MOST_EXPERTS]] if rows else []
 
 
 def staffing_sentence(test: Json) -> str:
-    """What the figures of `staffing_rows` mean, or why there are none."""
+    """What the shadow prices of `staffing_rows` mean, or why there are none."""
     if not staffing_rows(test):
         return "No expert has a capacity, so one more place would save nothing."
     unit = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
@@ -159,12 +159,12 @@ def budget_rows(test: Json) -> Rows:
 
 
 def baseline_rows(test: Json) -> Rows:
-    """A header, and a row for the system and for each rival, all on the same cases."""
+    """A header, and a row for the system and for each baseline, all on the same cases."""
     forecast, criterion = test["forecast"], test["criterion"]
     by_cost, by_spend = criterion == "cost", bool(test["frontier"])
     scale, digits = (1, 4) if by_cost else (100, 1)
 
-    def figures(of: Json) -> list[str]:
+    def cells(of: Json) -> list[str]:
         return [cost(of["cost"])] * by_cost + [
             percent(of["accuracy"]),
             money(of["spend"]) if by_spend else percent(of["deferred"]),
@@ -172,7 +172,7 @@ def baseline_rows(test: Json) -> Rows:
 
     header = ["", *["Cost"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
     rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
-    rows.append(["System", *figures(forecast), "", ""])
+    rows.append(["System", *cells(forecast), "", ""])
     for key, title in _BASELINES.items():
         baseline = forecast["baselines"].get(key)
         if baseline is not None and _worth_showing(key, test):
@@ -182,7 +182,7 @@ def baseline_rows(test: Json) -> Rows:
             takes_only_some = key in ("people", "best_expert") and baseline["deferred"] < 0.995
             if takes_only_some and test["classes"]:
                 name = f"{name.removesuffix(' alone')}, then the model"
-            rows.append([name, *figures(baseline), gain, " to ".join(ends) or "n/a"])
+            rows.append([name, *cells(baseline), gain, " to ".join(ends) or "n/a"])
     return rows
 
 
@@ -203,13 +203,18 @@ def class_rows(test: Json) -> Rows:
 
 
 def speciality_rows(test: Json) -> Rows:
-    """A header and a row for each place where an expert is strong or weak, or nothing."""
+    """A header and a row for each segment where an expert is strong or weak, or nothing."""
     experts, loads = (test["behaviour"] or {}).get("experts", {}), test["forecast"]["loads"]
     rows = [
-        [name, f"{kind} on {place['where']}", percent(place["accuracy"]), f"{place['answers']:,}"]
+        [
+            name,
+            f"{kind} on {segment['where']}",
+            percent(segment["accuracy"]),
+            f"{segment['answers']:,}",
+        ]
         for name in sorted(experts, key=lambda name: -loads[name])
         for kind in ("strong", "weak")
-        for place in experts[name][kind]
+        for segment in experts[name][kind]
     ]
     return [["Expert", "Is", "Right", "Answers"], *rows[: 2 * _MOST_EXPERTS]] if rows else []
 
@@ -235,7 +240,7 @@ def group_rows(test: Json, title: str, groups: Json | None) -> Rows:
 
 
 def fit_sentences(test: Json) -> list[str]:
-    """What was fitted, where that was chosen and not given."""
+    """Sentences on the learner and the annotator model, where cross-validation chose them."""
     sentences, annotators = list(filter(None, [test["learner"]])), test["behaviour"]
     if annotators and annotators["half_life"]:
         sentences.append(
@@ -250,18 +255,18 @@ def fit_sentences(test: Json) -> list[str]:
 
 
 def is_replay_the_forecast(test: Json) -> bool:
-    """As it is where everyone answered every case, and every truth is known."""
+    """Whether replay and forecast agree, as they do where every answer and truth is known."""
     forecast = test["forecast"]
     same = abs(forecast["cost"] - test["system_cost"]) < 1e-9
     return same and abs(forecast["deferred"] + test["coverage"] - 1) < 1e-9
 
 
 def replay_sentence(test: Json) -> str:
-    figure = f"{percent(test['system_accuracy'])} right"
+    result = f"{percent(test['system_accuracy'])} right"
     if test["criterion"] == "cost":
-        figure = f"a cost of {cost(test['system_cost'])}"
+        result = f"a cost of {cost(test['system_cost'])}"
     return (
-        f"Replay, in which a case can go only to those who answered it in the log: {figure}, "
+        f"Replay, in which a case can go only to those who answered it in the log: {result}, "
         f"with {percent(1 - test['coverage'])} deferred. New cases have no such limit, and the "
         "forecast is for those."
     )

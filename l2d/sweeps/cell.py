@@ -20,7 +20,7 @@ _FIRST_STAGES = ".first-stages"  # Hidden, so that a comparison shows the cells 
 
 
 def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Result:
-    """Never raises for a cell's fault. Without `wait`, a cell held by another process is "busy"."""
+    """Run a cell, with a fault as its result. Without `wait`, one held elsewhere is "busy"."""
     warnings = BufferingHandler(sys.maxsize)  # The sweep shows them, once each.
     warnings.setLevel(logging.WARNING)
     log.addHandler(warnings)

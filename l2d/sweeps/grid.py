@@ -51,9 +51,9 @@ def result(cell: Cell, state: str, run: str | None = None, error: str | None = N
 
 
 def read_grid(path: StrPath) -> Grid:
-    """Top-level settings hold for all cells. `grid` maps settings to the values that they take.
+    """Read a sweep file. Top-level settings hold for all cells, and `grid` lists those that vary.
 
-    It may also be a list of such mappings, whose cells are put together. `first_stage` describes
+    It may also be a list of such grids, whose cells are put together. `first_stage` describes
     a classifier for the cells that say `frozen: first_stage`, or for all if none speaks of that.
     """
     content = read_yaml(path)
@@ -88,7 +88,7 @@ def read_grid(path: StrPath) -> Grid:
 
 
 def _first_stage(cell: Cell, given: dict[str, Any]) -> dict[str, Any]:
-    """It takes the cell's data and seed, and the experts only if all cells have the same."""
+    """A first stage's settings: the cell's data and seed, and the experts if all share them."""
 
     def some(settings: dict[str, Any], *names: str) -> dict[str, Any]:
         named = {setting_name(name): value for name, value in settings.items()}

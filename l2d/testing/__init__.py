@@ -10,7 +10,7 @@ from l2d.core.errors import InputError
 from l2d.core.parts import factory, registry
 from l2d.core.parts.task import Task
 from l2d.testing import callbacks, losses, metrics, parts
-from l2d.testing.trials import as_fault, require
+from l2d.testing.trials import require
 
 __all__ = ["check_part"]
 
@@ -32,12 +32,19 @@ _CHECKS = {
 
 
 def check_part(kind: str, spec: Any, *, task: Task | None = None) -> None:
-    """Raise AssertionError, with what is wrong, unless a part keeps the contract of its kind.
+    """Check that a part keeps the contract of its kind.
 
     It tries one and three experts, six and ten classes, vectors and images, and a given classifier,
-    wherever the part's `validate` allows. A part that takes none of those needs a `task` of its
-    own. A callback is told of three tiny runs in earnest, so point one that records them at a
-    scratch store.
+    wherever the part's `validate` allows. A callback is told of three tiny runs in earnest, so
+    point one that records them at a scratch store.
+
+    kind: "surrogate", "rule" or another that `l2d list` shows.
+    spec: a spec, a mapping or an instance.
+    task: one to try in place of those, for a part that takes none of them.
+    Returns nothing. A fault raises AssertionError, which says what is wrong.
+
+    >>> from l2d.testing import check_part
+    >>> check_part("surrogate", "lova:alpha=1")
     """
     kind = registry.valid_kind(kind)
     part = factory.create(kind, spec)

@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 class Distributions:
     """M conditional distributions. Experts are independent given the label.
 
-    `eta` is M×K. `accuracy` is M×J×K: the chance that expert j is right when the label is k.
+    `eta` is M×K. `accuracy` is M×J×K: the probability that expert j is right when the label is k.
     `price` is that of asking any expert.
     """
 
@@ -33,7 +33,7 @@ class Distributions:
 
     @property
     def q(self) -> np.ndarray:
-        """M×J: the chance that each expert is right."""
+        """M×J: the probability that each expert is right."""
         return np.einsum("mjk,mk->mj", self.accuracy, self.eta)
 
     @property

@@ -11,7 +11,7 @@ from l2d.theory.distributions import Distributions
 from l2d.theory.risk import Risk
 
 # A goal (decision, choices) asks that none of the first `choices` decision values exceed that of
-# `decision`. With one choice there is no rival, so this goal leaves the scores free.
+# `decision`. With one choice there is no competitor, so this goal leaves the scores free.
 Goal = tuple[int, int]
 FREE: Goal = (0, 1)
 
@@ -168,12 +168,12 @@ def _penalised(
 
 
 def _shortfall(values: Tensor, goals: np.ndarray, lead: float) -> Tensor:
-    """By how much, in all, each goal's decision fails to be `lead` ahead of its rivals."""
+    """By how much, in all, each goal's decision fails to be `lead` ahead of its others."""
     decision, choices = goals[:, :1], goals[:, 1:]
     columns = np.arange(values.shape[1])
-    rivals = torch.from_numpy((columns < choices) & (columns != decision))
+    others = torch.from_numpy((columns < choices) & (columns != decision))
     behind = values - values.gather(1, torch.from_numpy(decision)) + lead
-    return behind.where(rivals, 0).relu().sum(1)
+    return behind.where(others, 0).relu().sum(1)
 
 
 def _require_a_floor(risk: Risk, distributions: Distributions, scores: np.ndarray) -> None:

@@ -65,7 +65,7 @@ class _AnswerTable:
         return dense.scatter_(1, self._who.index_select(0, cases).long(), said)[:, :-1]
 
 
-class _Moves:
+class _Augmentation:
     """How one epoch shifts and mirrors each image, by its place in the epoch's order."""
 
     def __init__(
@@ -86,7 +86,7 @@ class _Moves:
         return y, torch.where(self._mirrored[places], x.flip(1), x)
 
 
-def _moved(images: Tensor, rows: Tensor, y: Tensor, x: Tensor) -> Tensor:
+def _augmented(images: Tensor, rows: Tensor, y: Tensor, x: Tensor) -> Tensor:
     return images[rows[:, None, None], y[:, :, None], x[:, None, :]]
 
 
@@ -103,13 +103,13 @@ class _Held:
         return (self._inputs.index_select(0, rows) for rows in self._rows.split(batch_size))
 
     def for_training(
-        self, order: np.ndarray, sizes: list[int], moves: _Moves | None, seed: int
+        self, order: np.ndarray, sizes: list[int], augmentation: _Augmentation | None, seed: int
     ) -> Iterator[Tensor]:
         batches = self._rows[torch.from_numpy(order).to(self._rows.device)].split(sizes)
-        if moves is None:
+        if augmentation is None:
             return (self._inputs.index_select(0, rows) for rows in batches)
-        ys, xs = (pixels.split(sizes) for pixels in moves.pixel_maps(slice(None)))
-        return (_moved(self._inputs, *each) for each in zip(batches, ys, xs, strict=True))
+        ys, xs = (pixels.split(sizes) for pixels in augmentation.pixel_maps(slice(None)))
+        return (_augmented(self._inputs, *each) for each in zip(batches, ys, xs, strict=True))
 
 
 class _Streamed:
@@ -126,13 +126,13 @@ class _Streamed:
         return streamed(self._inputs, batch_size, self._device)
 
     def for_training(
-        self, order: np.ndarray, sizes: list[int], moves: _Moves | None, seed: int
+        self, order: np.ndarray, sizes: list[int], augmentation: _Augmentation | None, seed: int
     ) -> Iterator[Tensor]:
         start = 0
         for batch in streamed(self._inputs[order], sizes, self._device, seed):
-            if moves is not None:
-                maps = moves.pixel_maps(slice(start, start + len(batch)))
-                batch = _moved(batch, torch.arange(len(batch), device=self._device), *maps)
+            if augmentation is not None:
+                maps = augmentation.pixel_maps(slice(start, start + len(batch)))
+                batch = _augmented(batch, torch.arange(len(batch), device=self._device), *maps)
             start += len(batch)
             yield batch
 
@@ -181,15 +181,15 @@ class Batches:
 
     def shuffled(self, batch_size: int, epoch: int) -> Iterator[Batch]:
         """One epoch of training. All its random numbers are settled before the first batch."""
-        config, sizes, moves = self._config, self.sizes(batch_size), None
+        config, sizes, augmentation = self._config, self.sizes(batch_size), None
         if config.redraw_answers:
             self._answers = _AnswerTable(self._problem.training_answers(epoch), self._device)
         order = seeding.generator(config.seed, "order", epoch).permutation(len(self))
         if config.augment != "none":
             size = self._problem.task.input_shape[1:]
-            moves = _Moves(config, epoch, len(self), size, self._device)
+            augmentation = _Augmentation(config, epoch, len(self), size, self._device)
         seed = seeding.torch_seed(config.seed, "transforms", epoch)
-        batches = self._feed.for_training(order, sizes, moves, seed)
+        batches = self._feed.for_training(order, sizes, augmentation, seed)
         for cases, inputs in zip(self._tensor(order).split(sizes), batches, strict=True):
             yield self._batch(cases, inputs)
 

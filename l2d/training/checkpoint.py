@@ -23,7 +23,7 @@ def snapshot(module: torch.nn.Module) -> Tensors:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`best` holds the weights of the epoch with the lowest validation loss so far."""
+    """Training's state after an epoch. `best` has the weights of lowest validation loss so far."""
 
     weights: Tensors
     best: Tensors

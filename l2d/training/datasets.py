@@ -21,9 +21,9 @@ _loaded: dict[object, Loaded] = {}
 
 
 def load_dataset(dataset: Dataset, again: bool, config: Config) -> Loaded:
-    """A data set stays loaded for the next run, unless it is to be loaded `again`.
+    """Load a data set, and keep it for the next run unless it is to be loaded `again`.
 
-    A lazy one never stays, since its files may change.
+    A lazy one is never kept, since its files may change.
     """
     spec = factory.describe(dataset)
     key = (type(dataset), spec, data_folder())

@@ -66,23 +66,23 @@ class Trainer:
         saved = time.monotonic()
         steps = (self.epochs - len(state.history)) * self.steps_per_epoch
         with progress.meter("Training", steps) as meter:
-            forecast = _Forecast(steps, meter, at_most=self.config.patience is not None)
+            estimate = _TimeEstimate(steps, meter, at_most=self.config.patience is not None)
             while not self._finished(state.history):
                 epoch, start = len(state.history), time.monotonic()
-                figures = {"epoch": epoch + 1, "train_loss": self.epoch(epoch, forecast).item()}
-                figures |= self.validate() | {"seconds": time.monotonic() - start}
-                if not math.isfinite(figures["train_loss"] + figures["validation_loss"]):
+                metrics = {"epoch": epoch + 1, "train_loss": self.epoch(epoch, estimate).item()}
+                metrics |= self.validate() | {"seconds": time.monotonic() - start}
+                if not math.isfinite(metrics["train_loss"] + metrics["validation_loss"]):
                     state.save(checkpoint_path)
                     raise _diverged(epoch, checkpoint_path, self.config)
-                history, weights = [*state.history, figures], snapshot(self.network)
-                best = weights if best_epoch(history) is figures else state.best
+                history, weights = [*state.history, metrics], snapshot(self.network)
+                best = weights if best_epoch(history) is metrics else state.best
                 state = Checkpoint(weights, best, optimizer_tensors(self.optimizer.parts), history)
                 if time.monotonic() - saved >= self.config.checkpoint_seconds:
                     state.save(checkpoint_path)
                     saved = time.monotonic()
                 if watchers is not None:
-                    watchers.epoch(figures, self.network)
-                meter.show(_STATUS.format(epochs=self.epochs, **figures))
+                    watchers.epoch(metrics, self.network)
+                meter.show(_STATUS.format(epochs=self.epochs, **metrics))
         if checkpoint_path.exists():
             state.save(checkpoint_path)  # A long run is safe now, whatever testing it runs into.
         if self.config.keep == "best":
@@ -120,7 +120,7 @@ class Trainer:
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
-        """The validation loss, and the figures of the `argmax` rule."""
+        """The validation loss, and the metrics of the `argmax` rule."""
         network, task = self.network.eval(), self.network.task
         total = torch.zeros(4, device=self.hardware.device)
         for batch in self.validation.in_order(network.rows_at_once):
@@ -135,8 +135,8 @@ class Trainer:
             final = torch.cat([answers, said], 1).gather(1, choice)
             loss = self._losses(scored, batch, self.validation)[:, None]
             right = torch.cat([final, said], 1) == labels[:, None]
-            figures = torch.cat([loss, right, choice == task.n_experts], 1)
-            total += (figures if weights is None else figures * weights[:, None]).sum(0)
+            metrics = torch.cat([loss, right, choice == task.n_experts], 1)
+            total += (metrics if weights is None else metrics * weights[:, None]).sum(0)
         names = ("loss", "system_accuracy", "classifier_accuracy", "coverage")
         means = (total / len(self.validation)).tolist()
         return {f"validation_{name}": mean for name, mean in zip(names, means, strict=True)}
@@ -183,7 +183,7 @@ _STATUS = (
 
 def best_epoch(history: History) -> dict[str, Any]:
     """The first epoch with the lowest validation loss."""
-    return min(history, key=lambda figures: figures["validation_loss"])
+    return min(history, key=lambda metrics: metrics["validation_loss"])
 
 
 def _compile(backbone: torch.nn.Module, batch_size: int) -> Callable[[Tensor], Tensor]:
@@ -204,7 +204,7 @@ def _diverged(epoch: int, checkpoint_path: Path, config: Config) -> InputError:
     )
 
 
-class _Forecast:
+class _TimeEstimate:
     """Counts steps, and says once how long a long run will take."""
 
     def __init__(self, steps: int, meter: progress.Meter, at_most: bool) -> None:

@@ -29,7 +29,7 @@ _LARGE_BATCH = 150_000
 
 
 class NetworkFitter:
-    """Where the problem has a given classifier, the network learns only the experts' scores."""
+    """Trains a backbone with a surrogate. Beside a given classifier, only the experts' scores."""
 
     def __init__(self, plan: Plan, problem: Problem) -> None:
         assert plan.surrogate is not None and plan.backbone is not None
@@ -71,7 +71,7 @@ class NetworkFitter:
         return len(shape) == 1 and work < _SMALL_STEP and cases * shape[0] < _LARGE_BATCH
 
     def trainer(self, **hardware: Any) -> Trainer:
-        """`hardware` changes what was chosen for the run."""
+        """The training loop of this run. `hardware` changes what was chosen for it."""
         return Trainer(
             self._network, self.problem, self._config, replace(self._machine, **hardware)
         )
@@ -83,7 +83,7 @@ class NetworkFitter:
         return Fit(NetworkModel(self._network), history, kept, self.problem.splits["train"])
 
     def refit(self, problem: Problem, fit: Fit) -> Fit:
-        """For as many epochs as were best. No case is left to stop by."""
+        """Train again on all cases, for as many epochs as were best. None is left to stop by."""
         fixed = {"epochs": fit.kept["epoch"], "keep": "last", "patience": None}
         plan = replace(self._plan, config=self._config.model_copy(update=fixed))
         with tempfile.TemporaryDirectory() as scratch:

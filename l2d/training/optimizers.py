@@ -19,7 +19,7 @@ _KINDS = {
 
 
 class Optimizer:
-    """`parts` is one optimiser, or two for Muon, which leaves all but matrices to AdamW."""
+    """A run's optimiser, in `parts`: one, or for Muon two, as AdamW takes all but matrices."""
 
     def __init__(self, network: nn.Module, config: Config, device: torch.device) -> None:
         spec = specs.parse(config.optimizer)
@@ -42,7 +42,7 @@ class Optimizer:
             part.param_groups[0]["lr"] = lr
 
     def step(self, loss_of_batch: Callable[[], Tensor]) -> Tensor:
-        """The loss before the step. L-BFGS computes it several times, and all others once."""
+        """Take a step and return the loss before it. L-BFGS computes that several times."""
 
         def with_gradients() -> Tensor:
             loss = loss_of_batch()
@@ -70,7 +70,7 @@ def _made(
     config: Config,
     device: torch.device,
 ) -> torch.optim.Optimizer:
-    """The run's settings go to an optimiser that takes them, and its `own` beat those."""
+    """One torch optimiser, with those of the run's settings that it takes. `own` beats them."""
     accepted = dict(inspect.signature(kind).parameters)
     del accepted["params"], accepted["lr"]
     if "lr" in own:

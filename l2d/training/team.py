@@ -22,7 +22,7 @@ def ask(
     seed: int,
     epoch: int = 0,
 ) -> Answers:
-    """The feedback's answers, and then those of `experts`, each with a random stream of its own."""
+    """The recorded answers beside those of `experts`, each drawn from its own random stream."""
     answers, known = feedback.answers, int((feedback.labels >= 0).sum())
     # An expert is told the labels. The cases that have one come first.
     inputs, labels = inputs[:known], feedback.labels[:known]

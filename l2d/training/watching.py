@@ -12,13 +12,13 @@ from l2d.core.progress import log
 
 
 class Watchers:
-    """Each callback gets its own copy of the figures."""
+    """A run's callbacks. Each gets its own copy of the config and the metrics."""
 
     def __init__(self, callbacks: Sequence[Callback]) -> None:
         self._waiting, self._started = list(callbacks), list[Callback]()
 
     def start(self, run: Path, config: Mapping[str, Any]) -> None:
-        """A failure here comes before any training, so it stops the run."""
+        """Tell each that the run starts. A failure here comes before training, so stops the run."""
         for callback in self._waiting:
             try:
                 callback.on_start(run, copy.deepcopy(config))
@@ -28,8 +28,8 @@ class Watchers:
                 ) from error
             self._started.append(callback)
 
-    def epoch(self, figures: Mapping[str, Any], network: Any) -> None:
-        self._tell("on_epoch", figures, network)
+    def epoch(self, metrics: Mapping[str, Any], network: Any) -> None:
+        self._tell("on_epoch", metrics, network)
 
     def finish(self, metrics: Mapping[str, Any]) -> None:
         self._tell("on_finish", metrics)

@@ -7,13 +7,13 @@ from typing import Any
 
 import l2d
 
-from .figures import final_metrics, tracker
+from .trackers import final_metrics, tracker
 
 _LONGEST_VALUE = 6000
 
 
 class MLflow(l2d.Callback):
-    """The settings, each epoch's figures and the test's. A resumed run is a new run of one name.
+    """The settings, each epoch's metrics and the test's. A resumed run is a new run of one name.
 
     experiment: made if there is none of this name.
     uri: the tracking server or store. By default MLflow's own, or MLFLOW_TRACKING_URI.
@@ -51,6 +51,6 @@ class MLflow(l2d.Callback):
     def on_stop(self) -> None:
         self._client.set_terminated(self._id, "KILLED")
 
-    def _log(self, figures: Mapping[str, float], epoch: int) -> None:
-        for name, value in figures.items():
+    def _log(self, metrics: Mapping[str, float], epoch: int) -> None:
+        for name, value in metrics.items():
             self._client.log_metric(self._id, re.sub(r"[^\w./-]", "_", name), value, step=epoch)

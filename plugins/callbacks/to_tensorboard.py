@@ -6,11 +6,11 @@ from typing import Any
 
 import l2d
 
-from .figures import final_metrics, tracker
+from .trackers import final_metrics, tracker
 
 
 class TensorBoard(l2d.Callback):
-    """Each epoch's figures, the test's, and the settings. View with: tensorboard --logdir FOLDER.
+    """Each epoch's metrics, the test's, and the settings. View with: tensorboard --logdir FOLDER.
 
     folder: holds a folder for each run, named as the run is.
     """
@@ -38,7 +38,7 @@ class TensorBoard(l2d.Callback):
     def on_stop(self) -> None:
         self._writer.close()
 
-    def _write(self, figures: Mapping[str, float]) -> None:
-        for name, value in figures.items():
+    def _write(self, metrics: Mapping[str, float]) -> None:
+        for name, value in metrics.items():
             self._writer.add_scalar(name, value, self._epoch)
         self._writer.flush()

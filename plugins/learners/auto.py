@@ -15,7 +15,7 @@ _MOST_TREE_WORK, _MOST_SEARCHED = 10_000_000, 40_000
 
 
 class Auto(l2d.Learner):
-    """Cross-validates `linear`, `trees` and `kernel`, and blends those that earn a weight.
+    """Cross-validates `linear`, `trees` and `kernel`, and stacks those that earn a weight.
 
     The kernel is left out above 30,000 cases, and where over 1,000 inputs outnumber the cases.
     Trees are left out where inputs × classes exceed the number of cases, or else 250 at 40,000

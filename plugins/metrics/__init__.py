@@ -1,1 +1,1 @@
-"""Figures that a test can add."""
+"""Metrics that a test can add."""

@@ -1,4 +1,4 @@
-"""Selective prediction's usual figure."""
+"""Selective prediction's usual metric."""
 
 import numpy as np
 

@@ -12,10 +12,10 @@ class Conformal(l2d.DeferralRule):
 
     Verma, Barrejón & Nalisnick (2023). Experts join in order of q while their sum of q stays within
     a threshold, and the first always does. The threshold comes from the deferred calibration cases,
-    so that the set holds every expert who is right with the chance 1 − `alpha` or more. That is a
+    so that the set holds every expert who is right with probability 1 − `alpha` or more. That is a
     mean over deferred cases and calibration sets, and no promise that the vote is right.
 
-    alpha: the chance that the set leaves out an expert who is right.
+    alpha: the probability that the set leaves out an expert who is right.
     """
 
     needs_probs = True

@@ -14,7 +14,7 @@ class PiCCE(l2d.Surrogate):
 
     Liu, Cao, Feng, An & Ong (2026). p is the softmax over all scores, and the second term goes if
     nobody is right. So a team weighs on the classifier no more than one expert does. A score
-    stands for the chance that its expert is the first who is right, which is not q.
+    stands for the probability that its expert is the first who is right, which is not q.
 
     base: softmax, or ova for logistic one-vs-all with the same two targets.
     """

@@ -7,10 +7,16 @@ from l2d.core.parts.task import Task
 
 
 class Backbone(Part):
-    """Builds the network. It draws its initial weights from torch's global generator.
+    """The base of parts that build a network, with initial weights from torch's global generator.
 
     takes_pixels: the network gets images with values from 0 to 1, in place of standardised ones,
         and normalises them itself, as pretrained weights need.
+
+    >>> import torch
+    >>> class OneLayer(l2d.Backbone):
+    ...     def build(self, task):
+    ...         layer = torch.nn.Linear(int(np.prod(task.input_shape)), task.n_scores)
+    ...         return torch.nn.Sequential(torch.nn.Flatten(), layer)
     """
 
     kind = "backbone"

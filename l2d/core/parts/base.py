@@ -8,7 +8,7 @@ _ARGUMENTS = "_arguments"
 
 
 class Part:
-    """A constructor takes only the user's parameters and raises ValueError for a bad one."""
+    """A plugin's class. It takes only the user's parameters, and raises ValueError for bad ones."""
 
     kind: ClassVar[str]
 

@@ -14,7 +14,15 @@ Function = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class BinaryLoss:
-    """A margin loss φ(v). A proper one also maps scores to probabilities, and back by `link`."""
+    """A binary margin loss φ(v), of the kind that multiclass surrogates are built from.
+
+    loss: φ, on a tensor of margins.
+    inverse_link, link: for a proper loss, the maps from scores to probabilities, and back.
+
+    >>> import torch
+    >>> l2d.BinaryLoss.of("hinge")(torch.tensor([-1.0, 2.0]))
+    tensor([2., 0.])
+    """
 
     loss: Function
     inverse_link: Function | None = None

@@ -8,7 +8,12 @@ from l2d.core.parts.base import Part
 
 
 class Callback(Part):
-    """Watches a run, and changes nothing of it. Every method is optional."""
+    """The base of parts that watch a run and change nothing of it. Every method is optional.
+
+    >>> class Printer(l2d.Callback):
+    ...     def on_epoch(self, figures, network):
+    ...         print(figures["epoch"], figures["validation_loss"])
+    """
 
     kind = "callback"
 
@@ -16,7 +21,7 @@ class Callback(Part):
         """Before training, and again when a stopped run goes on. `run` is its folder."""
 
     def on_epoch(self, figures: Mapping[str, float], network: Any) -> None:
-        """After each epoch, with its row of the history and the module that is being trained.
+        """After each epoch, with its metrics and the module that is being trained.
 
         A learner that has no epochs reports one, and None for the module.
         """

@@ -14,19 +14,23 @@ from l2d.core.parts.lazy import LazyInputs, as_lazy, is_lazy
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Data:
-    """N labelled cases.
+    """The N labelled cases that a `Dataset` loads.
 
     inputs: N×D features, or N×C×H×W images, best as uint8. Training standardises them.
         What does not fit in memory is a torch `Dataset`, or `LazyInputs` with transforms.
-    labels: N positions in `classes`.
+    labels, classes: N positions, and the names of the classes that they point to.
     description: one line that tells the user what was loaded.
     experts: those whose answers come with the data.
     splits: the positions of cases that the source fixes as "train", "validation", "calibration"
         or "test". Any split that it leaves out is drawn from the training cases.
     ids: N names. Cases with one id stay in one split.
-    groups: columns of N values each, for figures per group.
+    groups: columns of N values each, for metrics by group.
     weights: how many cases of the population each case stands for.
     times: N datetime64 values. The latest cases become the test set.
+
+    >>> data = l2d.Data(inputs=np.eye(3), labels=np.array([0, 1, 1]), classes=["fine", "fraud"])
+    >>> data.classes[data.labels[2]]
+    'fraud'
     """
 
     inputs: Any
@@ -46,7 +50,15 @@ class Data:
 
 
 class Dataset(Part):
-    """Loads cases. `defaults` holds settings that suit them; presets and flags override those."""
+    """The base of parts that load labelled cases.
+
+    defaults: settings that suit the cases. Presets and flags override them.
+
+    >>> class Signs(l2d.Dataset):
+    ...     def load(self):
+    ...         x = np.linspace(-1, 1, 200)[:, None]
+    ...         return l2d.Data(inputs=x, labels=(x[:, 0] > 0).astype(int), classes=["-", "+"])
+    """
 
     kind = "dataset"
     defaults: ClassVar[Mapping[str, Any]] = {}

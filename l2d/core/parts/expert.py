@@ -8,7 +8,14 @@ from l2d.core.parts.task import Task
 
 
 class Expert(Part):
-    """A source of answers. `name` stands in every table; it defaults to the registered name."""
+    """The base of parts that answer a data set's cases, in place of a person or another model.
+
+    name: what tables call the expert. It defaults to the registered name.
+
+    >>> class Oracle(l2d.Expert):
+    ...     def answer(self, inputs, labels, task, rng):
+    ...         return labels
+    """
 
     kind = "expert"
     name: str | None = None
@@ -21,7 +28,15 @@ class Expert(Part):
 
 
 class RecordedExpert(Expert):
-    """Someone who gave `answers` to the cases at the positions `cases`, and to no others."""
+    """An expert whose answers to some of a data set's cases were recorded.
+
+    name: what tables call the expert.
+    cases, answers: the positions of the cases that they answered, and the class they gave each.
+
+    >>> ann = l2d.RecordedExpert("ann", cases=[0, 2], answers=[1, 0])
+    >>> ann.answer(np.eye(3), np.array([1, 1, 0]), l2d.Task(classes="ab"), np.random.default_rng(0))
+    array([ 1, -1,  0])
+    """
 
     def __init__(self, name: str, cases: ArrayLike, answers: ArrayLike) -> None:
         self.name = name
@@ -37,7 +52,15 @@ class RecordedExpert(Expert):
 
 
 class CrowdExpert(Expert):
-    """One vote per case, drawn from N×K recorded vote counts."""
+    """An expert who answers each case with one vote, drawn from a crowd's recorded votes.
+
+    name: what tables call the expert.
+    votes: N×K counts. A case with no vote gets no answer.
+
+    >>> crowd = l2d.CrowdExpert("crowd", votes=[[0, 5], [0, 0]])
+    >>> crowd.answer(np.eye(2), np.array([1, 0]), l2d.Task(classes="ab"), np.random.default_rng(0))
+    array([ 1, -1])
+    """
 
     def __init__(self, name: str, votes: ArrayLike) -> None:
         self.name = name

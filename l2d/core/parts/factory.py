@@ -25,7 +25,16 @@ _FILE_MODULE = "_l2d_file_"
 
 
 def create(kind: str, spec: Any, **params: Any) -> Any:
-    """Make a part from a spec, a mapping or an instance. `params` override the spec's own."""
+    """Make a part, such as a loss or a rule, from its spec.
+
+    kind: "surrogate", "rule" or another that `l2d list` shows.
+    spec: text such as "lova:alpha=1" or "my_loss.py:Mine", a mapping, or an instance.
+    params: parameters that override the spec's own.
+    Returns the part. An instance is returned as it is, unless there are `params`.
+
+    >>> l2d.create("rule", "budget:0.2", price=0.05).price
+    0.05
+    """
     kind = registry.valid_kind(kind)
     if isinstance(spec, Part):
         if spec.kind != kind:

@@ -41,6 +41,10 @@ class LazyInputs:
 
     It stands in for an array: `inputs[rows]` and `reshape(N, ...)` are lazy too, `batches()` and
     `inputs[:, 0]` read a batch at a time, and `np.asarray(inputs)` reads all.
+
+    >>> inputs = l2d.LazyInputs([np.full(2, i) for i in range(100)], transform=np.sqrt)
+    >>> inputs.shape, inputs[9].tolist()
+    ((100, 2), [3.0, 3.0])
     """
 
     def __init__(

@@ -8,9 +8,14 @@ from l2d.core.parts.task import Task
 
 
 class Learner(Part):
-    """Proposes classifiers. The framework cross-validates, blends, calibrates and stores them.
+    """The base of parts that propose classifiers, to be cross-validated, stacked and calibrated.
 
     trains_network: the learner is a backbone with a surrogate, and proposes nothing.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> class Tree(l2d.Learner):
+    ...     def candidates(self, task, cases):
+    ...         return {"tree": [DecisionTreeClassifier(max_depth=depth) for depth in (2, 4, 8)]}
     """
 
     kind = "learner"

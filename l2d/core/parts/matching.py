@@ -18,19 +18,19 @@ def best_assignment(gains: np.ndarray, capacities: np.ndarray, limit: int | None
         expert[np.argsort(-best, kind="stable")[limit:]] = -1
     if n == 1 or (np.bincount(expert[expert >= 0], minlength=j) <= capacities).all():
         return expert
-    seats = np.minimum(capacities, n).astype(np.int64)
-    total = int(min(seats.sum(), n if limit is None else limit))
+    limits = np.minimum(capacities, n).astype(np.int64)
+    total = int(min(limits.sum(), n if limit is None else limit))
     # An expert's optimal cases are among their `total` best: one of those is always free.
     floor = [max(0, np.partition(column, n - total)[n - total]) for column in gains.T]
     wanted = gains >= np.asarray(floor, gains.dtype)
     cases = np.flatnonzero(wanted.any(1))
     expert = np.full(n, -1)
-    expert[cases] = _min_cost_flow(gains[cases], wanted[cases], seats, min(total, len(cases)))
+    expert[cases] = _min_cost_flow(gains[cases], wanted[cases], limits, min(total, len(cases)))
     return expert
 
 
 def _min_cost_flow(
-    gains: np.ndarray, wanted: np.ndarray, seats: np.ndarray, total: int
+    gains: np.ndarray, wanted: np.ndarray, limits: np.ndarray, total: int
 ) -> np.ndarray:
     """Send `total` units from a source through experts and cases, or straight, to a sink."""
     from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
@@ -38,17 +38,17 @@ def _min_cost_flow(
     n, j = gains.shape
     source, sink = n + j, n + j + 1
     case, expert = (index.astype(np.int32) for index in np.nonzero(wanted))
-    worth = gains[wanted].astype(np.float64)
-    worth = worth / (worth.max(initial=0) or 1) * _RESOLUTION
+    values = gains[wanted].astype(np.float64)
+    values = values / (values.max(initial=0) or 1) * _RESOLUTION
     flow = SimpleMinCostFlow()
 
     def connect(*arcs: np.ndarray | int) -> np.ndarray:
         return flow.add_arcs_with_capacity_and_unit_cost(*np.broadcast_arrays(*arcs))
 
-    # The extra 1 makes a gain of 0 worth deferring, as it is where no limit binds.
-    pairs = connect(n + expert, case, 1, -1 - worth.astype(np.int64))
-    del worth
-    connect(source, n + np.arange(j), seats, 0)
+    # The extra 1 makes a gain of 0 values deferring, as it is where no limit binds.
+    pairs = connect(n + expert, case, 1, -1 - values.astype(np.int64))
+    del values
+    connect(source, n + np.arange(j), limits, 0)
     connect(np.arange(n), sink, 1, 0)
     flow.add_arc_with_capacity_and_unit_cost(source, sink, total, 0)
     flow.set_node_supply(source, total)

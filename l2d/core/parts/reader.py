@@ -21,7 +21,7 @@ Transform = Callable[[Any], Any]
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """Wherever a method takes a `seed`, None reads for evaluation, and a number for training."""
+    """Reads items as arrays. A `seed` of None reads for evaluation, and a number for training."""
 
     items: "Items"
     transform: Transform | None

@@ -26,7 +26,14 @@ class Entry:
 
 
 class Registry:
-    """What a plugin's `l2d_register` hook is handed."""
+    """The list that a plugin adds its parts to, in a hook marked with `l2d.hookimpl`.
+
+    plugin, entries: the plugin's name and the list to add to, both given by the framework.
+
+    >>> @l2d.hookimpl
+    ... def l2d_register(registry: l2d.Registry) -> None:
+    ...     registry.add("surrogate", "mine", "my_package.loss:Mine", summary="My own loss.")
+    """
 
     def __init__(self, plugin: str, entries: list[Entry] | None = None) -> None:
         self._plugin = plugin
@@ -77,7 +84,14 @@ def _installed() -> tuple[Entry, ...]:
 
 
 def list_parts(kind: str | None = None) -> list[Entry]:
-    """The registered parts, of one kind or of all."""
+    """List the parts that installed plugins register, without importing them.
+
+    kind: "surrogate", "rule" or another that `l2d list` shows. By default, all.
+    Returns an entry for each, with its `kind`, `name`, `target`, `summary` and `plugin`.
+
+    >>> "lova" in [entry.name for entry in l2d.list_parts("surrogate")]
+    True
+    """
     kinds = KINDS if kind is None else (valid_kind(kind),)
     return [entry for each in kinds for entry in _installed() if entry.kind == each]
 

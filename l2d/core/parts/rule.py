@@ -11,8 +11,15 @@ from l2d.core.parts.queue import Decisions, Queue
 
 @dataclass(frozen=True)
 class Promise:
-    """At most the share `error` of the kept cases is wrong, among those whose confidence reaches
-    `threshold` and, if `label` is set, that the model gives that class."""
+    """A bound on the model's error rate on the cases that a fitted rule lets it keep.
+
+    error: the largest share of those cases that is wrong.
+    threshold: the bound is for the kept cases whose confidence reaches this.
+    label: if set, it is only for those that the model gives this class.
+
+    >>> l2d.Promise(error=0.05, threshold=0.9)
+    Promise(error=0.05, threshold=0.9, label=None)
+    """
 
     error: float
     threshold: float
@@ -20,7 +27,9 @@ class Promise:
 
 
 class DeferralRule(Part):
-    """Decides a whole queue. End `decide` with `queue.assign`, which honours the roster.
+    """The base of parts that decide who gets each case of a queue.
+
+    End `decide` with `queue.assign`, which honours the roster.
 
     needs_probs: the rule reads `class_probs`, `expert_probs` or `gains`.
     fit_on: the held-out split that `fit` is called with before any decision.
@@ -31,6 +40,12 @@ class DeferralRule(Part):
     cascades: such a rule asks on by expected gain, so the policy may favour a first expert whose
         confidence will tell it much.
     promise: what a fitted rule promises. The summary holds the test cases against it.
+
+    >>> class Cautious(l2d.DeferralRule):
+    ...     needs_probs = True
+    ...     def decide(self, queue):
+    ...         return l2d.Decisions(queue.assign(queue.gains - 0.1), queue.prediction)
+    >>> test = l2d.evaluate(run, rule=Cautious())["test"]
     """
 
     kind = "rule"
@@ -50,7 +65,7 @@ class DeferralRule(Part):
         raise NotImplementedError(f"{type(self).__name__} must define decide")
 
     def room(self, queue: Queue) -> tuple[np.ndarray, float]:
-        """The places that each expert has left, and the weight that may still be deferred.
+        """The capacity that each expert has left, and the weight that may still be deferred.
 
         A rule with limits of its own states them here, so that exploring keeps to them too.
         """

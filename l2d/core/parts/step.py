@@ -11,12 +11,17 @@ from l2d.core.parts.task import Task
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Step:
-    """One batch of N cases, in training or in validation.
+    """What a loss with `uses_step` is told of a batch of N cases, in training or in validation.
 
     features: N×D, what goes into the last linear layer, with its gradient. Where the backbone has
         no such layer, the scores stand in.
     index: N, each case's position among the `task.n_cases` that were loaded, in every epoch.
-    epoch: from 1 to `epochs`.
+    task: the classes, the experts and their prices.
+    epoch, epochs: the current one, counted from 1, and how many the run has.
+
+    >>> import torch
+    >>> l2d.Step.alone(torch.zeros(4, 3), n_experts=1).task.n_classes
+    2
     """
 
     features: Tensor

@@ -10,13 +10,20 @@ from l2d.core.parts.task import Task
 
 
 class Surrogate(Part, nn.Module):
-    """A loss over K class scores followed by J expert scores. Only `forward` is required.
+    """The base of losses over K class scores and then J expert scores. Only `forward` is required.
 
-    Set a capability to True, on the class or the instance, where the loss has it:
-    `gives_class_probs` and `gives_expert_probs` promise the methods of those names, and
-    `takes_missing_answers` promises that an answer of −1 drops that expert from the case's loss.
-    With `uses_step`, `forward` takes an `l2d.Step` as a fourth argument. With `reads_records`,
-    `rescore` makes the experts' scores from their records, and so scores experts who join later.
+    Set a capability to True, on the class or the instance, where the loss has it.
+
+    gives_class_probs, gives_expert_probs: it defines `class_probs`, or `expert_probs`.
+    takes_missing_answers: an answer of −1 drops that expert from the case's loss.
+    uses_step: `forward` takes an `l2d.Step` as a fourth argument.
+    reads_records: `rescore` scores experts by their past answers, even those who join later.
+
+    >>> class Softmax(l2d.Surrogate):
+    ...     def forward(self, scores, labels, answers):
+    ...         logs, right = scores.log_softmax(1), answers == labels[:, None]
+    ...         experts = (right * logs[:, -answers.shape[1] :]).sum(1)
+    ...         return -logs.gather(1, labels[:, None])[:, 0] - experts
     """
 
     kind = "surrogate"

@@ -1,1 +1,1 @@
-"""Who is good at what: fitting the chance that each expert is right, by case and class."""
+"""Fitting the annotator model: the probability that each expert is right, by case and class."""

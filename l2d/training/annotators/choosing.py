@@ -62,7 +62,7 @@ def fit_all(record: Record, recipe: Recipe) -> Fitted:
 
 
 def choose_half_life(record: Record, logits: np.ndarray) -> float | None:
-    """The one under which each period's answers are best foretold from those before, if any.
+    """The half-life that best predicts each period's answers from the earlier ones, if any.
 
     `logits` are out of fold. They stand for how hard each answer was, so that an expert does not
     seem to change when it is only their cases that do.
@@ -110,7 +110,7 @@ def _prequential_losses(record: Record, offsets: np.ndarray, half_life: float | 
 
 
 def _is_lower(losses: np.ndarray, others: np.ndarray, caution: float) -> bool:
-    """By `caution` standard errors of the paired difference."""
+    """Whether `losses` are below `others` by `caution` standard errors of their difference."""
     saved = others - losses
     return bool(saved.sum() > caution * saved.std() * np.sqrt(len(saved)))
 
@@ -125,7 +125,7 @@ class _Search:
         self._steps: dict[int, list[Step]] = {}
 
     def find_steps(self, so_far: Chosen) -> bool:
-        """In each fold, without its own answers. Whether any was found."""
+        """Search each fold's training part for segments, and say whether any was found."""
         self._steps = self._without_each_fold(
             lambda fold, others: (
                 find_steps(others, so_far.folds[fold].logits(others)) if len(others) else []

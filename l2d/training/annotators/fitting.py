@@ -1,4 +1,4 @@
-"""From a problem and its fitted classifier to the behaviour of its experts."""
+"""From a problem and its fitted classifier to the annotator model of its experts."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,7 +27,7 @@ _MOST_ANSWERS, _MOST_CELLS = 60_000, 8_000_000
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """`account` says what the behaviour depends on, and where each expert is strong or weak."""
+    """A fitted annotator model. `account` says what it depends on, and each expert's strengths."""
 
     annotators: AnnotatorModel
     shifts: Shifts
@@ -35,7 +35,7 @@ class Learned:
 
 
 class AnnotatorFitter:
-    """Learns from the answers to the cases that the classifier learned from."""
+    """Fits the annotator model to the answers on the classifier's own training cases."""
 
     def __init__(self, problem: Problem, fit: Fit, seed: int) -> None:
         self._problem, self._rows, self._eta = problem, fit.rows, fit.out_of_fold
@@ -101,7 +101,7 @@ class AnnotatorFitter:
         return replace(annotators, accuracy=sigmoid(fitted.levels), hardness=fitted.hardness)
 
     def _softening(self, chosen: Chosen, half_life: float | None) -> list[float]:
-        """For 1, 2, 3 and all of a case's answers. Without an honest η, answers count in full."""
+        """The tempering power for 1, 2, 3 and all of a case's answers; 1 with no out-of-fold η."""
         if self._eta is None or not chosen.folds:
             return [1.0]
         answers, rows = self._answers, np.arange(len(self._rows))[:: 1 + len(self._rows) // 20_000]

@@ -13,7 +13,7 @@ _LEAST_HALF_LIFE = 25  # In answers of the same expert.
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A decisions, in the order of their experts.
+    """The annotator model's training data: a row for each of A answers, sorted by expert.
 
     right: true or false, or a score from 0 to 1.
     ease: A×2, how readily the model finds the true class, or zeros where that is not known.
@@ -67,5 +67,5 @@ class Record:
 
 
 def fading(ages: np.ndarray, later: np.ndarray, half_life: float) -> np.ndarray:
-    """An answer fades with time, but no faster than newer ones come in to take its place."""
+    """Each answer's weight, which halves with time, but no faster than newer answers come in."""
     return 0.5 ** np.minimum(ages / half_life, later / _LEAST_HALF_LIFE)

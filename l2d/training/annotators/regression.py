@@ -33,7 +33,7 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`levels` is J×K, in log-odds."""
+    """A fitted regression: J×K `levels` in log-odds, and the effects of hardness and the inputs."""
 
     levels: np.ndarray
     hardness: np.ndarray
@@ -47,7 +47,7 @@ class Fitted:
 
 
 def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
-    """`steps` are those of `find_steps`, and count if the recipe has steps."""
+    """Fit a recipe's terms. `steps` are those of `find_steps`, and count if the recipe has any."""
     cell = record.expert * record.n_classes + record.label
     shape = (record.n_experts, record.n_classes)
     right, asked = (
@@ -79,7 +79,7 @@ def newton(
 
 
 def is_sparse(features: np.ndarray) -> bool:
-    """Whether they are many and nearly all 0, as words are."""
+    """Whether the features are many and nearly all 0, as counts of words are."""
     sample = features[:: 1 + len(features) // 200]
     return features.shape[1] > 200 and int(np.count_nonzero(sample)) < 0.1 * sample.size
 
@@ -102,7 +102,7 @@ def find_steps(record: Record, offsets: np.ndarray) -> list[Step]:
 
 
 class _Regression:
-    """The parameters are a level for each expert and class, the terms, and the slopes."""
+    """The penalised likelihood of a level for each expert and class, the terms and the slopes."""
 
     def __init__(self, record: Record, recipe: Recipe, steps: list[Step]) -> None:
         self._record, self._recipe, self._steps = record, recipe, steps

@@ -93,7 +93,7 @@ def _overlap(
     record: Record,
     logits: np.ndarray,
 ) -> float:
-    """The one of least log loss, for answers that come with their own level and one other's."""
+    """The share of another's confidence that an expert's own already tells, by least log loss."""
     own = level[np.arange(len(record)), record.expert]
     wrong, right = np.log(annotators.levels[record.expert, :, own]).T
     logits, losses = logits + right - wrong, np.zeros(len(_OVERLAPS))

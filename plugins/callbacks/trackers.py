@@ -25,7 +25,7 @@ def final_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:
     }
     return {
         f"{group}/{name}": float(value)
-        for group, figures in groups.items()
-        for name, value in figures.items()
+        for group, values in groups.items()
+        for name, value in values.items()
         if isinstance(value, int | float)
     }
