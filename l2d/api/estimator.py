@@ -30,17 +30,23 @@ _LABEL, _WEIGHT, _PROBS = "(label)", "(weight)", "(model) "
 
 
 class DeferralClassifier(ClassifierMixin, BaseEstimator):
-    """Learns when a model should answer, and which expert should get the other cases.
+    """A scikit-learn classifier that learns when to answer, and which expert gets the other cases.
+
+    After `fit`, `test_` holds the summary on held-out cases, as `l2d train --json` prints it.
 
     model: a fitted classifier with `predict_proba`, or an `nn.Module` that returns K logits in the
         order of the sorted labels. It is never changed, and must not have been trained on the
         cases that `fit` is given. With none, a classifier is trained as well.
     backbone: a spec, or an `nn.Module` to train on the encoded features. A copy of it gets a
         linear layer to the scores.
-    surrogate, rule, costs, seed: as in `l2d.train`. `settings` holds any other setting.
+    surrogate, rule, costs, seed: as in `l2d.train`.
+    settings: any other setting.
     runs: a folder to keep the run in. By default it is not kept.
 
-    After `fit`, `test_` holds the summary on held-out cases, as `l2d train --json` prints it.
+    >>> x = np.linspace(-1, 1, 200)[:, None]
+    >>> classifier = l2d.DeferralClassifier(settings={"learner": "linear"})
+    >>> classifier.fit(x, x[:, 0] > 0, answers=x > 0.2).predict([[0.9]]).tolist()
+    [True]
     """
 
     feature_names_in_: np.ndarray

@@ -41,11 +41,20 @@ def evaluate(
     cases: StrPath | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Test a run on its own test cases, or on all of the log `dataset`. The run is not changed.
+    """Test a finished run again, under other terms or on a new log. The run is not changed.
 
-    Returns the object that `l2d evaluate --json` prints. `metric` adds one or several to the run's
-    own, and the file `cases` gets a row for each test case. `settings` may change `spend`, `skill`,
-    `calibrate`, `decimal`, `dates`, `text_encoder` and `image_encoder`.
+    run: a finished run, or its folder.
+    dataset, reviews: a new log, and any separate file of its answers. Unset: the run's test cases.
+    rule, roster, costs: stand in for the run's own.
+    group: a column to give metrics by.
+    metric: one or several to add to the run's own.
+    cases: a file that gets a row for each test case.
+    settings: those that need no retraining, such as `spend`, `skill`, `calibrate` or `decimal`.
+
+    Returns the object that `l2d evaluate --json` prints.
+
+    >>> l2d.evaluate(run, rule="budget:0.2")["test"]["forecast"]["deferred"]
+    0.2
     """
     folder = RunFolder.open(run)
     if cases is not None:

@@ -15,10 +15,16 @@ from l2d.runs.folder import RunFolder
 
 
 def export(run: StrPath, *, out: StrPath, rule: Any = None) -> Path:
-    """Write one ONNX file from encoded inputs to the estimates that the run's rule sees.
+    """Write a run as one ONNX file, from encoded inputs to the estimates that its rule sees.
 
-    The file is put in place only once onnxruntime gets the run's own estimates from it. `rule`
-    stands in for the run's, whose price can decide which estimates of the experts are used.
+    run: a finished run, or its folder.
+    out: the file. It is put in place only once onnxruntime gets the run's own estimates from it.
+    rule: stands in for the run's, whose price can decide which estimates of the experts are used.
+
+    Returns the file's path.
+
+    >>> l2d.export(run, out="payments.onnx").is_file()
+    True
     """
     folder, path = RunFolder.open(run), Path(out)
     check_output(path, folder.files, [".onnx"])

@@ -11,9 +11,17 @@ from l2d.tables import spreadsheet
 
 
 def log(store: StrPath, *, out: StrPath | None = None) -> Columns:
-    """A row for each case and answer, with its chances, as NumPy columns and in the file `out`.
+    """A store as a review log, laid out as that of the run which decided last.
 
-    It is laid out as the log of the run that decided last, so that the same settings read it.
+    store: a SQLite file or a PostgreSQL URL.
+    out: a file to write the log to.
+
+    Returns NumPy columns, with a row for each case and answer, and its propensities.
+
+    >>> with l2d.Router(run, store="decisions.db") as router:
+    ...     _ = router.decide(case)
+    >>> l2d.log("decisions.db")["payment"].tolist()
+    ['P1']
     """
     import_extra("alembic", "serve")
     from l2d.serving.store import Store

@@ -29,11 +29,17 @@ _TRUTHS_TO_FIT = 30
 def monitor(
     run: StrPath, log: Any, *, out: StrPath | None = None, reviews: Any = None, **settings: Any
 ) -> dict[str, Any]:
-    """Hold a log, laid out as the run's own was, against the run. Call it as often as you like.
+    """Hold a growing log against the run that routes it. Call it as often as you like.
 
-    Returns the object that `l2d monitor --json` prints, in which `alarm` says whether something
-    has changed, and writes the HTML page `out` if given. `reviews` holds the answers where they
-    come in a separate file. `settings` are as in `evaluate`.
+    run: a finished run, or its folder.
+    log, reviews: later cases, laid out as the run's own log was, and any separate answers.
+    out: an HTML page to write.
+    settings: as in `evaluate`.
+
+    Returns the object that `l2d monitor --json` prints. `alarm` says whether something has changed.
+
+    >>> sorted(l2d.monitor(run, example / "june.csv"))
+    [...'alarm', 'alarms', ...]
     """
     folder = RunFolder.open(run)
     if out is not None:

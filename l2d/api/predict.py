@@ -30,14 +30,23 @@ def predict(
     with_inputs: bool = False,
     **settings: Any,
 ) -> Columns:
-    """Decide new cases: a table's path, a data frame, or an array for a run that is not a table's.
+    """Decide who gets each new case.
 
-    Returns the queue as NumPy columns with a row for each case, and writes it to `out` if given.
-    `reviews` holds labelled answers from which new reviewers join. `settings` are as in `evaluate`.
-    The share `explore` goes to random experts, and the share `audit` is marked for an audit.
-    `answers` are those that the cases have got already: `prediction` then combines them with the
-    model, and `expert` is whom to ask next. `explain` adds each case's gain and a reason.
-    `with_inputs` copies the table's own columns into the queue, which makes it next week's log.
+    run: a finished run, or its folder.
+    cases: a table's path or a data frame, or an array for a run that was trained on arrays.
+    out: a file to write the queue to.
+    rule, roster, costs: stand in for the run's own.
+    reviews: labelled answers, from which new reviewers join.
+    explore, audit: the shares of cases that go to random experts, and that are marked for an audit.
+    answers: those that are in. `prediction` is then the label so far, and `expert` whom to ask next.
+    explain: add each case's gain and a reason.
+    with_inputs: copy the table's own columns into the queue, which makes it next week's log.
+    settings: as in `evaluate`.
+
+    Returns the queue as NumPy columns, with a row for each case.
+
+    >>> len(l2d.predict(run, example / "tomorrow.csv", rule="budget:0.2")["expert"].nonzero()[0])
+    20
     """
     folder = RunFolder.open(run)
     if out is not None:

@@ -16,11 +16,19 @@ from l2d.serving.service import Period, Service
 
 
 class Router:
-    """Decides single cases by a run's policy, and spreads each `period`'s limits over its cases.
+    """Decides single cases by a run's policy, and spreads each period's limits over its cases.
 
-    `expected` is the number of cases in a period; unset, it is that of the last one. `store` is a
-    SQLite file or a PostgreSQL URL; unset, counts are kept in memory. The other arguments are as in
-    `predict`. It is safe across threads. A call that raises has changed nothing.
+    It is safe across threads. A call that raises has changed nothing.
+
+    run: a finished run, or its folder.
+    rule, roster, costs, explore, audit, settings: as in `predict`.
+    period: what the limits hold for: a minute, hour, day, week or month, in UTC.
+    expected: the number of cases in a period. Unset: that of the last one.
+    store: a SQLite file or a PostgreSQL URL. Unset: counts are kept in memory.
+
+    >>> router = l2d.Router(run)
+    >>> router.answer("P1", router.decide(case)["expert"], "fraud")["prediction"]
+    'fraud'
     """
 
     def __init__(

@@ -11,7 +11,13 @@ from l2d.runs.folder import RunFolder, only_run
 
 
 class Run:
-    """A finished run. Get one from `l2d.train` or `l2d.load_run`."""
+    """A finished run, as `l2d.train` and `l2d.load_run` return it.
+
+    path: its folder.
+
+    >>> run.config["rule"], run.experts
+    ('bayes:price=0', ['cards', 'trainees', 'transfers'])
+    """
 
     def __init__(self, path: StrPath) -> None:
         self._folder = RunFolder(path)
@@ -53,5 +59,13 @@ class Run:
 
 
 def load_run(path: StrPath) -> Run:
-    """Open a finished run, or the only run in a folder. One that is not whole raises InputError."""
+    """Open a finished run. One that is not whole raises `InputError`.
+
+    path: the run's folder, or a folder that holds only that run.
+
+    Returns the `Run`.
+
+    >>> l2d.load_run(run.path).classes
+    ['fine', 'fraud']
+    """
     return path if isinstance(path, Run) else Run(only_run(Path(path)))

@@ -28,9 +28,16 @@ def serve(
     audit: float | None = None,
     **settings: Any,
 ) -> None:
-    """Serve decisions until stopped. The arguments are `Router`'s, and `store` is `decisions.db`.
+    """Decide cases over HTTP until stopped. With the variable `L2D_TOKEN` set, requests need it.
 
-    With the variable `L2D_TOKEN` set, requests need that token. Without it, `host` is loopback.
+    run: a finished run, or its folder.
+    host, port: where to listen. Only loopback is served without a token.
+    store: a SQLite file or a PostgreSQL URL. Unset: `decisions.db`.
+    expected, period, rule, roster, costs, explore, audit, settings: as in `Router`.
+
+    Returns nothing, once the server has stopped.
+
+    >>> l2d.serve(run, port=8000, expected=100)  # doctest: +SKIP
     """
     for module in ("fastapi", "prometheus_client"):
         import_extra(module, "serve")

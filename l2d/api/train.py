@@ -23,10 +23,18 @@ def train(
     resume: StrPath | None = None,
     **settings: Any,
 ) -> Run:
-    """Train and test a model that defers, and store it in a new folder under `runs`.
+    """Train and test a model that defers, and store it in a new run folder.
 
-    `settings` are those of the command line, and beat the YAML file `config`. Parts may be specs,
-    mappings or instances, and `dataset` may be a data frame. `resume` continues a stopped run.
+    config: a YAML file of settings.
+    runs: the folder that holds the run folders. Unset: `runs`.
+    resume: a stopped run to continue.
+    settings: the command's flags, which beat `config`. A part may be a spec, a mapping or an
+        instance, and `dataset` a data frame.
+
+    Returns the finished `Run`.
+
+    >>> l2d.train(dataset="gaussians:200", expert="topk:3", epochs=1).experts
+    ['topk']
     """
     layers = [{} if config is None else read_yaml(config), settings]
     stored_runs = layers[0].pop("runs", "runs")

@@ -103,11 +103,7 @@ def train(
     json: options.Json = False,
 ) -> None:
     """Train a model that defers, test it, and store it as a run folder."""
-    flags = {name: value for name, value in locals().items() if value is not None}
-    del flags["json"]
-    for name in flags.keys() & {"dataset", "reviews", "model_probs"}:
-        flags[name] = options.one_or_all(flags[name])
-    settings = options.merged(options.assignments(flags.pop("assignments", None)), flags)
+    settings = options.keywords(locals())
 
     import l2d
     from l2d.evaluation.summary import stored_summary

@@ -1,4 +1,4 @@
-"""The figures that a comparison can show, and which way each is better."""
+"""The metrics that a comparison can show, and which way each is better."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,22 +8,18 @@ from l2d.core.parts import factory, registry
 from l2d.core.parts.metric import Metric
 from l2d.evaluation.metrics import metric_name
 
-# The figures that are stored for several rules, and those that only a full summary has.
+# The metrics that a run stores for several rules.
 HEADLINE = (
     *("system_accuracy", "classifier_accuracy", "coverage", "accuracy_on_kept"),
     *("accuracy_on_deferred", "system_cost", "classifier_cost", "mean_margin"),
 )
-FORECAST = ("forecast_accuracy", "forecast_cost", "forecast_deferred", "forecast_supported")
-CALIBRATION = (
+METRICS = (
+    *HEADLINE,
+    *("forecast_accuracy", "forecast_cost", "forecast_deferred", "forecast_supported"),
+    *("people_accuracy", "people_cost", "confidence_accuracy", "confidence_cost"),
     *("class_ece", "class_brier", "expert_ece", "expert_brier"),
     *("learned_expert_ece", "learned_expert_brier"),
     *("estimated_expert_ece", "estimated_expert_brier"),
-)
-METRICS = (
-    *HEADLINE,
-    *FORECAST,
-    *("people_accuracy", "people_cost", "confidence_accuracy", "confidence_cost"),
-    *CALIBRATION,
     "expert_probs_above_one",
 )
 VALIDATION = ("validation_loss", "validation_cost")
@@ -37,10 +33,10 @@ LOWER_IS_BETTER = tuple(name for name in METRICS if name not in (*_ACCURACIES, *
 
 @dataclass(frozen=True)
 class Wanted:
-    """The figures that were asked for.
+    """The metrics that a user asked for.
 
-    `parts` can measure those of them that a run did not store. Those in `afresh` came as a file
-    or an object, which may have changed since, so they are measured in any case.
+    parts: the plugins that can measure those of them that a run did not store.
+    afresh: those that came as a file or an object. They may have changed, so are always measured.
     """
 
     names: list[str] = field(default_factory=list)
@@ -49,7 +45,7 @@ class Wanted:
 
     @classmethod
     def of(cls, asked: Sequence[Any]) -> "Wanted":
-        """From the names of figures, the specs of metrics, or metrics."""
+        """From built-in metrics' names, or from metric parts and their specs."""
         wanted = cls()
         for each in asked:
             name = each
@@ -64,17 +60,17 @@ class Wanted:
 
 
 def custom_name(name: str) -> str:
-    """What a user's metric is called here, so that it hides no built-in figure."""
+    """What a user's metric is called here, so that it hides no built-in one."""
     return f"metrics.{name}" if name in (*METRICS, *VALIDATION) else name
 
 
 def is_rate(metric: str) -> bool:
-    """Whether a figure is shown in per cent. A user's metric is shown as it was measured."""
+    """Whether a metric is shown in per cent. A user's is shown as it was measured."""
     return metric in (*_ACCURACIES, *_SHARES)
 
 
 def spoken(metric: str) -> str:
-    """A built-in figure's name in words. A user's keeps its spelling."""
+    """A built-in metric's name in words. A user's keeps its spelling."""
     return metric.replace("_", " ") if metric in METRICS else metric
 
 

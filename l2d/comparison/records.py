@@ -1,4 +1,4 @@
-"""Records loaded from run folders, or from a CSV of their figures."""
+"""Records loaded from run folders, or from a CSV of their metrics."""
 
 import os
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any
 
 from l2d.comparison.fields import fields_of
 from l2d.comparison.groups import Choice
-from l2d.comparison.metrics import CALIBRATION, FORECAST, HEADLINE, METRICS, Wanted, custom_name
+from l2d.comparison.metrics import METRICS, Wanted, custom_name
 from l2d.comparison.record import Record
 from l2d.comparison.runs_csv import read_records
 from l2d.core.errors import InputError, listing
@@ -18,7 +18,7 @@ from l2d.core.parts.metric import Metric
 from l2d.core.phrases import short_rule
 from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
-from l2d.evaluation.summary import stored_policy, summarise
+from l2d.evaluation.summary import stored_policy, stored_summary, summarise
 from l2d.runs.folder import RunFolder, find_runs
 
 Json = dict[str, Any]
@@ -64,7 +64,7 @@ def load_records(
 def more_records(
     also: str, paths: Paths, records: Sequence[Record], wanted: Wanted, warnings: list[str]
 ) -> list[Record]:
-    """Those that `also` adds to `records`. It is a rule, or RULE@METHOD for some runs alone."""
+    """The records that `also` adds. It is a rule, or RULE@METHOD for some runs alone."""
     rule, _, method = also.rpartition("@") if "@" in also else (also, "", "")
     chosen = Choice(method, records, "method").matches if method else lambda record: True
     places = [record.run.path for record in records if record.run and chosen(record)]
@@ -89,47 +89,51 @@ def _places(paths: Paths) -> list[Path]:
 
 def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     stored = _results(run, spec, rule, wanted.names)
-    test = stored["test"] | stored["test"].get("calibration", {})
-    for name, rival in test.get("baselines", {}).items():
-        test |= {f"{name}_{kind}": rival and rival[kind] for kind in ("accuracy", "cost")}
-    test |= {f"forecast_{name}": value for name, value in test.get("forecast", {}).items()}
-    figures = {name: test.get(name) for name in METRICS}
-    figures["validation_loss"] = run.metrics["validation_loss"]
-    figures["validation_cost"] = stored["validation"]["system_cost"]
-    accounts = [test]
+    test = _flat(stored["test"])
+    values = {name: test.get(name) for name in METRICS}
+    values["validation_loss"] = run.metrics["validation_loss"]
+    values["validation_cost"] = stored["validation"]["system_cost"]
+    results = [test]
     if unmeasured := _unmeasured(wanted, test):
         cases = run.test().with_team(run.header.task.n_experts)
-        accounts.append(custom_values(unmeasured, replay(stored_policy(run, rule), cases)))
+        results.append(custom_values(unmeasured, replay(stored_policy(run, rule), cases)))
     custom = {}
-    for account in accounts:
-        for name, value in account.get("metrics", {}).items():
-            figures[custom_name(name)] = value
-            custom[custom_name(name)] = name in account["lower_is_better"]
+    for result in results:
+        for name, value in result.get("metrics", {}).items():
+            values[custom_name(name)] = value
+            custom[custom_name(name)] = name in result["lower_is_better"]
     fields = _fields(run, spec)
     if rule is not None:
         del fields["rule.source"]
     priced = run.config["costs"] is not None or test.get("criterion") == "cost"
     seed, hashes = run.config["seed"], run.header.hashes
-    return Record(str(run.path), seed, fields, figures, priced, hashes, run, custom)
+    return Record(str(run.path), seed, fields, values, priced, hashes, run, custom)
+
+
+def _flat(test: Json) -> Json:
+    """A summary with its nested values under flat names too, such as `forecast_cost`."""
+    flat = test | test.get("calibration", {})
+    for prefix, values in (test | test.get("baselines", {})).items():
+        if isinstance(values, dict):
+            flat |= {f"{prefix}_{name}": value for name, value in values.items()}
+    return flat
 
 
 def _results(run: RunFolder, spec: str, rule: Any, names: Sequence[str]) -> Json:
-    """`test` and `validation` under a rule: as stored, or made again if those lack a figure."""
-    own, asked = spec == run.config["rule"], set(names) & set(METRICS)
+    """`test` and `validation` under a rule: as stored, or computed again if those lack a metric."""
+    own = spec == run.config["rule"]
     stored = run.metrics if own else run.metrics["rules"].get(spec)
-    lacking = set() if own else set(METRICS) - {*HEADLINE, *FORECAST}
-    lacking |= set(CALIBRATION) - run.metrics["test"]["calibration"].keys()
-    if "forecast" not in run.metrics["test"]:
-        lacking |= set(FORECAST)
-    if stored is not None and not asked & lacking:
+    if stored is not None and set(names) & set(METRICS) <= _flat(stored["test"]).keys():
         return stored
+    if own:
+        return run.metrics | {"test": stored_summary(run)}
     policy = stored_policy(run, rule)
     # What a file's metric gave under this rule still holds, and cannot be measured again.
     kept = stored["test"] if stored else {}
     kept = {key: kept[key] for key in ("metrics", "lower_is_better") if key in kept}
-    metrics = [] if kept else installed_metrics(run.config)
+    parts = [] if kept else installed_metrics(run.config)
     return {
-        "test": summarise(policy, run.test(), metrics=metrics) | kept,
+        "test": summarise(policy, run.test(), metrics=parts) | kept,
         "validation": replay(policy, policy.evidence.validation).metrics(),
     }
 

@@ -104,7 +104,13 @@ def read_yaml(path: StrPath) -> dict[str, Any]:
 
 
 def data_folder() -> Path:
-    """Where data sets and cached features live: `L2D_DATA`, or else the user's cache."""
+    """Where data sets and cached features live.
+
+    Returns the folder that the variable `L2D_DATA` names, or else one in the user's cache.
+
+    >>> l2d.data_folder().is_absolute()
+    True
+    """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("L2D_DATA") or cache / "l2d").expanduser()
 

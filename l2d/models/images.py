@@ -21,9 +21,15 @@ _ENOUGH_CONTRAST = 0.25
 
 
 def read_image(path: StrPath, *, at_least: int | None = None) -> Image.Image:
-    """An image file, upright and in 8-bit RGB, on a background if it is transparent.
+    """An image file as a person sees it: upright, and on a background if it is transparent.
 
-    With `at_least`, a large JPEG may come smaller, but with no side below that, which is faster.
+    path: the file.
+    at_least: a large JPEG may then come smaller, which is faster, but with no side below this.
+
+    Returns a Pillow image in 8-bit RGB.
+
+    >>> l2d.read_image(example.parent / "figures/cost-by-reviews.png").mode
+    'RGB'
     """
     with _opened(path, "Replace or remove it.", at_least) as image:
         return _in_rgb(image)

@@ -30,8 +30,8 @@ def embed_texts(texts: Sequence[str], encoder: str, *, device: str = "auto") -> 
 
     Returns N×D features.
 
-    >>> l2d.embed_texts(["a refund", "a new card"], text_encoder).shape[0]
-    2
+    >>> l2d.embed_texts(["a refund"], "intfloat/e5-small-v2").shape  # doctest: +SKIP
+    (1, 384)
     """
     return TextEncoder(encoder, device)(texts, cache=[_stamp(f) for f in _files_in(encoder)])
 

@@ -21,7 +21,7 @@ _FAR_APART = 0.1
 
 @dataclass(frozen=True)
 class Logged:
-    """What a log says of itself. `when` names the case at a position, as by its date."""
+    """Counts and shares as a log records them. `when` names a case by position, as by its date."""
 
     cases: int
     truths: int
@@ -34,12 +34,12 @@ class Logged:
 def account_of(
     checks: Sequence[Check], logged: Logged, forecast: Json, notes: Sequence[str]
 ) -> Json:
-    """`forecast` is the run's, for the share deferred and the loads."""
+    """The JSON of `l2d monitor`. `forecast` is the run's, for the share deferred and the loads."""
     rows = [_row(check, logged) for check in checks]
     alarms = [row["finding"] for row in rows if row["status"] == "alarm"]
-    planned = forecast.get("deferred")
+    planned = forecast["deferred"]
     notes = [*_unjudged(checks, logged), *notes]
-    if planned is not None and abs(logged.deferred - planned) > _FAR_APART:
+    if abs(logged.deferred - planned) > _FAR_APART:
         notes.append(
             f"The log has {logged.deferred:.1%} of its cases deferred, and the run forecast "
             f"{planned:.1%}. Exploring, capacities, other terms and answers that are still to come "
@@ -55,7 +55,7 @@ def account_of(
         "answers": logged.answers,
         "deferred": {"logged": logged.deferred, "forecast": planned},
         "loads": {
-            name: {"logged": share, "forecast": forecast.get("loads", {}).get(name)}
+            name: {"logged": share, "forecast": forecast["loads"].get(name)}
             for name, share in logged.loads.items()
         },
         "checks": rows,
@@ -101,7 +101,7 @@ def _unjudged(checks: Sequence[Check], logged: Logged) -> list[str]:
 
 
 def _row(check: Check, logged: Logged) -> Json:
-    event = check.event or max(check.watch.events, key=_gap)
+    event = check.event or max(check.watch.events, key=_deviation)
     trials, change = event.trials, check.change
     return {
         "kind": check.kind,
@@ -125,7 +125,7 @@ def _row(check: Check, logged: Logged) -> Json:
     }
 
 
-def _gap(event: Event) -> float:
+def _deviation(event: Event) -> float:
     trials = event.trials
     return abs(trials.mean(trials.hit - trials.forecast) or 0.0)
 

@@ -5,12 +5,12 @@ but the rule.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from l2d.comparison.fields import differing, owner
-from l2d.comparison.groups import Group, grouped
+from l2d.comparison.groups import Group, grouped, split
 from l2d.comparison.metrics import METRICS, is_rate, spoken
 from l2d.comparison.record import Record
 from l2d.core.settings.config import NETWORK
@@ -106,14 +106,6 @@ def _method(group: Group) -> str:
     return group.values["learner" if group.values["surrogate"] == "none" else "surrogate"]
 
 
-def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[Group]]:
-    """Groups with equal keys together, in their order."""
-    parts = defaultdict(list)
-    for group in groups:
-        parts[key(group)].append(group)
-    return list(parts.values())
-
-
 def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Record]:
     """Each run once and with no rule, if no rule changes this metric; or else `records`."""
     once: dict[object, Record] = {}
@@ -122,7 +114,7 @@ def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Recor
         first = once.setdefault(
             (record.seed, *sorted(fields.items())), replace(record, fields=fields)
         )
-        if first.figures.get(metric) != record.figures.get(metric):
+        if first.metrics.get(metric) != record.metrics.get(metric):
             return records
     # With one rule nothing shows that it makes no difference, so it keeps its name.
     return list(once.values()) if len(once) < len(records) else records
@@ -133,7 +125,7 @@ def runs_of(group: Group) -> list[RunFolder]:
 
 
 def mean_of(group: Group, metric: str) -> Mean | None:
-    return Mean.of((record.figures.get(metric) for record in group.records.values()), scale(metric))
+    return Mean.of((record.metrics.get(metric) for record in group.records.values()), scale(metric))
 
 
 def scale(metric: str) -> int:
@@ -141,7 +133,7 @@ def scale(metric: str) -> int:
 
 
 def in_words(metric: str) -> str:
-    """A user's metric keeps its spelling."""
+    """A metric's name for a title. A user's metric keeps its spelling."""
     return spoken(metric).capitalize() if metric in METRICS else metric
 
 

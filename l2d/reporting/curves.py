@@ -3,18 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from l2d.comparison.groups import Group
+from l2d.comparison.groups import Group, split
 from l2d.comparison.record import Record
 from l2d.evaluation.calibration import BINS
-from l2d.reporting.arrangement import (
-    Arrangement,
-    axis_label,
-    in_words,
-    mean_of,
-    runs_of,
-    scale,
-    split,
-)
+from l2d.reporting.arrangement import Arrangement, axis_label, in_words, mean_of, runs_of, scale
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 
 _LEAST_SHARE = 0.01
@@ -45,16 +37,13 @@ def coverage_charts(records: Sequence[Record], folders: Sequence[Record]) -> lis
 def reliability_charts(runs: Arrangement) -> list[Chart]:
     charts = []
     for kind, (xlabel, ylabel, event) in _RELIABILITY.items():
-        panels = [
-            Panel(
-                title,
-                [
-                    Line(runs.method(g), runs.rule_if_several(g), "band", _bins(g, kind))
-                    for g in groups
-                ],
-            )
-            for title, groups in runs.panels().items()
-        ]
+        panels = []
+        for title, groups in runs.panels().items():
+            lines = [
+                Line(runs.method(g), runs.rule_if_several(g), "band", _bins(g, kind))
+                for g in groups
+            ]
+            panels.append(Panel(title, lines))
         caption = (
             f"How often {event} on test cases against the probability given to that, which is "
             f"calibrated on the diagonal; bins with under {_LEAST_SHARE:.0%} of a run's estimates "
@@ -68,7 +57,7 @@ def reliability_charts(runs: Arrangement) -> list[Chart]:
 
 
 def learning_charts(runs: Arrangement) -> list[Chart]:
-    """Of networks alone: the other learners have no epochs."""
+    """Loss and accuracy by epoch, for the networks. The other learners have no epochs."""
     charts = []
     for name, (keys, meaning) in _LEARNING.items():
         panels = []
@@ -125,7 +114,7 @@ def _by_coverage(runs: Arrangement, own: set[tuple[str, str]], metric: str) -> C
 
 
 def _bins(group: Group, kind: str) -> list[Point]:
-    """Runs store only the bins that are not empty, so seeds are matched by probability."""
+    """A reliability curve. Runs store no empty bins, so seeds are matched by probability."""
     bins = defaultdict(list)
     for run in runs_of(group):
         for each in run.metrics["test"]["calibration"]["reliability"][kind]:
@@ -137,7 +126,7 @@ def _bins(group: Group, kind: str) -> list[Point]:
 
 
 def _epochs(group: Group, key: str) -> list[Point]:
-    """Ends with the shortest history: past it, the mean would jump as seeds drop out."""
+    """A learning curve. It ends with the shortest history, or it would jump as seeds drop out."""
     factor = 100 if key.endswith("accuracy") else 1
     epochs = zip(*(run.history for run in runs_of(group)), strict=False)
     return _points((Mean(each[0]["epoch"]), _mean(each, key, factor)) for each in epochs)

@@ -13,6 +13,11 @@ from l2d.comparison.table import tabulate
 from l2d.core.errors import InputError, listing
 from l2d.core.files import StrPath
 from l2d.core.phrases import short_rule
+from l2d.evaluation.summary import stored_summary
+from l2d.reporting.wording import Json
+from l2d.runs.folder import RunFolder
+
+Summaries = dict[RunFolder, Json]
 
 _RULES = ("argmax", "bayes")
 _WITHOUT_A_MODEL = ("forecast_accuracy", "system_accuracy")
@@ -20,10 +25,11 @@ _WITHOUT_A_MODEL = ("forecast_accuracy", "system_accuracy")
 
 @dataclass(frozen=True)
 class Study:
-    """`records` has every run under every rule, and `folders` each run folder under its own."""
+    """The runs of a report: `records` under every stored rule, and `folders` under their own."""
 
     records: list[Record]
     folders: list[Record]
+    summaries: Summaries
     table: Comparison
     warnings: list[str]
 
@@ -50,21 +56,32 @@ def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
     )
     table = tabulate(records, warnings, by=names, metrics=metrics)
     folders = [record for record in own if record.run]
-    return Study(records, folders, table, [*table.warnings, *_cautions(folders)])
+    warnings = [*table.warnings, *_cautions(folders)]
+    return Study(records, folders, _summaries(folders, warnings), table, warnings)
 
 
 def has_model(record: Record) -> bool:
-    """A run that learned from outcomes alone has none of its own."""
+    """Whether a run has a classifier. One that learned from outcomes alone has none."""
     return record.run is None or record.run.header.task.has_model
 
 
 def _has_history(record: Record, warnings: list[str]) -> bool:
-    """A file's content is checked when it is first read, and the table does not read this one."""
+    """Whether a run's history can be read. The table does not read it, so would miss damage."""
     try:
         return record.run is None or bool(record.run.history)
     except (InputError, OSError) as error:
         warnings.append(f"Left out: {error}")
         return False
+
+
+def _summaries(folders: Sequence[Record], warnings: list[str]) -> Summaries:
+    summaries = {}
+    for run in (record.run for record in folders if record.run):
+        try:
+            summaries[run] = stored_summary(run)
+        except InputError as error:  # An older run's rule may be installed no longer.
+            warnings.append(f"{run.path}: {run.metrics['test']['verdict']} {error}")
+    return summaries
 
 
 def _cautions(folders: Sequence[Record]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A summary's figures as text, the same in the terminal and in the report."""
+"""A summary's metrics as sentences and as rows of text."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,22 +24,16 @@ _WIDE = 0.2  # Of an interval for the accuracy.
 def headline(test: Json) -> str:
     """The forecast in a sentence or two. With costs, the cost comes first."""
     forecast = test["forecast"]
-    figures = (
-        f"{percent(forecast['accuracy'])} right{_within(forecast['accuracy_interval'], percent)}"
-    )
+    right = f"{percent(forecast['accuracy'])} right"
+    metrics = right + _within(forecast["accuracy_interval"], percent)
     if test["criterion"] == "cost":
-        figures = (
-            f"a cost of {cost(forecast['cost'])} a case{_within(forecast['cost_interval'], cost)} "
-            f"and {percent(forecast['accuracy'])} right"
-        )
-    how = f"with {percent(forecast['deferred'])} of the cases deferred"
-    if test.get("frontier"):
-        how = f"at a spend of {money(forecast['spend'])} a case"
-    text = (
-        f"Forecast: {figures}, {how}."
-        if test["classes"] or test["frontier"]
-        else f"Forecast: {figures}."
-    )
+        within = _within(forecast["cost_interval"], cost)
+        metrics = f"a cost of {cost(forecast['cost'])} a case{within} and {right}"
+    text = f"Forecast: {metrics}."
+    if test["frontier"]:
+        text = f"Forecast: {metrics}, at a spend of {money(forecast['spend'])} a case."
+    elif test["classes"]:
+        text = f"Forecast: {metrics}, with {percent(forecast['deferred'])} of the cases deferred."
     if forecast["asks"] > forecast["deferred"] + 0.0005:
         text += f" A case gets {forecast['asks']:.2f} answers on average."
     if forecast["supported"] < 0.995:
@@ -55,9 +49,9 @@ def headline(test: Json) -> str:
 
 
 def is_rough(test: Json) -> bool:
-    """Whether gaps in the log, and not its size, leave the forecast's interval wide.
+    """Whether missing answers and truths, and not the log's size, leave the interval wide.
 
-    With no gaps, n cases give an interval that is at most 2 / √n wide.
+    With none missing, n cases give an interval that is at most 2 / √n wide.
     """
     low, high = test["forecast"]["accuracy_interval"] or (0, 0)
     wide = max(_WIDE, 3 / test["forecast"]["cases"] ** 0.5)
@@ -74,10 +68,8 @@ def load_rows(test: Json) -> Rows:
         named = [name for name in busiest[:_MOST_EXPERTS] if loads[name] > 0]
     if "mix" in forecast["baselines"]:
         return _market_rows(test, named)
-    rows = [["Goes to", "Share", "Right", "Model on these"]]
-    rows.append(
-        ["the model", percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"]), ""]
-    )
+    kept = [percent(1 - forecast["deferred"]), percent(forecast["accuracy_on_kept"])]
+    rows = [["Goes to", "Share", "Right", "Model on these"], ["the model", *kept, ""]]
     for name in named:
         rates = [experts[name]["accuracy"], experts[name]["model_accuracy"]]
         rows.append([name, percent(loads[name]), *("" if r is None else percent(r) for r in rates)])
@@ -94,9 +86,8 @@ def _market_rows(test: Json, named: list[str]) -> Rows:
         rates = [forecast["experts"][name][key] for key in ("predicted", "delivered")]
         rates.append(own["accuracy"] if own else test["experts"][name]["accuracy"])
         shown = ["" if rate is None else percent(rate) for rate in rates]
-        rows.append(
-            [name, percent(forecast["loads"][name]), *shown, money(own["spend"]) if own else ""]
-        )
+        price = money(own["spend"]) if own else ""
+        rows.append([name, percent(forecast["loads"][name]), *shown, price])
     if forecast["deferred"] < 1:
         kept = [percent(1 - forecast["deferred"]), "", percent(forecast["accuracy_on_kept"])]
         rows.append(["the model" if test["classes"] else "nobody", *kept, "", ""])
@@ -105,14 +96,13 @@ def _market_rows(test: Json, named: list[str]) -> Rows:
 
 def frontier_rows(test: Json) -> Rows:
     """A row each of spends, accuracies and the best mix's, or nothing."""
-    points = list({money(point["spend"]): point for point in test.get("frontier") or ()}.values())
+    points = list({money(point["spend"]): point for point in test["frontier"]}.values())
     points = points[:-1:2] + points[-1:] if len(points) > 7 else points
-    rows = [
+    return [
         ["Spend", *(money(point["spend"]) for point in points)],
         ["Accuracy", *(percent(point["accuracy"]) for point in points)],
         ["Best random mix", *(percent(point["mix"]) for point in points)],
     ]
-    return rows if points else []
 
 
 def parity_sentence(test: Json) -> str:
@@ -127,18 +117,18 @@ def parity_sentence(test: Json) -> str:
 
 
 def staffing_rows(test: Json) -> Rows:
-    """A header, and what one more place is worth for each expert, or nothing if none is limited."""
-    places = (test.get("staffing") or {}).get("experts", {})
+    """A header, and the shadow price of each expert's capacity, or nothing if none has one."""
+    experts = test["staffing"]["experts"]
     rows = [
         [name, f"{each['capacity']:,}", f"{each['used']:,}", cost(each["worth"])]
-        for name, each in sorted(places.items(), key=lambda item: -item[1]["worth"])
+        for name, each in sorted(experts.items(), key=lambda item: -item[1]["worth"])
         if each["capacity"] is not None
     ]
     return [["Expert", "Places", "Filled", "One more saves"], *rows[:_MOST_EXPERTS]] if rows else []
 
 
 def staffing_sentence(test: Json) -> str:
-    """What the figures of `staffing_rows` mean, or why there are none."""
+    """What the shadow prices of `staffing_rows` mean, or why there are none."""
     if not staffing_rows(test):
         return "No expert has a capacity, so one more place would save nothing."
     unit = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
@@ -169,12 +159,12 @@ def budget_rows(test: Json) -> Rows:
 
 
 def baseline_rows(test: Json) -> Rows:
-    """A header, and a row for the system and for each rival, all on the same cases."""
+    """A header, and a row for the system and for each baseline, all on the same cases."""
     forecast, criterion = test["forecast"], test["criterion"]
-    by_cost, by_spend = criterion == "cost", bool(test.get("frontier"))
+    by_cost, by_spend = criterion == "cost", bool(test["frontier"])
     scale, digits = (1, 4) if by_cost else (100, 1)
 
-    def figures(of: Json) -> list[str]:
+    def cells(of: Json) -> list[str]:
         return [cost(of["cost"])] * by_cost + [
             percent(of["accuracy"]),
             money(of["spend"]) if by_spend else percent(of["deferred"]),
@@ -182,20 +172,17 @@ def baseline_rows(test: Json) -> Rows:
 
     header = ["", *["Cost"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
     rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
-    rows.append(["System", *figures(forecast), "", ""])
+    rows.append(["System", *cells(forecast), "", ""])
     for key, title in _BASELINES.items():
         baseline = forecast["baselines"].get(key)
         if baseline is not None and _worth_showing(key, test):
             numbers = [baseline[f"{criterion}_gain"], *(baseline[f"{criterion}_interval"] or ())]
             gain, *ends = (f"{scale * number:+z.{digits}f}" for number in numbers)
             name = title.format_map(baseline)
-            if (
-                key in ("people", "best_expert")
-                and baseline["deferred"] < 0.995
-                and test["classes"]
-            ):
-                name = f"{name.removesuffix(' alone')}, then the model"  # They cannot take all.
-            rows.append([name, *figures(baseline), gain, " to ".join(ends) or "n/a"])
+            takes_only_some = key in ("people", "best_expert") and baseline["deferred"] < 0.995
+            if takes_only_some and test["classes"]:
+                name = f"{name.removesuffix(' alone')}, then the model"
+            rows.append([name, *cells(baseline), gain, " to ".join(ends) or "n/a"])
     return rows
 
 
@@ -216,19 +203,44 @@ def class_rows(test: Json) -> Rows:
 
 
 def speciality_rows(test: Json) -> Rows:
-    """A header and a row for each place where an expert is strong or weak, or nothing."""
+    """A header and a row for each segment where an expert is strong or weak, or nothing."""
     experts, loads = (test["behaviour"] or {}).get("experts", {}), test["forecast"]["loads"]
     rows = [
-        [name, f"{kind} on {place['where']}", percent(place["accuracy"]), f"{place['answers']:,}"]
+        [
+            name,
+            f"{kind} on {segment['where']}",
+            percent(segment["accuracy"]),
+            f"{segment['answers']:,}",
+        ]
         for name in sorted(experts, key=lambda name: -loads[name])
         for kind in ("strong", "weak")
-        for place in experts[name][kind]
+        for segment in experts[name][kind]
     ]
     return [["Expert", "Is", "Right", "Answers"], *rows[: 2 * _MOST_EXPERTS]] if rows else []
 
 
+def metric_rows(test: Json) -> Rows:
+    """A header and a row for each metric that the user asked for, or nothing."""
+    rows = [[name, "–" if v is None else f"{v:.4g}"] for name, v in test["metrics"].items()]
+    return [["Metric", "Value"], *rows] if rows else []
+
+
+def group_rows(test: Json, title: str, groups: Json | None) -> Rows:
+    """A header and the replay's metrics for each group or period, or nothing."""
+    if not groups:
+        return []
+    name, shown = test["criterion"], cost if test["criterion"] == "cost" else percent
+    rows = [[title, "Cases", f"Replay's {name}", "Model alone", "Kept"]]
+    for value, row in groups.items():
+        system, model = shown(row[f"system_{name}"]), shown(row[f"classifier_{name}"])
+        kept = percent(row["coverage"])
+        rows.append([value or "(empty)", f"{row['cases']:,}", system, model, kept])
+    has_model = any(row["classifier_accuracy"] is not None for row in groups.values())
+    return rows if has_model else [row[:3] for row in rows]
+
+
 def fit_sentences(test: Json) -> list[str]:
-    """What was fitted, where that was chosen and not given."""
+    """Sentences on the learner and the annotator model, where cross-validation chose them."""
     sentences, annotators = list(filter(None, [test["learner"]])), test["behaviour"]
     if annotators and annotators["half_life"]:
         sentences.append(
@@ -243,18 +255,18 @@ def fit_sentences(test: Json) -> list[str]:
 
 
 def is_replay_the_forecast(test: Json) -> bool:
-    """As it is where everyone answered every case, and every truth is known."""
+    """Whether replay and forecast agree, as they do where every answer and truth is known."""
     forecast = test["forecast"]
     same = abs(forecast["cost"] - test["system_cost"]) < 1e-9
     return same and abs(forecast["deferred"] + test["coverage"] - 1) < 1e-9
 
 
 def replay_sentence(test: Json) -> str:
-    figure = f"{percent(test['system_accuracy'])} right"
+    result = f"{percent(test['system_accuracy'])} right"
     if test["criterion"] == "cost":
-        figure = f"a cost of {cost(test['system_cost'])}"
+        result = f"a cost of {cost(test['system_cost'])}"
     return (
-        f"Replay, in which a case can go only to those who answered it in the log: {figure}, "
+        f"Replay, in which a case can go only to those who answered it in the log: {result}, "
         f"with {percent(1 - test['coverage'])} deferred. New cases have no such limit, and the "
         "forecast is for those."
     )

@@ -17,7 +17,11 @@ _REMEMBERED = 10_000
 
 
 class StoreDown(Exception):
-    """The store cannot be reached or written just now. The same call may be tried again."""
+    """The store cannot be reached or written just now. The same call may be tried again.
+
+    >>> issubclass(l2d.StoreDown, l2d.InputError)
+    False
+    """
 
 
 @dataclass

@@ -87,7 +87,7 @@ def validated(model: type[Model], case: str | None, fields: Any) -> Model:
         if first["type"] == "missing":
             known = {each.alias or name for name, each in model.model_fields.items()}
             near = suggestion(field, [str(name) for name in fields if name not in known])
-            advice = f" There is {near.removeprefix('Did you mean ')[:-1]}." if near else ""
+            advice = f" The case has {near.removeprefix('Did you mean ')[:-1]}." if near else ""
             message = f"it is missing.{advice} Send it, with null for a missing value."
         raise BadField(case, field, message) from error
 

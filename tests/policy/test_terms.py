@@ -101,7 +101,7 @@ def test_capacity_where_every_gain_is_0():
         (" 0.5 * order value + 10 ", (0.5, "order value", 10)),
         ("2e-3*net-amount-1.5", (0.002, "net-amount", -1.5)),
         ("fee (EUR)", (1, "fee (EUR)", 0)),
-        (3, (0, None, 3)),
+        (3, (0, "", 3)),
     ],
 )
 def test_an_amount_is_parsed_and_reads_back(written, read):

@@ -139,8 +139,7 @@ def test_a_store_that_is_down_gives_503_and_recovers(run, store, monkeypatch):
 
 def test_the_schema_has_the_runs_columns_and_schemathesis_finds_no_500(run):
     app = app_of(run, rule="consult:0.01,most=2")
-    body = app.openapi()["paths"]["/v1/decisions"]["post"]["requestBody"]["content"]
-    case = body["application/json"]["schema"]["properties"]["cases"]["items"]
+    case = app.openapi()["components"]["schemas"]["Case"]
     assert set(case["required"]) == {"id", "x", "lang", "size"}
     statuses = set()
     for operation in schemathesis.openapi.from_asgi("/openapi.json", app).get_all_operations():

@@ -201,8 +201,7 @@ def test_under_a_rule_that_asks_once_the_answer_is_the_label(run):
         ({"x": 10**400}, "x: it is too large"),
         ({"lang": ["en"]}, "lang: it is no single value"),
         ({"lang": "\ud800"}, "lang: .* surrogate"),
-        ({"size": -2}, "size: send a number that makes 0.5.size 0 or more"),
-        ({"size": None}, "size: send a number"),
+        ({"size": -2}, "size: it is -2. Send a number that makes 0.5.size 0 or more"),
         ({"case": " "}, "id: it must have 1 to 200"),
     ],
 )

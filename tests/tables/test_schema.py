@@ -211,8 +211,8 @@ def test_ids_that_a_spreadsheet_rounded_are_refused(rounded):
 
 
 def facts(log):
-    order = np.argsort(log.numbers.read("amount")[log.rows])
-    return log.feedback.labels[order].tolist(), log.feedback.said[order].tolist()
+    columns = [log.numbers.read("amount")[log.rows], log.feedback.labels, log.feedback.said]
+    return sorted(np.column_stack(columns).tolist())
 
 
 @pytest.mark.parametrize("roles", [{}, {"id": None}, {"reviewer": None}])

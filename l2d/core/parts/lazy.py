@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -41,6 +41,10 @@ class LazyInputs:
 
     It stands in for an array: `inputs[rows]` and `reshape(N, ...)` are lazy too, `batches()` and
     `inputs[:, 0]` read a batch at a time, and `np.asarray(inputs)` reads all.
+
+    >>> inputs = l2d.LazyInputs([np.full(2, i) for i in range(100)], transform=np.sqrt)
+    >>> inputs.shape, inputs[9].tolist()
+    ((100, 2), [3.0, 3.0])
     """
 
     def __init__(
@@ -105,7 +109,8 @@ class LazyInputs:
         self, sizes: int | Sequence[int] = 256, *, seed: int | None = None, pinned: bool = False
     ) -> Iterator["Tensor"]:
         """Batches of these sizes, or of at most one size. A `seed` makes them training's."""
-        for batch in loaders.read(self._reader, self._cuts(sizes), self._loaders, seed, pinned):
+        read = partial(self._reader.batch, seed=seed)
+        for batch in loaders.mapped(read, self._cuts(sizes), self._loaders, pinned):
             yield batch.reshape(len(batch), *self._reshaped) if self._reshaped else batch
 
     def reshape(self, *shape: Any) -> "LazyInputs":

@@ -15,7 +15,14 @@ from l2d.core.parts.matching import best_assignment
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """For each case, the expert who gets it (−1: the model keeps it) and the model's own label."""
+    """What a rule decided for N cases.
+
+    expert: who gets each case, or −1 where the model keeps it.
+    prediction: the model's own label for each.
+
+    >>> l2d.Decisions(np.array([0, -1]), np.array([1, 1])).expert >= 0
+    array([ True, False])
+    """
 
     expert: np.ndarray
     prediction: np.ndarray
@@ -24,7 +31,8 @@ class Decisions:
 class Queue:
     """N cases, K classes and J experts, as NumPy arrays. It holds no labels.
 
-    values: N×(K+J), what `argmax` compares. Needs `n_classes` or `class_probs` beside it.
+    values: N×(K+J), what `argmax` compares.
+    n_classes: K, where there are no `class_probs` to show it.
     class_probs, expert_probs: N×K and N×J estimates, or None where the surrogate gives none.
     available: N×J, who may be asked. By default everyone.
     prices: J or N×J, the cost of asking, where an error costs 1 unless `costs` says otherwise.
@@ -35,8 +43,8 @@ class Queue:
     weights: N, how many cases each one stands for.
     units: N, a number that the cases of one id share.
     taken: the weight of the cases that are deferred already, which counts against a budget.
-    booked: J, the places that each expert has used already. `capacities` is net of them.
-    behaviour: the policy's model of the experts. By default it comes from `confusion`.
+    booked: J, the capacity that each expert has used already. `capacities` is net of them.
+    annotators: the policy's model of the experts. By default it comes from `confusion`.
     shifts: N×J, what the inputs add to the log-odds of that model.
     answers: N×J, those that are in already, with −1 for none and −2 for no decision.
     answer_confidences: N×J, how sure each said to be of them, or NaN.
@@ -49,6 +57,10 @@ class Queue:
 
     The attributes `prices` and `costs` are J and K×K, the means over the cases. `case_prices` and
     `case_costs` are N×J and N×K×K.
+
+    >>> queue = l2d.Queue(class_probs=[[0.9, 0.1], [0.6, 0.4]], expert_probs=[[0.8], [0.8]])
+    >>> queue.assign(queue.gains)
+    array([-1,  0])
     """
 
     def __init__(
@@ -114,7 +126,7 @@ class Queue:
         self.billed_later, self.spend = _filled(billed_later, False, (j,), bool), spend
         self.total: float = self.weights.sum() if total is None else total
         self.keeps, self.by_outcome = keeps, by_outcome
-        # For the policy: N×J tolls come off the gains that `assign` is given, which it records.
+        # For the policy: N×J shadow prices come off the gains that `assign` is given, which it records.
         self.charges: np.ndarray | None = None
         self.bids: list[tuple[np.ndarray, int | None]] | None = None
 
@@ -319,7 +331,7 @@ def _filled(value: Any, default: float, shape: tuple[int, ...], dtype: type) -> 
     has_missing = dtype is float and np.count_nonzero(array != array)
     if array.shape != shape[len(shape) - array.ndim :] or has_missing:
         raise InputError(
-            f"The queue needs the shape {shape}, or one value, with no gap, and got {array!r}. "
+            f"The queue needs the shape {shape}, or one value, with no NaN, and got {array!r}. "
             "Write math.inf for a capacity with no limit."
         )
     if array.size != math.prod(shape):

@@ -10,17 +10,21 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """The classes, the experts and the shape of one input.
+    """What a part may know of the problem.
 
-    `team_accuracy[k]` is the mean, over training cases of class k, of the share of answers that
-    are right, where a case with no answer counts as 0. LOvA needs it to remove its leverage.
+    classes, experts: their names. With no classes there is no model, and every case is deferred.
+    input_shape: that of one input.
+    missing_answers: some expert did not answer some case.
+    weighted: the cases have unequal weights.
+    team_accuracy: for each class, the mean share of right answers to its training cases, where a
+        case with no answer counts as 0. LOvA needs it to remove its leverage.
+    prices: the mean price of asking each expert, the roster's and the rule's together.
+    n_cases: the cases of all splits.
+    given_classifier: the class scores are fixed, and only the experts' are learned.
+    by_outcome: the log says only how right each answer was.
 
-    `prices[j]` is the mean price of asking expert j, the roster's and the rule's together, where an
-    error costs 1 unless error costs are given. `n_cases` counts the cases of all splits.
-    `given_classifier` says that the class scores are fixed, and only the experts' are learned.
-
-    With `by_outcome`, the log says only how right each answer was. With no `classes` there is no
-    model, and every case goes to an expert.
+    >>> l2d.Task(classes=["cat", "dog"], experts=["vet"]).n_scores
+    3
     """
 
     classes: Sequence[str]

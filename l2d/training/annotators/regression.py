@@ -33,7 +33,7 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`levels` is J×K, in log-odds."""
+    """A fitted regression: J×K `levels` in log-odds, and the effects of hardness and the inputs."""
 
     levels: np.ndarray
     hardness: np.ndarray
@@ -47,11 +47,9 @@ class Fitted:
 
 
 def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
-    """`steps` are those of `find_steps`, and count if the recipe has steps."""
-    cell, shape = (
-        record.expert * record.n_classes + record.label,
-        (record.n_experts, record.n_classes),
-    )
+    """Fit a recipe's terms. `steps` are those of `find_steps`, and count if the recipe has any."""
+    cell = record.expert * record.n_classes + record.label
+    shape = (record.n_experts, record.n_classes)
     right, asked = (
         np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape)
         for weights in (record.weights * record.right, record.weights)
@@ -62,8 +60,26 @@ def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
     return _Regression(record, recipe, steps if recipe.steps else []).solve(levels)
 
 
+def newton(
+    logits: np.ndarray,
+    right: np.ndarray,
+    weights: np.ndarray,
+    cell: np.ndarray,
+    shift: np.ndarray,
+    prior: float,
+    steps: int,
+) -> np.ndarray:
+    """Newton's steps from `shift` toward each cell's offset in log-odds, with a ridge `prior`."""
+    for _ in range(steps):
+        probs = sigmoid(logits + shift[cell])
+        slope = np.bincount(cell, weights * (right - probs), len(shift)) - prior * shift
+        curvature = np.bincount(cell, weights * probs * (1 - probs), len(shift)) + prior
+        shift = shift + np.clip(slope / curvature, -1, 1)
+    return shift
+
+
 def is_sparse(features: np.ndarray) -> bool:
-    """Whether they are many and nearly all 0, as words are."""
+    """Whether the features are many and nearly all 0, as counts of words are."""
     sample = features[:: 1 + len(features) // 200]
     return features.shape[1] > 200 and int(np.count_nonzero(sample)) < 0.1 * sample.size
 
@@ -86,7 +102,7 @@ def find_steps(record: Record, offsets: np.ndarray) -> list[Step]:
 
 
 class _Regression:
-    """The parameters are a level for each expert and class, the terms, and the slopes."""
+    """The penalised likelihood of a level for each expert and class, the terms and the slopes."""
 
     def __init__(self, record: Record, recipe: Recipe, steps: list[Step]) -> None:
         self._record, self._recipe, self._steps = record, recipe, steps
@@ -118,10 +134,8 @@ class _Regression:
         offsets = levels[record.expert, record.label]
         curvature = record.weights * sigmoid(offsets) * sigmoid(-offsets)
         # In these units every parameter has about the same curvature.
-        scale = (
-            self._backward(curvature, self._terms**2, [each**2 for each in self._blocks])
-            + self._ridge
-        ) ** -0.5
+        squares = [each**2 for each in self._blocks]
+        scale = (self._backward(curvature, self._terms**2, squares) + self._ridge) ** -0.5
 
         def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             params = scale * scaled
@@ -131,10 +145,8 @@ class _Regression:
             return record.losses(logits).sum() + self._ridge @ params**2 / 2, scale * gradient
 
         options = {"maxiter": 60, "gtol": 0.02}
-        params = (
-            scale * minimize(objective, 0 * scale, jac=True, method="L-BFGS-B", options=options).x
-        )
-        experts, classes, terms, shared, own = np.split(params, self._ends)
+        found = minimize(objective, 0 * scale, jac=True, method="L-BFGS-B", options=options)
+        experts, classes, terms, shared, own = np.split(scale * found.x, self._ends)
         slopes = np.zeros((record.n_experts, 1)) + shared
         if self._spans:
             slopes += own.reshape(slopes.shape)
@@ -142,16 +154,10 @@ class _Regression:
         steps = [
             replace(step, shift=float(s)) for step, s in zip(self._steps, terms[2:], strict=True)
         ]
-        return Fitted(
-            levels + experts[:, None] + classes - self._ease_centre @ hardness,
-            hardness,
-            Shifts(
-                record.n_experts,
-                steps,
-                self._centre.tolist(),
-                slopes.tolist() if slopes.size else (),
-            ),
-        )
+        levels = levels + experts[:, None] + classes - self._ease_centre @ hardness
+        listed = slopes.tolist() if slopes.size else ()
+        shifts = Shifts(record.n_experts, steps, self._centre.tolist(), listed)
+        return Fitted(levels, hardness, shifts)
 
     def _forward(self, params: np.ndarray) -> np.ndarray:
         experts, classes, terms, shared, own = np.split(params, self._ends)
