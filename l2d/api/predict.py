@@ -38,7 +38,7 @@ def predict(
     rule, roster, costs: stand in for the run's own.
     reviews: labelled answers, from which new reviewers join.
     explore, audit: the shares of cases that go to random experts, and that are marked for an audit.
-    answers: those that are in. `prediction` is then the label so far, and `expert` whom to ask next.
+    answers: those that are in. `prediction` is then the label so far, and `expert` who is next.
     explain: add each case's gain and a reason.
     with_inputs: copy the table's own columns into the queue, which makes it next week's log.
     settings: as in `evaluate`.

@@ -5,7 +5,8 @@ import numpy as np
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.outcome import replay
 from l2d.inference.columns import Columns, queue_columns, with_ids
-from l2d.policy.policy import Policy, Routed
+from l2d.policy.policy import Policy
+from l2d.policy.routed import Routed
 
 
 def case_rows(policy: Policy, test: HeldOut, id_name: str | None) -> Columns:

@@ -11,7 +11,8 @@ from l2d.data.feedback import NO_DECISION
 from l2d.data.propensities import LEAST_PROPENSITY
 from l2d.evaluation.doubly_robust import DoublyRobust, PolicyValue
 from l2d.policy.consulting import Consulted, consult, replies_of
-from l2d.policy.policy import Policy, Routed
+from l2d.policy.policy import Policy
+from l2d.policy.routed import Routed
 
 _DRAWS = 16
 

@@ -122,6 +122,10 @@ class DoublyRobust:
     def right(self, value: PolicyValue) -> np.ndarray:
         return value.final[self._rows, self.labels]
 
+    def errors(self, value: PolicyValue) -> np.ndarray:
+        """N, what each case's final answer costs."""
+        return (value.final * self.queue.case_costs[self._rows, self.labels]).sum(1)
+
     def loss(self, value: PolicyValue, by_cost: bool) -> Measured:
         """The mean cost with prices, or the error rate."""
         losses, worst = self._losses(value, by_cost)
@@ -156,11 +160,10 @@ class DoublyRobust:
         """Each case's loss, and the worst that it could be."""
         if not by_cost:
             return 1 - self.right(value), np.ones(len(self._rows))
-        costs = self.queue.case_costs[self._rows, self.labels]
-        worst = costs.max(1)
+        worst = self.queue.case_costs[self._rows, self.labels].max(1)
         if self.no_truth.any():
             worst = np.where(self.no_truth, stakes(self.queue, value.deferred, True)[0], worst)
-        return (value.final * costs).sum(1), worst
+        return self.errors(value), worst
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         return values - self.mean(values)

@@ -12,7 +12,8 @@ from l2d.evaluation.doubly_robust import DoublyRobust, Measured, PolicyValue
 from l2d.evaluation.mixes import Mixes
 from l2d.evaluation.outcome import ratio
 from l2d.evaluation.support import support_of
-from l2d.policy.policy import Policy, Routed
+from l2d.policy.policy import Policy
+from l2d.policy.routed import Routed
 
 Json = dict[str, Any]
 

@@ -28,8 +28,7 @@ class Mixes:
             accuracy = estimator.mean(estimator.right(value))
             self.alone[j] = {"spend": estimator.share(value.spent), "accuracy": accuracy}
             if complete or queue.expert_probs is None or queue.class_probs is None:
-                errors = value.final * queue.case_costs[np.arange(len(queue)), estimator.labels]
-                merits.append(-estimator.mean(errors.sum(1)))
+                merits.append(-estimator.mean(estimator.errors(value)))
             else:
                 merits.append(
                     estimator.share((value.asks * (queue.gains + queue.case_prices)).sum(1))

@@ -102,6 +102,5 @@ def _losses(estimator: DoublyRobust, queue: Queue, expert: np.ndarray) -> np.nda
     """N, each case's part of the mean cost, prices included."""
     asks = asks_of(Decisions(expert, queue.prediction), queue.n_experts)
     value = estimator.value(asks, queue.prediction)
-    errors = (value.final * queue.case_costs[np.arange(len(queue)), estimator.labels]).sum(1)
     truths, weights = estimator.weights, queue.weights
-    return errors * truths / truths.sum() + value.paid * weights / weights.sum()
+    return estimator.errors(value) * truths / truths.sum() + value.paid * weights / weights.sum()

@@ -11,7 +11,8 @@ from l2d.core.parts.metric import Metric
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.advice import consulting_advice
-from l2d.evaluation.budget_curve import budget_curve, replayed_baselines
+from l2d.evaluation.baselines import replayed_baselines
+from l2d.evaluation.budget_curve import budget_curve
 from l2d.evaluation.calibration import calibration_metrics
 from l2d.evaluation.caveats import routing_notes, selection_warning
 from l2d.evaluation.forecast import Forecast

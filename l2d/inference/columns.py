@@ -5,7 +5,8 @@ import numpy as np
 from l2d.core.progress import log
 from l2d.data.cases import Cases
 from l2d.data.names import key
-from l2d.policy.policy import Policy, Routed
+from l2d.policy.policy import Policy
+from l2d.policy.routed import Routed
 
 Columns = dict[str, np.ndarray]
 

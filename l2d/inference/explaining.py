@@ -11,7 +11,8 @@ from l2d.inference.columns import Columns
 from l2d.models.encoder import Encoder, TableEncoder
 from l2d.models.features import Category
 from l2d.models.scorer import Scorer
-from l2d.policy.policy import Policy, Routed
+from l2d.policy.policy import Policy
+from l2d.policy.routed import Routed
 
 _MOST_COLUMNS = 300
 # The least effect that is named: on the model's probability, and on an expert's log-odds.

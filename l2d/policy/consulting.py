@@ -9,8 +9,9 @@ from l2d.core.parts.queue import Decisions
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Answers, Feedback
-from l2d.policy.policy import Policy, Routed
+from l2d.policy.policy import Policy
 from l2d.policy.pricing import final_answers
+from l2d.policy.routed import Routed
 
 # From the step, counted from 0, and the cases and experts asked in it, to answers and confidences.
 Hear = Callable[[int, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -9,22 +9,22 @@ from l2d.policy.duals import Room
 from l2d.policy.spending import cheapest, chosen
 
 
-def random_rates(may: np.ndarray, share: float) -> np.ndarray:
+def random_rates(may: np.ndarray, share: np.ndarray | float) -> np.ndarray:
     """N×J, the chance that exploring sends each case to each of those who `may` take it."""
     return share * may / np.maximum(may.sum(1, keepdims=True), 1)
 
 
 def draw_experts(
-    queue: Queue, cases: Cases, rates: np.ndarray, room: Room, seed: int
+    queue: Queue, cases: Cases, may: np.ndarray, share: np.ndarray | float, room: Room, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each case's random expert or −1, and the N×J `rates`, lowered to fit the `room`.
-
-    The room's money is what may be spent beyond the cheapest choices.
-    """
-    extra = queue.bills - cheapest(queue)[:, None]
+    """Each case's random expert or −1, and the N×J rates of the draw, which fit the `room`."""
+    least = cheapest(queue)
+    extra, money = queue.bills - least[:, None], max(room.money - queue.weights @ least, 0)
+    unasked = (queue.answers == -1).all(1) & (queue.weights <= room.deferrals)
+    rates = random_rates(may & unasked[:, None] & (room.capacities >= 1), share)
     rates = rates * np.minimum(room.capacities / np.maximum(rates.sum(0), 1e-12), 1)
-    rates *= min(room.deferrals / max(queue.weights @ rates.sum(1), 1e-12), 1)
-    rates *= min(room.money / max(queue.weights @ (rates * extra).sum(1), 1e-12), 1)
+    rates *= min(max(room.deferrals, 0) / max(queue.weights @ rates.sum(1), 1e-12), 1)
+    rates *= min(money / max(queue.weights @ (rates * extra).sum(1), 1e-12), 1)
     random = (draws(cases, seed, "explore")[:, None] >= rates.cumsum(1)).sum(1)
     random[random == queue.n_experts] = -1
     if np.count_nonzero(random >= 0):
@@ -35,5 +35,5 @@ def draw_experts(
             random[theirs[np.arange(len(theirs)) >= capacity]] = -1
         sent = order[random[order] >= 0]
         random[sent[queue.weights[sent].cumsum() > room.deferrals]] = -1
-        random[order[(queue.weights * chosen(extra, random))[order].cumsum() > room.money]] = -1
+        random[order[(queue.weights * chosen(extra, random))[order].cumsum() > money]] = -1
     return random, rates

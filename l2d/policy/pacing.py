@@ -5,7 +5,8 @@ import numpy as np
 from l2d.policy.duals import Room, solve_duals
 from l2d.policy.exploring import random_rates
 from l2d.policy.outlook import Outlook
-from l2d.policy.policy import Pace, Routed
+from l2d.policy.policy import Pace
+from l2d.policy.routed import Routed
 from l2d.policy.spending import Market, ShadowPrices
 
 RECENT = 3000

@@ -1,7 +1,6 @@
 """The one way from estimates to decisions."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,31 +29,12 @@ from l2d.policy.checks import (
 )
 from l2d.policy.draws import draws
 from l2d.policy.duals import Room
-from l2d.policy.exploring import draw_experts, random_rates
+from l2d.policy.exploring import draw_experts
 from l2d.policy.outlook import Outlook
-from l2d.policy.pricing import as_classes, final_answers, prices_paid
-from l2d.policy.spending import Market, ShadowPrices, cheapest, chosen, rate_for
+from l2d.policy.pricing import as_classes, final_answers
+from l2d.policy.routed import Routed
+from l2d.policy.spending import Market, ShadowPrices, chosen, money_left, rate_for
 from l2d.policy.usage import Usage
-
-
-@dataclass(frozen=True, eq=False)
-class Routed:
-    """What a rule saw, and what was decided.
-
-    market: there where shadow prices steered the rule.
-    trusted: where answers name no class, the expert whose answer stands so far, or −1.
-    asked_prob: with exploring, the propensity of each case's expert, and NaN where it is kept.
-    at_random: with exploring, whether a case went to another than the rule's choice.
-    audit: with audits, whether each case's truth is to be found.
-    """
-
-    queue: Queue
-    decisions: Decisions
-    market: Market | None = None
-    trusted: np.ndarray | None = None
-    asked_prob: np.ndarray | None = None
-    at_random: np.ndarray | None = None
-    audit: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +138,14 @@ class Policy:
             if chosen(~may, planned).any():
                 routed = replace(routed, decisions=again(may, usage))
         if self.explore is not None:
-            routed = self._explored(routed, cases, may, usage, pace, again)
+            queue, rest = routed.queue, routed.decisions
+            capacities, deferrals = self.rule.room(queue)
+            room = Room(capacities, deferrals, money_left(queue, usage))
+            share = self.explore * (pace.exploring if pace else 1)
+            random, rates = draw_experts(queue, cases, may, share, room, self.config.seed)
+            if 0 < np.count_nonzero(random >= 0) < len(cases):
+                rest = again(may & (random < 0)[:, None], self.book(usage, queue, random))
+            routed = routed.explored(random, rates, rest)
         if self.audit is not None:
             routed = replace(routed, audit=draws(cases, self.config.seed, "audit") < self.audit)
         return routed
@@ -193,7 +180,7 @@ class Policy:
         decisions = self.rule.decide(queue)
         check_decisions(decisions, queue)
         routed = Routed(queue, decisions, market)
-        return routed if heard is None else self._settled(routed)
+        return routed if heard is None else routed.settled(self.rule.combines)
 
     def book(self, usage: Usage, queue: Queue, expert: np.ndarray) -> Usage:
         """With what it takes to send each of the queue's cases to its `expert`."""
@@ -241,49 +228,6 @@ class Policy:
         """η as the rule sees it."""
         return self.beliefs.class_probs(estimates)
 
-    def _settled(self, routed: Routed) -> Routed:
-        """With the final labels. Under a rule that asks once, one answer stands, as the forecast
-        takes it to. Several are weighed with the model's opinion."""
-        queue, label = routed.queue, routed.decisions.prediction
-        heard, named = queue.answers != NOT_ASKED, (queue.answers >= 0).sum(1)
-        trusted = queue.trusted if self.task.by_outcome else None
-        if not self.rule.combines:
-            label = np.select(
-                [named == 1, named > 1], [queue.answers.max(1), queue.combined], label
-            )
-            if trusted is not None:
-                trusted = np.where(heard.sum(1) == 1, heard.argmax(1), trusted)
-        return replace(routed, decisions=Decisions(routed.decisions.expert, label), trusted=trusted)
-
-    def _explored(
-        self,
-        routed: Routed,
-        cases: Cases,
-        may: np.ndarray,
-        usage: Usage,
-        pace: Pace | None,
-        again: Callable[[np.ndarray, Usage], Decisions],
-    ) -> Routed:
-        """Some cases go to a random expert who `may` take them. The rule has the rest `again`."""
-        queue, planned, money = routed.queue, routed.decisions.expert, np.inf
-        capacities, deferrals = self.rule.room(queue)
-        if self.terms.spend is not None:
-            money = max(self._money_left(queue, usage) - queue.weights @ cheapest(queue), 0)
-        unasked = (queue.answers == NOT_ASKED).all(1) & (queue.weights <= deferrals)
-        rates = random_rates(may & unasked[:, None] & (capacities >= 1), self.explore or 0)
-        rates = rates * (pace.exploring if pace else 1)
-        room = Room(capacities, max(deferrals, 0), money)
-        random, rates = draw_experts(queue, cases, rates, room, self.config.seed)
-        explored, rest = random >= 0, routed.decisions
-        if explored.any() and not explored.all():
-            rest = again(may & ~explored[:, None], self.book(usage, queue, random))
-        expert = np.where(explored, random, rest.expert)
-        at_random = explored & (expert != planned)
-        propensity = ((1 - rates.sum(1)) * ~at_random + chosen(rates, expert)).clip(0, 1).round(12)
-        asked_prob = np.where(expert >= 0, propensity, np.nan)
-        decisions = Decisions(expert, rest.prediction)
-        return replace(routed, decisions=decisions, asked_prob=asked_prob, at_random=at_random)
-
     @property
     def _looks_ahead(self) -> bool:
         return self.rule.cascades and self.rule.most > 1 and self.annotators.hints is not None
@@ -312,13 +256,7 @@ class Policy:
         free = np.zeros(queue.n_experts)
         if self.terms.spend is None:
             return ShadowPrices(free)
-        left = max(self._money_left(queue, usage), 0)
-        return ShadowPrices(free, rate_for(self.rule, queue, market, left))
-
-    def _money_left(self, queue: Queue, usage: Usage) -> float:
-        """The answers that are in have been paid for."""
-        paid = usage.money + queue.weights @ (queue.bills * (queue.answers != NOT_ASKED)).sum(1)
-        return (self.terms.spend or 0) * queue.total * (1 + 1e-9) - paid
+        return ShadowPrices(free, rate_for(self.rule, queue, market, money_left(queue, usage)))
 
     def _queue(
         self,
@@ -408,6 +346,6 @@ class Policy:
             decisions = Decisions(queue.assign(queue.gains - self.rule.price), queue.prediction)
             final = final_answers(decisions, feedback.said)
             costs[skill] = queue.error_costs(feedback.labels, final)
-            costs[skill] += prices_paid(queue, decisions.expert, self.rule.price)
+            costs[skill] += chosen(queue.case_prices + self.rule.price, decisions.expert)
         saved = queue.weights * (costs[other] - costs["learned"])
         return "learned" if saved.sum() > np.sqrt((saved**2).sum()) else other

@@ -18,13 +18,6 @@ def final_answers(decisions: Decisions, said: np.ndarray) -> np.ndarray:
     return np.where(final == NO_DECISION, decisions.prediction, final)
 
 
-def prices_paid(queue: Queue, expert: np.ndarray, rule_price: float) -> np.ndarray:
-    """For each case, the price of its expert and the rule's own, or 0 where it is kept."""
-    deferred, paid = np.flatnonzero(expert >= 0), np.zeros(len(expert))
-    paid[deferred] = queue.case_prices[deferred, expert[deferred]] + rule_price
-    return paid
-
-
 def overruns(queue: Queue, feedback: Feedback) -> np.ndarray | float:
     """N×J, by how much each answer cost more than predicted, or 0 where the log does not say."""
     if feedback.answers.price is None:

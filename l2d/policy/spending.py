@@ -10,6 +10,7 @@ from l2d.core.errors import InputError
 from l2d.core.parts.queue import Queue
 from l2d.core.parts.rule import DeferralRule
 from l2d.policy.outlook import Outlook
+from l2d.policy.usage import Usage
 
 # Each case's rate differs by up to this share, so that cases which look alike do not flip at once.
 _JITTER = 1e-4
@@ -91,3 +92,17 @@ def cheapest(queue: Queue) -> np.ndarray:
     least = np.where(queue.available, queue.bills, np.inf).min(1, initial=np.inf)
     must = np.isfinite(least) & (queue.answers == -1).all(1) & (not queue.keeps)
     return np.where(must, least, 0)
+
+
+def best_choice(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's largest value and its column, which is −1 where no value is finite."""
+    padded = np.pad(gains, ((0, 0), (1, 0)), constant_values=-np.inf)
+    return padded.max(1), padded.argmax(1) - 1
+
+
+def money_left(queue: Queue, usage: Usage) -> float:
+    """Of the spend, for these cases. The answers that are in have been paid for."""
+    if queue.spend is None:
+        return np.inf
+    paid = usage.money + queue.weights @ (queue.bills * (queue.answers != -1)).sum(1)
+    return max(queue.spend * queue.total * (1 + 1e-9) - paid, 0)

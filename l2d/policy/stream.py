@@ -9,7 +9,8 @@ from l2d.data.estimates import Estimates
 from l2d.data.feedback import Answers
 from l2d.policy.duals import Room
 from l2d.policy.pacing import RECENT, Recent
-from l2d.policy.policy import Pace, Policy, Routed
+from l2d.policy.policy import Pace, Policy
+from l2d.policy.routed import Routed
 from l2d.policy.spending import ShadowPrices
 from l2d.policy.usage import Usage
 

@@ -78,7 +78,7 @@ def test_users_text_stays_text_in_every_format(log_run):
     ("arguments", "message"),
     [
         ({"out": "new.csv"}, "one of the inputs"),
-        ({"out": "queue.doc"}, "end in one of"),
+        ({"out": "queue.doc"}, "ends in .csv or"),
         ({"explore": 1.5}, "share from 0 to 1"),
         ({"roster": {"ann": -1}}, "capacity is '-1'"),
         ({"roster": {"ann": 0.2}}, "whole number"),

@@ -15,6 +15,7 @@ from l2d.data.terms import Costs, Terms
 from l2d.evaluation.summary import summarise
 from l2d.models.scaling import ClassScaling
 from l2d.policy.policy import Policy
+from l2d.runs.format1 import with_propensities
 
 
 def summary(
@@ -24,7 +25,7 @@ def summary(
     (n, k), j = eta.shape, q.shape[1]
     feedback = Feedback(labels, Answers.from_dense(answers))
     estimates = Estimates(*[np.hstack([eta, q])] * 2, eta, q)
-    held = HeldOut(Cases(np.arange(n), **more), estimates, feedback)
+    held = with_propensities(HeldOut(Cases(np.arange(n), **more), estimates, feedback))
     task = l2d.Task(classes=list(map(str, range(k))), experts=[f"e{i}" for i in range(j)])
     evidence = Evidence(
         task, feedback.answers.counts(labels, k, np.ones(len(feedback.answers))), held

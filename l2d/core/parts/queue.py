@@ -126,7 +126,7 @@ class Queue:
         self.billed_later, self.spend = _filled(billed_later, False, (j,), bool), spend
         self.total: float = self.weights.sum() if total is None else total
         self.keeps, self.by_outcome = keeps, by_outcome
-        # For the policy: N×J shadow prices come off the gains that `assign` is given, which it records.
+        # For the policy: `assign` records its gains as `bids`, and takes N×J `charges` off them.
         self.charges: np.ndarray | None = None
         self.bids: list[tuple[np.ndarray, int | None]] | None = None
 
