@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN ?= .venv/bin
 READY = $(if $(filter .venv/bin,$(BIN)),.venv/.installed)
 
-.PHONY: demo test lint gpu-check reference
+.PHONY: demo test test-all test-lowest lint gpu-check reference
 
 demo: $(READY)
 	$(BIN)/l2d train --surrogate lova --alpha 1.0 --expert topk:5
@@ -15,8 +15,23 @@ demo: $(READY)
 	    --roster docs/example/roster.csv --out runs/demo/queue.csv
 	$(BIN)/l2d report runs/demo/payments --out runs/demo/report.html
 
+# Each worker starts with a run of neighbouring tests, so few shared runs are trained twice.
+PYTEST = -m pytest -n 2 --dist worksteal
+
 test: $(READY)
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python $(PYTEST) -m "not slow"
+
+test-all: $(READY)
+	$(BIN)/python $(PYTEST)
+
+# The README and the guides, in a throwaway environment with the oldest dependencies allowed.
+test-lowest:
+	venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && \
+	$(PYTHON) -m venv "$$venv" && export VIRTUAL_ENV="$$venv" PATH="$$venv/bin:$$PATH" && \
+	python -m pip install --quiet uv && \
+	uv pip install --resolution lowest-direct --editable ".[serve]" && \
+	uv pip install --quiet pytest pytest-xdist && \
+	L2D_TEST_POINTS_OFF=5 python $(PYTEST) tests/docs
 
 lint: $(READY)
 	$(BIN)/ruff check

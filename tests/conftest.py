@@ -1,6 +1,7 @@
 """Fixtures for all tests."""
 
 import contextvars
+import gc
 import json
 import logging
 import os
@@ -21,6 +22,17 @@ import logs
 from l2d.cli.main import main
 
 _USERS_DATA = os.environ.get("L2D_DATA")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports torch and much else, which the garbage collector need never walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

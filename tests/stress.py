@@ -1,7 +1,7 @@
 """Kill commands at random moments: `python tests/stress.py [KILLS [TRIAL...]]`.
 
-It takes several minutes, so it is no part of the test suite. It ends with an AssertionError if
-anything finished is lost or changed, or anything half-written is taken for whole.
+It takes several minutes, so `make test-all` runs it with few kills. It ends with an AssertionError
+if anything finished is lost or changed, or anything half-written is taken for whole.
 """
 
 import contextlib

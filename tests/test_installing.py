@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import logs
+import pytest
 
 ROOT = Path(__file__).parents[1]
 OFFLINE = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
@@ -48,6 +49,7 @@ def run(*args):
     return subprocess.run([sys.executable, *args], capture_output=True, text=True, env=environment)
 
 
+@pytest.mark.slow
 def test_the_wheel_from_a_git_url_holds_every_file_and_runs():
     files = set()
     for folder, package in (("l2d", "l2d"), ("plugins", "l2d_plugins")):
@@ -93,6 +95,7 @@ def test_every_imported_package_is_declared():
     assert undeclared == []
 
 
+@pytest.mark.slow
 def test_the_example_plugin_trains_through_the_command_line():
     pip(
         "install",

@@ -138,6 +138,7 @@ CANNOT_APPLY = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [WithAnExpert(settings=LINEAR)], expected_failed_checks=lambda _: CANNOT_APPLY
 )

@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from marks import slow
 
 import l2d
 from l2d.inference import exporting
@@ -60,7 +61,7 @@ def assert_agrees(session, facts, feeds, queue):
     [
         {"learner": "linear", "calibrate": True},
         {"learner": "kernel", "skill": "estimated"},
-        {"learner": "trees"},
+        slow({"learner": "trees"}),
         {"model_probs": "p_*"},
     ],
     ids=["linear", "kernel", "trees", "given"],
@@ -104,6 +105,13 @@ def test_a_run_with_no_model_gives_the_experts_chances_and_prices():
     assert prices[:, new] == pytest.approx(prices[:, large])
 
 
+def test_a_network_is_reproduced_from_the_file_alone(simulated_run):
+    session, facts = opened(l2d.export(simulated_run, out="model.onnx"))
+    points = np.random.default_rng(0).normal(size=(20, 2)).astype(np.float32)
+    assert_agrees(session, facts, {"features": points}, l2d.predict(simulated_run, points))
+
+
+@pytest.mark.slow
 def test_two_stages_on_images_are_one_file_that_takes_pixels():
     first = l2d.train(dataset="digits", backbone="cnn:2", epochs=1, train_cases=100)
     run = l2d.train(frozen=first, epochs=1, skill="learned", calibrate=True)
@@ -117,6 +125,7 @@ def test_two_stages_on_images_are_one_file_that_takes_pixels():
     )
 
 
+@pytest.mark.slow
 def test_a_network_that_does_not_convert_gets_one_message(simulated_run, cli, monkeypatch):
     build = MLP.build
 

@@ -91,6 +91,7 @@ def test_a_lone_carriage_return_stays_in_its_cell(log_run):
     assert len(Table("queue.csv", ["case"])) == 60
 
 
+@pytest.mark.slow
 def test_a_very_long_cell_is_read_and_is_never_cut_in_silence(log_run):
     long = NEW | {"case": ["x" * 20_000_000, *NEW["case"][1:]]}
     assert len(l2d.predict(log_run, logs.write("new.csv", long))["case"][0]) == 20_000_000

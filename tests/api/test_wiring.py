@@ -7,6 +7,7 @@ from pathlib import Path
 import logs
 import numpy as np
 import pytest
+from marks import slow_but
 
 import l2d
 
@@ -36,7 +37,7 @@ def shuffled_test_rows(log):
     return log | {name: np.array(log[name])[order] for name in ("truth", "ann", "bob")}
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", slow_but(["linear"], LEARNERS))
 def test_shuffling_the_test_rows_feedback_changes_no_decision(learner):
     log = LOG | PROBS
     settings = ROLES | LEARNERS[learner] | {"calibration": 0.2}
@@ -104,6 +105,7 @@ def test_the_figures_are_those_of_the_queue_that_predict_writes(
     assert rivals["model"]["cost_gain"] == mean(errors(queue["prediction"]) - errors(final) - paid)
 
 
+@pytest.mark.slow
 def test_weights_move_what_is_learned():
     """The feature says nothing, so the model can only learn which class weighs more."""
     rng = np.random.default_rng(0)

@@ -16,6 +16,7 @@ import l2d
 L2D = [sys.executable, "-m", "l2d"]
 
 
+@pytest.mark.slow
 def test_the_first_command_runs_as_typed(cli):
     ended = cli("train", "--surrogate", "lova", "--alpha", "1.0", "--expert", "topk:5", "--json")
     test = ended.json["test"]
@@ -91,6 +92,7 @@ def test_list_shows_a_parts_parameters(cli):
     assert cli("list", "rules", "--json").json["rule"][0]["name"] == "argmax"
 
 
+@pytest.mark.slow
 def test_a_run_killed_outright_resumes_from_another_folder(monkeypatch):
     logs.write("log.csv", logs.review_log(300))
     flags = ["--dataset", "log.csv", *logs.FLAGS, "--epochs", "60", "--set", "patience=none"]

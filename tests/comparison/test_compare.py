@@ -149,6 +149,7 @@ def test_second_stages_are_grouped_by_their_first_stages(runs):
     assert [row["n"] for row in table.rows] == [2, 2]
 
 
+@pytest.mark.slow
 def test_compare_imports_no_torch(runs):
     command = [
         sys.executable,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from marks import slow
 
 import l2d
 
@@ -21,6 +22,7 @@ def unreviewed(log, which):
     return log | {name: np.where(which, "", log[name]) for name in ("who", "said")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STUDY["TESTABLE"])
 def test_the_forecast_is_the_true_worth_of_the_queue(kind):
     trials = [STUDY["trial"](kind, seed, 5000, **QUICK) for seed in range(6)]
@@ -31,7 +33,7 @@ def test_the_forecast_is_the_true_worth_of_the_queue(kind):
     assert any(trial.helped for trial in trials)
 
 
-@pytest.mark.parametrize("most", [900, 2500])
+@pytest.mark.parametrize("most", [900, slow(2500)])
 def test_a_log_whose_chances_are_fitted_in_parts_keeps_its_forecast(most, monkeypatch):
     whole = STUDY["trial"]("audited", 0, 6000, **QUICK)
     monkeypatch.setattr("l2d.training.selections.MOST_AT_ONCE", most)
@@ -40,6 +42,7 @@ def test_a_log_whose_chances_are_fitted_in_parts_keeps_its_forecast(most, monkey
     assert parts.error == pytest.approx(whole.error, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STUDY["TRAPS"])
 def test_a_trap_is_not_said_to_help(kind):
     assert not any(STUDY["trial"](kind, seed, 3000, **QUICK).helped for seed in range(3))
@@ -93,7 +96,7 @@ def test_chances_that_the_log_does_not_bear_out_are_fitted():
     assert recorded["accuracy"] == pytest.approx(fitted["accuracy"])
 
 
-@pytest.mark.parametrize("role", ["audit_prob", "ignore"])
+@pytest.mark.parametrize("role", ["audit_prob", slow("ignore")])
 def test_uneven_audits_are_weighted_away(role):
     """Cases that were called `a` are audited less, so among the truths `a` is rare."""
     log = log_of("audited", 12_000)

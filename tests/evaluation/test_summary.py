@@ -100,6 +100,7 @@ def population(n, seed=0, rate=0.5):
     return np.column_stack([1 / (1 + odds), odds / (1 + odds)]), labels, answers[:, None], rng
 
 
+@pytest.mark.slow
 def test_with_rare_fraud_the_cheapest_system_is_less_accurate_than_the_model():
     eta, labels, answers, _ = population(50_000, rate=0.02)
     q, costs = np.full(answers.shape, 0.85), np.array([[0, 1.0], [20, 0]])

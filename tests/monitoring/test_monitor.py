@@ -43,6 +43,7 @@ def run(tmp_path_factory):
     return l2d.train(dataset=path, **ROLES, learner="linear", runs=folder)
 
 
+@pytest.mark.slow
 def test_looking_often_at_a_forecast_from_few_cases_raises_few_alarms():
     rng, raised, n = np.random.default_rng(0), 0, 4000
     for _ in range(100):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from marks import slow
 from PIL import Image
 
 import l2d
@@ -32,7 +33,9 @@ SPECS = {
 BUILT_IN = [(entry.kind, entry.name) for entry in l2d.list_parts() if entry.plugin == "l2d"]
 
 
-@pytest.mark.parametrize(("kind", "name"), BUILT_IN)
+@pytest.mark.parametrize(
+    ("kind", "name"), [slow(*part) if part == ("learner", "auto") else part for part in BUILT_IN]
+)
 def test_built_in(kind, name, request, monkeypatch):
     spec, task = SPECS.get(name, name), None
     if name in REAL:

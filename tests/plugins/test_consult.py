@@ -108,6 +108,7 @@ def test_the_figures_are_those_of_the_queue_played_to_its_end(run, roster):
     assert loads == [0.3, 0.5, 0] if roster else sum(loads) > 1.2
 
 
+@pytest.mark.slow
 def test_the_forecast_holds_where_most_answers_are_missing(run):
     accuracy, loads = played(run, panel(20_000, 1))
     forecast = l2d.evaluate(run, dataset=panel(5000, 2, asked=0.45))["test"]["forecast"]
@@ -117,6 +118,7 @@ def test_the_forecast_holds_where_most_answers_are_missing(run):
     )
 
 
+@pytest.mark.slow
 def test_a_reported_confidence_and_a_second_opinion_each_pay(run):
     ignored = {"ignore": ["sure_a", "sure_b", "sure_c"]}
     deaf = l2d.train(dataset=panel(4000, 0), **ROLES, **ignored, rule="bayes:0.03")

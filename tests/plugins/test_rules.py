@@ -102,6 +102,7 @@ def fitted_guarantee(spec, confidence, wrong):
     return rule, queue
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flat", [False, True])
 def test_guarantee_keeps_its_promise(flat):
     """Confidence is uniform on (0.5, 1). The error is 1 − confidence, or always just too high."""
@@ -167,6 +168,7 @@ def drifting_ids(rng, weighted, repeated):
     return queue, wrong * 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("weighted", "repeated"), [(True, False), (False, True)])
 def test_the_guarantee_follows_weights_and_whole_ids(weighted, repeated):
     rng, errors = np.random.default_rng(0), []

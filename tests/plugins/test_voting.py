@@ -34,6 +34,7 @@ def winner(votes):
     return Counter(votes).most_common(1)[0][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [0.05, 0.2, 0.4])
 def test_conformal_holds_its_coverage_over_many_splits(alpha):
     rng = np.random.default_rng(0)

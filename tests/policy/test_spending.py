@@ -99,6 +99,7 @@ def test_a_spend_gains_what_the_linear_program_does(run):
     assert -best.fun - 0.3 < queue["expert_confidence"].sum() <= -best.fun + 1e-3
 
 
+@pytest.mark.slow
 @settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     prices=st.lists(st.floats(1e-4, 1e4), min_size=3, max_size=3),
@@ -125,6 +126,7 @@ def test_where_the_inputs_say_nothing_the_frontier_is_the_mixs():
     assert max(abs(point["accuracy"] - point["mix"]) for point in test["frontier"]) < 0.025
 
 
+@pytest.mark.slow
 def test_a_cascade_beats_asking_once_in_predict_and_in_the_router(run):
     (log, cases, chances), rule = world(3000, 5), "consult:most=2"
     heard = {"id": cases["id"], **{f"sure_{name}": np.full(3000, np.nan) for name in TEAM}}
@@ -276,6 +278,7 @@ def test_words_are_scikit_learns_tf_idf():
     assert words(texts)[:, :5] == pytest.approx(theirs.fit_transform(texts).toarray(), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_compressed_log_with_text_trains_without_torch():
     example = Path(__file__).parents[2] / "docs/example"
     lines = (example / "models.csv").read_bytes().splitlines(keepends=True)

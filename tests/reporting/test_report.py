@@ -209,6 +209,7 @@ def test_the_csv_of_runs_redraws_their_figures(trained, tmp_path):
             assert heights(found) == pytest.approx(heights(original), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_report_needs_neither_torch_nor_pyplot(trained, tmp_path):
     rows = grid_rows([2], ["argmax"], system_accuracy="", dataset="<b>.csv")
     script = (

@@ -1,5 +1,6 @@
 import pytest
 import queues
+from marks import slow
 
 import l2d
 
@@ -11,7 +12,7 @@ def run(tmp_path_factory):
     return l2d.train(dataset=queues.review_log(3000), **queues.ROLES, learner="linear", runs=runs)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", slow("postgresql")])
 def store(request, tmp_path):
     with queues.empty_store(request.param, tmp_path) as url:
         yield url

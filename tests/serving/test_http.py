@@ -139,6 +139,7 @@ def test_a_store_that_is_down_gives_503_and_recovers(run, store, monkeypatch):
     assert client.get("/v1/roster").json()["cases"] == 4
 
 
+@pytest.mark.slow
 def test_the_schema_has_the_runs_columns_and_schemathesis_finds_no_500(run):
     app = app_of(run, rule="consult:0.01,most=2")
     body = app.openapi()["paths"]["/v1/decisions"]["post"]["requestBody"]["content"]
@@ -164,6 +165,7 @@ def test_the_schema_has_the_runs_columns_and_schemathesis_finds_no_500(run):
     assert statuses == {200, 422}
 
 
+@pytest.mark.slow
 def test_kills_under_load_lose_nothing_and_pass_no_capacity(run, store):
     report = killing.trial(run.path, store, kills=2, replicas=2 if "postgres" in store else 1)
     assert report["returned"] > 20

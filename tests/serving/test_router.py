@@ -11,6 +11,7 @@ import pytest
 import queues
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from marks import slow
 from queues import columns, roster, world
 
 import l2d
@@ -68,10 +69,10 @@ def test_with_no_limit_it_decides_as_predict_does(run, rule):
     "terms",
     [
         {"roster": roster(ann=120, bob=120, cy=40)},
-        {"rule": "capacity:80"},
-        {"rule": "budget:0.15"},
-        {"rule": "confidence", "roster": roster(ann=100, bob=100)},
-        {"roster": PRICED, "spend": 0.3},
+        slow({"rule": "capacity:80"}),
+        slow({"rule": "budget:0.15"}),
+        slow({"rule": "confidence", "roster": roster(ann=100, bob=100)}),
+        slow({"roster": PRICED, "spend": 0.3}),
         {"roster": [PRICED[0] | {"capacity": 80}, *PRICED[1:]], "spend": 0.3},
     ],
     ids=["capacities", "capacity rule", "budget", "confidence", "spend", "spend and capacity"],

@@ -9,6 +9,7 @@ import logs
 import numpy as np
 import pytest
 import queues
+from marks import slow
 from queues import roster, world
 
 import l2d
@@ -80,7 +81,7 @@ def test_users_text_stays_text(run, store):
     assert "'=Zoë" in Path("log.csv").read_text()
 
 
-@pytest.mark.parametrize("rule", ["bayes", "consult:0.01,most=2"])
+@pytest.mark.parametrize("rule", ["bayes", slow("consult:0.01,most=2")])
 def test_the_log_trains_with_the_same_roles_and_no_new_feature(run, rule, said):
     (cases, truths), rng, asks = world(700, 4), np.random.default_rng(0), 0
     with l2d.Router(run, rule=rule, explore=0.3, audit=0.6, store="s.db") as router:

@@ -139,6 +139,7 @@ def test_files_that_appear_a_minute_late_count_and_a_lost_job_fails(cluster):
     assert re.search(r"ended early; see .*1_1_0_log\.err", next(ending)[1]["error"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["5", "1-00:00"])
 def test_a_job_at_its_time_limit_is_requeued_and_resumes(limit, cluster):
     def work():

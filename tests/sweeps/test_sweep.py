@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from marks import slow
 
 import l2d
 from l2d.sweeps.grid import read_grid
@@ -34,7 +35,7 @@ def test_parameters_nest_under_their_own_part():
 @pytest.mark.parametrize(
     ("name", "count"),
     [
-        ("thesis", 294),
+        slow("thesis", 294),
         ("thesis-cpu", 63),
         ("thesis-converged", 15),
         ("verma2022", 40),
@@ -60,6 +61,7 @@ def test_cells_that_fail_alike_share_one_message(cli):
     assert ended.err.count("Failed:") == 1 and ended.err.count("\n  seed=") == 2
 
 
+@pytest.mark.slow
 def test_failed_cells_are_listed_and_the_others_equal_train(cli):
     Path("crash.py").write_text(
         "import os, l2d\nclass Crash(l2d.Expert):\n  def answer(self, *args): os._exit(9)"
@@ -74,6 +76,7 @@ def test_failed_cells_are_listed_and_the_others_equal_train(cli):
     assert swept.read_bytes() == (alone.path / swept.name).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_is_finished_by_two_at_once_with_nothing_repeated_or_lost():
     write("  seed: [0, 1, 2, 3, 4, 5]")
     with subprocess.Popen(COMMAND, stderr=subprocess.DEVNULL) as sweep:
@@ -91,6 +94,7 @@ def test_a_killed_sweep_is_finished_by_two_at_once_with_nothing_repeated_or_lost
     assert all(len(l2d.load_run(each["run"]).history) == 30 for each in results)
 
 
+@pytest.mark.slow
 def test_a_job_array_on_slurm():
     pytest.importorskip("submitit", reason="needs the extra 'slurm'")
     if not shutil.which("sbatch") or subprocess.run(["pgrep", "-x", "slurmctld"]).returncode:

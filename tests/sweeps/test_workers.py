@@ -49,6 +49,7 @@ def write(*deeds):
     return "grid.yaml"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks a DataLoader's worker")
 def test_a_script_with_no_main_guard_sweeps_plugins_that_fork_print_and_exit():
     write("load", "exit", "print")
@@ -62,6 +63,7 @@ def test_a_script_with_no_main_guard_sweeps_plugins_that_fork_print_and_exit():
     assert "from Python\nfrom C\n" in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_crash_spares_the_other_worker_and_threads_follow_the_environment(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     crashed, trained = l2d.sweep(write("crash", "nothing"), workers=2)
@@ -69,6 +71,7 @@ def test_a_crash_spares_the_other_worker_and_threads_follow_the_environment(monk
     assert RunFolder(trained["run"]).header.hardware["threads"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("how", ["kill", "ctrl-c"])
 def test_no_worker_outlives_its_sweep(how):

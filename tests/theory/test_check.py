@@ -61,6 +61,7 @@ def test_bad_settings_are_refused(settings, message):
         l2d.check(**{"surrogate": "ova"} | settings)
 
 
+@pytest.mark.slow
 def test_json_is_the_librarys_result_and_follows_the_seed():
     printed = json.loads(run("ova:square --classes 4 --distributions 20 --seed 3 --json"))
     spec = {"ova": {"phi": "square"}}
@@ -84,6 +85,7 @@ def test_the_command_loads_no_heavy_library_until_it_runs():
     assert not {"torch", "numpy", "pydantic", "matplotlib"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_pictures_are_written_whatever_the_loss_is_called(tmp_path):
     class Labelled(type(l2d.create("surrogate", "lova"))):
         def __init__(self, alpha: float = 1.0, *, label: str = ""):

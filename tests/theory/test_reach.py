@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from marks import slow
 from torch.nn import functional
 
 import l2d
@@ -25,7 +26,12 @@ class Custom(l2d.Surrogate):
 
 @pytest.mark.parametrize(
     ("spec", "experts", "price"),
-    [("picce", 2, 0), ("smoothing_free", 1, 0.2), ("two_stage", 1, 0.2), ("population", 1, 0)],
+    [
+        slow("picce", 2, 0),
+        ("smoothing_free", 1, 0.2),
+        slow("two_stage", 1, 0.2),
+        ("population", 1, 0),
+    ],
 )
 def test_nothing_is_found_against_a_consistent_method(spec, experts, price):
     result = l2d.check(spec, experts=experts, price=price, distributions=6)
@@ -35,6 +41,7 @@ def test_nothing_is_found_against_a_consistent_method(spec, experts, price):
     assert result["given_classifier"] == (spec == "two_stage")
 
 
+@pytest.mark.slow
 def test_local_minima_leave_nothing_undecided(monkeypatch):
     """Even where there are more suspects than get a closer look."""
     monkeypatch.setattr(search, "_BATCHES", (1, 2))

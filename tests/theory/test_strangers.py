@@ -46,6 +46,7 @@ def test_a_plugin_that_favours_one_class_has_a_counterexample(tmp_path):
     assert 1.2 * example["eta"][2] >= max(example["eta"])
 
 
+@pytest.mark.slow
 def test_a_loss_that_never_defers_fails_only_as_a_system():
     result = quick(Custom(entropy), experts=1)
     assert result["classifier"]["counterexample"] is None
@@ -97,6 +98,7 @@ def test_the_callers_instance_is_left_alone():
     assert loss.temperature.requires_grad
 
 
+@pytest.mark.slow
 def test_decision_values_get_the_true_team_accuracy():
     class Unleveraged(type(l2d.create("surrogate", "lova"))):
         def decision_values(self, scores, task):

@@ -89,6 +89,7 @@ def test_theorem_2_gives_the_classifier_and_the_rejector(cases, alpha):
     assert ((d[:, 0] >= g.max(1)) == (above >= 0))[clear].all()
 
 
+@pytest.mark.slow
 @examples
 @given(distributions(assumption=2), st.floats(0, 4), st.floats(0.25, 4))
 def test_theorem_5_the_logistic_margin_grows_with_alpha(cases, alpha, more):
@@ -98,6 +99,7 @@ def test_theorem_5_the_logistic_margin_grows_with_alpha(cases, alpha, more):
     assert (before > 0).all()
 
 
+@pytest.mark.slow
 @examples
 @given(distributions(assumption=2, fewest_classes=3, least_weight=21), st.floats(0, 0.7))
 def test_theorem_6_the_square_margin_grows_up_to_its_bound(cases, share):

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from marks import slow
 from scipy.optimize import linprog
 from scipy.special import logit
 
@@ -72,8 +73,10 @@ def lova_optimum(example, phi):
     return {"logistic": logit(probs), "exponential": logit(probs) / 2, "square": 2 * probs - 1}[phi]
 
 
-@pytest.mark.parametrize("experts", [0, 1, 2])
-@pytest.mark.parametrize("spec", ["softmax", "ova:logistic", "ova:exponential", "ova:square"])
+@pytest.mark.parametrize("experts", [0, 1, slow(2)])
+@pytest.mark.parametrize(
+    "spec", ["softmax", *map(slow, ["ova:logistic", "ova:exponential", "ova:square"])]
+)
 def test_consistent_losses_have_no_counterexample_and_true_probabilities(spec, experts):
     result = checked(spec, experts)
     assert_none_found(result["classifier"])
@@ -83,6 +86,7 @@ def test_consistent_losses_have_no_counterexample_and_true_probabilities(spec, e
         assert result["probabilities"]["experts"]["max_error"] < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["asm", "separate"])
 def test_two_headed_losses_have_no_counterexample(spec):
     result = checked(spec, 1)
@@ -91,14 +95,16 @@ def test_two_headed_losses_have_no_counterexample(spec):
     assert all(each["max_error"] < 1e-4 for each in result["probabilities"].values())
 
 
-@pytest.mark.parametrize("spec", ["ww:logistic", "ww:exponential", "llw:hinge", "llw:logistic"])
+@pytest.mark.parametrize(
+    "spec", ["ww:logistic", *map(slow, ["ww:exponential", "llw:hinge", "llw:logistic"])]
+)
 def test_calibrated_margin_losses_have_no_counterexample(spec):
     result = checked(spec, 0)
     assert_none_found(result["classifier"])
     assert result["probabilities"] == {"classes": None, "experts": None}
 
 
-@pytest.mark.parametrize("name", ["ww", "cs", "ova"])
+@pytest.mark.parametrize("name", [slow("ww"), slow("cs"), "ova"])
 def test_a_linear_programme_confirms_the_counterexample_to_each_hinge(name):
     example = checked(f"{name}:hinge", 0)["classifier"]["counterexample"]
     assert_wrong(example, 3)
@@ -110,6 +116,7 @@ def test_a_linear_programme_confirms_the_counterexample_to_each_hinge(name):
     assert all(score == round(score) for score in example["scores"])
 
 
+@pytest.mark.slow
 def test_cs_logistic_is_least_where_all_scores_tie():
     example = checked("cs:logistic", 0)["classifier"]["counterexample"]
     assert_wrong(example, 3)
@@ -118,12 +125,12 @@ def test_cs_logistic_is_least_where_all_scores_tie():
     assert example["risk"] == pytest.approx(np.log(2), abs=1e-7)
 
 
-@pytest.mark.parametrize("spec", ["ww:hinge", "cs:hinge", "ova:hinge", "cs:logistic"])
+@pytest.mark.parametrize("spec", ["ova:hinge", *map(slow, ["ww:hinge", "cs:hinge", "cs:logistic"])])
 def test_a_dominant_class_mends_the_hinges_and_cs(spec):
     assert_none_found(checked(spec, 0, "dominant")["classifier"])
 
 
-@pytest.mark.parametrize("phi", ["logistic", "exponential", "square"])
+@pytest.mark.parametrize("phi", ["logistic", slow("exponential"), slow("square")])
 def test_aligned_lova_has_a_sound_classifier_but_defers_too_little(phi):
     result = checked(f"lova:1,phi={phi}", 1, "aligned")
     assert_none_found(result["classifier"])
@@ -135,6 +142,7 @@ def test_aligned_lova_has_a_sound_classifier_but_defers_too_little(phi):
     assert result["probabilities"]["classes"]["max_error"] < 1e-4
 
 
+@pytest.mark.slow
 def test_aligned_lova_with_the_hinge_has_an_unsound_classifier():
     example = checked("lova:phi=hinge", 1, "aligned")["classifier"]["counterexample"]
     assert_wrong(example, 3)
@@ -147,12 +155,14 @@ def test_aligned_lova_with_the_hinge_has_an_unsound_classifier():
     assert reached == pytest.approx(2 * np.minimum(up, down).sum(), abs=1e-7)
 
 
+@pytest.mark.slow
 def test_unaligned_lova_has_an_unsound_classifier():
     example = checked("lova:1", 1)["classifier"]["counterexample"]
     assert_wrong(example, 3)
     assert lova_optimum(example, "logistic")[:3].argmax() == example["decision"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["classifier", "system"])
 @pytest.mark.parametrize("spec", ["realizable", "mixture"])
 def test_em_confirms_the_counterexamples_to_the_system_likelihoods(spec, level):
@@ -171,6 +181,7 @@ def test_em_confirms_the_counterexamples_to_the_system_likelihoods(spec, level):
     assert p[: 3 if level == "classifier" else 4].argmax() == example["decision"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("ww", (0, 0.25)), ("cs", (0, 0.2)), ("llw", (0.075, 0.525)), ("ova", (0, 0.4))],

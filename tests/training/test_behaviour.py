@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from marks import slow, slow_but
 
 import l2d
 
@@ -35,7 +36,7 @@ def by_region(region):
 
 @pytest.mark.parametrize(
     ("region", "how"),
-    [*((region, "linear") for region in REGIONS), ("upright", "network"), ("upright", "given")],
+    [*((region, "linear") for region in REGIONS), slow("upright", "network"), ("upright", "given")],
 )
 def test_each_case_goes_to_whoever_is_right_in_its_region(region, how):
     (log, _, eta), (new, x, new_eta) = (
@@ -52,7 +53,7 @@ def test_each_case_goes_to_whoever_is_right_in_its_region(region, how):
     assert ((queue["expert"] == "ann") == REGIONS[region](x))[sent].mean() >= 0.95
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", slow_but([0], range(6)))
 def test_reviewers_who_differ_in_nothing_have_no_specialities(seed):
     """Both find the same cases hard, which is no speciality."""
 
@@ -91,6 +92,7 @@ def test_a_reviewer_who_has_changed_is_taken_as_they_are_now():
     assert (l2d.predict(run, log, skill="estimated")["expert"] == "ann").mean() > 0.5
 
 
+@pytest.mark.slow
 def test_the_example_sends_each_desk_its_own_kind_of_case_and_says_why(cli):
     example = Path(__file__).parents[2] / "docs/example"
     flags = [
@@ -125,6 +127,7 @@ def test_the_example_sends_each_desk_its_own_kind_of_case_and_says_why(cli):
     assert "strong on channel transfer" in l2d.report("runs", out="page.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_long_record_gives_the_same_estimates_on_any_number_of_threads():
     log, _, eta = world(by_region(REGIONS["upright"]), 26_000)
     log |= {f"p_{k}": eta[:, k] for k in range(3)}

@@ -238,6 +238,7 @@ def test_tensorboard_gets_the_history_and_the_test():
     )
 
 
+@pytest.mark.slow
 def test_mlflow_gets_the_settings_the_history_and_the_test(monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     mlflow = pytest.importorskip("mlflow", reason="needs the extra 'track'")

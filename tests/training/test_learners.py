@@ -9,6 +9,7 @@ import logs
 import numpy as np
 import onnx
 import pytest
+from marks import slow
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -37,6 +38,7 @@ def world(shape, n, seed):
     return {f"x{i}": x[:, i] for i in range(4)} | {"truth": truth, "ann": ann}, eta
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "best"), [("line", "linear"), ("checkers", "trees"), ("circle", "kernel")]
 )
@@ -84,7 +86,7 @@ def paths(value):
     return {(k, j) for k, v in value.items() for j in (v if isinstance(v, dict) else [None])}
 
 
-@pytest.mark.parametrize("learner", ["linear", "trees", "kernel"])
+@pytest.mark.parametrize("learner", ["linear", slow("trees"), slow("kernel")])
 def test_all_that_works_on_a_network_run_works_on_any(learner, log_run, cli):
     run = l2d.train(dataset=logs.write("log.csv", LOG), **logs.ROLES, learner=learner)
     assert paths(run.metrics) >= paths(log_run.metrics)
@@ -114,6 +116,7 @@ def test_a_data_set_of_arrays_takes_any_learner():
     assert len(l2d.predict(run, np.zeros((3, 1, 8, 8)))["prediction"]) == 3
 
 
+@pytest.mark.slow
 def test_a_table_is_trained_and_routed_without_torch():
     logs.write("log.csv", LOG)
     program = f"""import sys, l2d
@@ -155,7 +158,7 @@ def test_a_graph_reads_no_other_file():
         Graph(graph.SerializeToString(), [0, 1], 2)(x)
 
 
-@pytest.mark.parametrize("how", [{"learner": "linear"}, {"epochs": 30}])
+@pytest.mark.parametrize("how", [{"learner": "linear"}, slow({"epochs": 30})])
 def test_refit_learns_from_the_latest_cases_and_reports_the_held_out_figures(how):
     """In the test weeks a new shop appears, all of whose cases are fraud."""
     log = logs.review_log(1000) | {

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from marks import slow
 from torch._dynamo.testing import CompileCounter
 
 import l2d
@@ -58,11 +59,17 @@ def test_one_seed_gives_one_result_and_leaves_the_callers_generator_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+@pytest.fixture(scope="module", params=["sgd", slow("adamw")])
+def never_stopped(request, tmp_path_factory):
+    """Settings, and their run. Tests must not change it."""
+    settings = IMAGES | {"optimizer": request.param, "checkpoint_seconds": 0}
+    settings["redraw_answers"] = True
+    return settings, l2d.train(**settings, runs=tmp_path_factory.mktemp("unbroken"))
+
+
 @pytest.mark.parametrize("stop", ["first step", "third epoch", "results", "damaged checkpoint"])
-def test_a_stopped_run_resumes_to_the_unbroken_result(stop, optimizer, monkeypatch):
-    settings = IMAGES | {"optimizer": optimizer, "checkpoint_seconds": 0, "redraw_answers": True}
-    unbroken, epoch = l2d.train(**settings, runs="unbroken"), Trainer.epoch
+def test_a_stopped_run_resumes_to_the_unbroken_result(stop, never_stopped, monkeypatch):
+    (settings, unbroken), epoch = never_stopped, Trainer.epoch
 
     def interrupt(*args):
         if stop == "results" or args[1] == (0 if stop == "first step" else 2):

@@ -31,6 +31,7 @@ def test_lova_with_bayes_reaches_the_optimum_and_argmax_does_not():
     assert optimum - expected_accuracy(run, [skill({0, 1, 2})], "argmax")[0] > 0.01
 
 
+@pytest.mark.slow
 def test_three_experts_with_one_answer_for_each_training_case():
     experts = [f"topk:2,accuracy=0.9,start={start}" for start in (0, 2, 4)]
     skills = [skill({start, start + 1}) for start in (0, 2, 4)]
