@@ -1,11 +1,12 @@
 """What a release promises: its runs and stores still open, and its public names still exist.
 
-`python tests/test_promises.py` adds new public names to public.json. It never removes one.
+`python tests/test_promises.py` adds the names that the docs have come to show to public.json.
 `python tests/fixtures/make.py` adds the runs and the store of a new format.
 """
 
 import contextlib
 import dataclasses
+import functools
 import inspect
 import json
 import re
@@ -259,6 +260,22 @@ def served_surface():
         yield from (f"served {each}" for each in columns("log", l2d.log(store), roles))
 
 
+@functools.cache
+def shown_words():
+    """Those in the code of the user docs, inline or in blocks."""
+    pages = [HERE.parent / "README.md", *(HERE.parent / "docs").glob("*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages if page.stem != "architecture")
+    return set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`\n]+`", text, re.DOTALL))))
+
+
+def is_shown(name):
+    """Whether the docs show the last word of a pinned name. Commands and parts are all listed."""
+    if not name.startswith(("l2d.", "json", "column", "served", "onnx")):
+        return True
+    words = re.findall(r"\w+", re.sub(r"(=.*| at \d+)\)$|\.__init__|_\*$", "", name))
+    return words[-1] in shown_words() or name.endswith("_*")
+
+
 @pytest.mark.parametrize("served", [False, True], ids=["offline", "served"])
 def test_the_public_surface_is_the_pinned_one(served):
     if served:
@@ -267,7 +284,8 @@ def test_the_public_surface_is_the_pinned_one(served):
     pinned = {name for name in everything if name.startswith("served ") == served}
     now = set(served_surface() if served else surface())
     assert sorted(pinned - now) == [], "programs rely on these; put them back"
-    assert sorted(now - pinned) == [], "make these private, or run: python tests/test_promises.py"
+    assert sorted(filter(is_shown, now - pinned)) == [], "run: python tests/test_promises.py"
+    assert sorted(pinned - set(filter(is_shown, pinned))) == [], "the docs no longer show these"
 
 
 def test_no_users_name_is_pinned():
@@ -280,5 +298,5 @@ def test_no_users_name_is_pinned():
 if __name__ == "__main__":
     path = HERE / "public.json"
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        names = {*json.loads(path.read_bytes()), *surface(), *served_surface()}
+        names = {*json.loads(path.read_bytes()), *filter(is_shown, [*surface(), *served_surface()])}
     path.write_text(json.dumps(sorted(names), indent=0) + "\n")

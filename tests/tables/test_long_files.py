@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from marks import slow_but
 
 import l2d
 from l2d.core.settings.config import checked
@@ -54,7 +55,9 @@ def saved(frame, form):
     return frame if form == "frame" else form
 
 
-@pytest.mark.parametrize("form", ["log.csv", "log.parquet", "commas", "two files", "frame"])
+@pytest.mark.parametrize(
+    "form", slow_but(["commas"], ["log.csv", "log.parquet", "commas", "two files", "frame"])
+)
 def test_every_reader_and_writer_keeps_each_cell_in_its_row(frame, form):
     table = Table(saved(frame, form))
     numbers = Numbers(table)
@@ -68,6 +71,7 @@ def test_every_reader_and_writer_keeps_each_cell_in_its_row(frame, form):
     assert len(np.unique(hashes)) == 2 * 97
 
 
+@pytest.mark.slow
 def test_answers_in_another_file_and_order_join_their_own_cases(frame):
     reviews = pd.DataFrame({"case": frame["case"], "who": "ann", "said": CLASSES[ROW % 5 % 2]})
     reviews.sample(frac=1, random_state=0).to_csv("reviews.csv", index=False)

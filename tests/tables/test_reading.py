@@ -182,6 +182,7 @@ def test_a_run_remembers_its_decimal_commas():
         l2d.predict(run, new)
 
 
+@pytest.mark.slow
 def test_many_long_quoted_texts_with_line_breaks_are_read():
     rng = np.random.default_rng(0)
     pieces = np.array(["a line\n", 'said "so" , and', ",", "x,y\n1,2\n", "word " * 20], object)
