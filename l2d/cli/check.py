@@ -8,7 +8,7 @@ import typer
 import l2d
 from l2d.cli import options
 from l2d.cli.console import print_json, print_table, say
-from l2d.cli.options import option
+from l2d.cli.options import argument, option
 
 _FAMILIES = {
     "any": "any distribution",
@@ -18,9 +18,7 @@ _FAMILIES = {
 
 
 def check(
-    surrogate: Annotated[
-        str, typer.Argument(metavar="SPEC", help="The loss, as in lova:alpha=1 or my_loss.py:Mine.")
-    ],
+    surrogate: Annotated[str, argument("SPEC", "The loss, as in lova:alpha=1 or my_loss.py:Mine.")],
     classes: Annotated[int, typer.Option(metavar="K", help="The number of classes.")] = 3,
     experts: Annotated[
         int, typer.Option(metavar="J", help="The number of experts; 0 is plain classification.")
@@ -69,11 +67,9 @@ def _print(result: dict[str, Any]) -> None:
     for key, title in (("classes", "Class"), ("experts", "Expert"))[: 1 + bool(experts)]:
         _print_probabilities(f"{title} probabilities", result["probabilities"][key], tolerances)
     say()
-    say(
-        f"A decision is wrong from a 0-1 regret of {tolerances['regret']:g}, and risks within "
-        f"{tolerances['gap']:g} are equal.",
-        "dim",
-    )
+    regret, gap = f"{tolerances['regret']:g}", f"{tolerances['gap']:g}"
+    legend = f"A decision is wrong from a 0-1 regret of {regret}, and risks within {gap} are equal."
+    say(legend, "dim")
     say("A search that finds nothing is evidence, not proof.", "dim")
     for path in result["pictures"]:
         say(f"Wrote {path}")

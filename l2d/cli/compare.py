@@ -6,7 +6,7 @@ from typing import Annotated
 import l2d
 from l2d.cli import options
 from l2d.cli.console import print_table, printable, say
-from l2d.cli.options import option
+from l2d.cli.options import Several, option, repeatable
 from l2d.core.errors import unknown
 
 _FORMATS = ("table", "csv", "markdown", "latex", "json", "runs")
@@ -27,21 +27,19 @@ def compare(
         str | None, option("FIELD", "Pick this on validation. FIELD:loss picks by validation loss.")
     ] = None,
     rule: Annotated[
-        list[str] | None,
-        option("SPEC", "Figures under this rule. Repeatable. Default: each run's."),
+        Several, option("SPEC", "Metrics under this rule. Repeatable. Default: each run's.")
     ] = None,
     also: Annotated[
-        list[str] | None,
-        option("RULE[@METHOD]", "Add rows under this rule, as in confidence@softmax. Repeatable."),
+        Several, repeatable("RULE[@METHOD]", "Add rows under this rule, as in confidence@softmax.")
     ] = None,
     metrics: Annotated[
-        str | None, option("NAME,...", "The figures to show. A metric's spec is measured.")
+        str | None, option("NAME,...", "The metrics to show. A metric's spec is measured.")
     ] = None,
     across: Annotated[
         str | None, option("FIELD", "A column for each value of this. team is the team's size.")
     ] = None,
     rank: Annotated[
-        str | None, option("NAME", "Order each setting's methods by cost, or another figure.")
+        str | None, option("NAME", "Order each setting's methods by cost, or another metric.")
     ] = None,
     format: Annotated[str, option("FORMAT", f"{', '.join(_FORMATS)}. Default: table.")] = "table",
 ) -> None:

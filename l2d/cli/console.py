@@ -79,9 +79,8 @@ def _table(columns: list[list[str]], text: int) -> Table:
         if position < text:
             table.add_column(column[0], overflow="fold")
         else:
-            table.add_column(
-                column[0], justify="right", width=_least_width(column) if crowded else None
-            )
+            width = _least_width(column) if crowded else None
+            table.add_column(column[0], justify="right", width=width)
     for row in zip(*(column[1:] for column in columns), strict=True):
         table.add_row(*row)
     return table
@@ -153,9 +152,8 @@ class _Screen(progress.Listener):
                 yield from (Text(task.fields["text"]) for task in self.tasks)
 
         columns = ("{task.description}", BarColumn(), TimeRemainingColumn(), "left")
-        with TwoLines(
-            *columns, console=_console(stderr=True), transient=True, speed_estimate_period=3600
-        ) as bars:
+        screen = _console(stderr=True)
+        with TwoLines(*columns, console=screen, transient=True, speed_estimate_period=3600) as bars:
             _drawing.append(bars.console)
             try:
                 yield _Bar(bars, title, total)

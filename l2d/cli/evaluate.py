@@ -4,23 +4,19 @@ from typing import Annotated
 
 import l2d
 from l2d.cli import options
-from l2d.cli.options import option
+from l2d.cli.options import Several, option, repeatable
 from l2d.cli.summary import print_result
 
 
 def evaluate(
     run: options.RunFolder,
-    dataset: Annotated[
-        list[str] | None, option("PATH", "A new log with the same columns. Repeatable.")
-    ] = None,
-    reviews: Annotated[
-        list[str] | None, option("FILE", "The new log's separate answers. Repeatable.")
-    ] = None,
+    dataset: Annotated[Several, repeatable("PATH", "A new log with the same columns.")] = None,
+    reviews: Annotated[Several, repeatable("FILE", "The new log's separate answers.")] = None,
     rule: options.Rule = None,
     roster: options.Roster = None,
     costs: options.Costs = None,
     spend: options.Spend = None,
-    group: Annotated[str | None, option("COL", "Add figures for each value of a column.")] = None,
+    group: Annotated[str | None, option("COL", "Add metrics for each value of a column.")] = None,
     metric: options.Metric = None,
     cases: Annotated[str | None, option("FILE", "Write a row for each test case.")] = None,
     device: options.Device = None,

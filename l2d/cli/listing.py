@@ -4,10 +4,9 @@ import inspect
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import typer
-
 from l2d.cli import options
 from l2d.cli.console import print_json, print_table, say, tell
+from l2d.cli.options import argument
 from l2d.core.errors import InputError
 from l2d.core.parts import registry
 from l2d.core.settings import presets, specs
@@ -15,12 +14,9 @@ from l2d.core.settings import presets, specs
 
 def list_command(
     kind: Annotated[
-        str | None,
-        typer.Argument(metavar="[KIND]", help=f"{', '.join(registry.KINDS)} or preset."),
+        str | None, argument("[KIND]", f"{', '.join(registry.KINDS)} or preset.")
     ] = None,
-    name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="One part, to see its parameters.")
-    ] = None,
+    name: Annotated[str | None, argument("[NAME]", "One part, to see its parameters.")] = None,
     json: options.Json = False,
 ) -> None:
     """Show the installed parts and presets, or one of them in full."""
@@ -49,12 +45,11 @@ def part_details(entry: registry.Entry) -> dict[str, Any]:
     from l2d.core.parts import factory
 
     cls = factory.part_class(entry.kind, entry.name)
-    parameters = {
-        name: {"required": True, "default": None}
-        if parameter.default is parameter.empty
-        else {"required": False, "default": specs.spell(parameter.default)}
-        for name, parameter in factory.parameters(cls).items()
-    }
+    parameters = {}
+    for name, parameter in factory.parameters(cls).items():
+        required = parameter.default is parameter.empty
+        default = None if required else specs.spell(parameter.default)
+        parameters[name] = {"required": required, "default": default}
     return asdict(entry) | {"doc": inspect.cleandoc(cls.__doc__ or ""), "parameters": parameters}
 
 

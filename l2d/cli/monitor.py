@@ -7,7 +7,7 @@ import typer
 import l2d
 from l2d.cli import options
 from l2d.cli.console import print_json, print_table, say, tell
-from l2d.cli.options import option
+from l2d.cli.options import Several, argument, option, repeatable
 from l2d.monitoring.wording import LEGEND, extent, tables_of
 
 _MOST_ROWS = 12
@@ -15,13 +15,9 @@ _MOST_ROWS = 12
 
 def monitor(
     run: options.RunFolder,
-    log: Annotated[
-        list[str], typer.Argument(metavar="LOG...", help="Later cases, laid out as the run's log.")
-    ],
+    log: Annotated[list[str], argument("LOG...", "Later cases, laid out as the run's log.")],
     out: Annotated[str | None, option("FILE.html", "A page to write.")] = None,
-    reviews: Annotated[
-        list[str] | None, option("FILE", "The log's separate answers. Repeatable.")
-    ] = None,
+    reviews: Annotated[Several, repeatable("FILE", "The log's separate answers.")] = None,
     device: options.Device = None,
     assignments: options.SetLater = None,
     json: options.Json = False,

@@ -19,13 +19,25 @@ def option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
-RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A finished run's folder.")]
+def repeatable(metavar: str, help: str, *names: str) -> Any:
+    return option(metavar, f"{help} Repeatable.", *names)
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help)
+
+
+def flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+Several = list[str] | None
+RunFolder = Annotated[str, argument("RUN", "A finished run's folder.")]
 RunFolders = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[RUN|DIR]...", help="Runs, or folders of runs. Default: ./runs."),
+    Several, argument("[RUN|DIR]...", "Runs, or folders of runs. Default: ./runs.")
 ]
 Runs = Annotated[str | None, option("DIR", "Where run folders go. Default: ./runs.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 Rule = Annotated[str | None, option("SPEC", "How cases are decided. Default: the run's own rule.")]
 Roster = Annotated[str | None, option("FILE", "A table of expert, capacity, price and limits.")]
 Costs = Annotated[
@@ -39,12 +51,10 @@ Audit = Annotated[
     float | None, option("SHARE", "Mark this share for an audit. Adds audit and audit_prob.")
 ]
 Device = Annotated[str | None, option("D", "cpu, cuda, cuda:1 or mps. Default: the fastest.")]
-Metric = Annotated[list[str] | None, option("SPEC", "A figure to add, such as aurc. Repeatable.")]
-Set = Annotated[
-    list[str] | None, option("KEY=VALUE", "Any setting, such as patience=5. Repeatable.", "--set")
-]
+Metric = Annotated[Several, repeatable("SPEC", "A metric to add, such as aurc.")]
+Set = Annotated[Several, repeatable("KEY=VALUE", "Any setting, such as patience=5.", "--set")]
 SetLater = Annotated[
-    list[str] | None, option("KEY=VALUE", "Change skill, calibrate, decimal or dates.", "--set")
+    Several, option("KEY=VALUE", "Change skill, calibrate, decimal or dates.", "--set")
 ]
 
 
@@ -98,16 +108,13 @@ class Command(typer.core.TyperCommand):
         for param in self.params:
             if getattr(param, "multiple", True) or getattr(param, "is_flag", True):
                 continue
-            values = {value for flag, value in itertools.pairwise(args) if flag in param.opts}
-            values |= {
-                word.partition("=")[2]
-                for word in args
-                if "=" in word and word.partition("=")[0] in param.opts
-            }
+            values = {value for name, value in itertools.pairwise(args) if name in param.opts}
+            joined = (word.partition("=") for word in args)
+            values |= {value for name, equals, value in joined if equals and name in param.opts}
             if len(values) > 1:
+                given = " and ".join(sorted(values))
                 raise InputError(
-                    f"{param.opts[0]} takes one value, and is given "
-                    f"{' and '.join(sorted(values))}. Keep one."
+                    f"{param.opts[0]} takes one value, and is given {given}. Keep one."
                 )
         return super().parse_args(ctx, args)
 

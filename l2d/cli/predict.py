@@ -3,43 +3,35 @@
 from collections import Counter
 from typing import Annotated
 
-import typer
-
 import l2d
 from l2d.cli import options
 from l2d.cli.console import print_table, say
-from l2d.cli.options import option
+from l2d.cli.options import Several, argument, flag, option
 
 
 def predict(
     run: options.RunFolder,
-    cases: Annotated[
-        str,
-        typer.Argument(metavar="INPUT", help="A table of new cases, a folder of images, or .npy."),
-    ],
+    cases: Annotated[str, argument("INPUT", "A table of new cases, a folder of images, or .npy.")],
     out: Annotated[str, option("FILE", "The queue to write: .csv, .tsv, .xlsx or .parquet.")],
     rule: options.Rule = None,
     roster: options.Roster = None,
     costs: options.Costs = None,
     spend: options.Spend = None,
     reviews: Annotated[
-        list[str] | None, option("FILE", "Answers with labels, from which new reviewers join.")
+        Several, option("FILE", "Answers with labels, from which new reviewers join.")
     ] = None,
     explore: options.Explore = None,
     audit: options.Audit = None,
     answers: Annotated[
-        list[str] | None,
-        option("FILE", "Answers that are in: gives the label, or whom to ask next."),
+        Several, option("FILE", "Answers that are in: gives the label, or whom to ask next.")
     ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Add each case's gain and a reason.")
-    ] = False,
+    explain: Annotated[bool, flag("--explain", "Add each case's gain and a reason.")] = False,
     with_inputs: Annotated[
-        bool, typer.Option("--with-inputs", help="Copy the cases' own columns into the queue.")
+        bool, flag("--with-inputs", "Copy the cases' own columns into the queue.")
     ] = False,
     device: options.Device = None,
     assignments: Annotated[
-        list[str] | None, option("KEY=VALUE", "Change skill, calibrate or decimal.", "--set")
+        Several, option("KEY=VALUE", "Change skill, calibrate or decimal.", "--set")
     ] = None,
 ) -> None:
     """Decide who gets each new case, and write the queue."""

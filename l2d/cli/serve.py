@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-import typer
-
 import l2d
 from l2d.cli import options
 from l2d.cli.console import say
-from l2d.cli.options import option
+from l2d.cli.options import Several, argument, option
 
 
 def serve(
@@ -33,7 +31,7 @@ def serve(
     audit: options.Audit = None,
     device: options.Device = None,
     assignments: Annotated[
-        list[str] | None, option("KEY=VALUE", "Change skill or calibrate.", "--set")
+        Several, option("KEY=VALUE", "Change skill or calibrate.", "--set")
     ] = None,
 ) -> None:
     """Decide cases over HTTP as they come, and store each decision."""
@@ -41,9 +39,7 @@ def serve(
 
 
 def log(
-    store: Annotated[
-        str, typer.Argument(metavar="STORE", help="A SQLite file or a PostgreSQL URL.")
-    ],
+    store: Annotated[str, argument("STORE", "A SQLite file or a PostgreSQL URL.")],
     out: Annotated[str, option("FILE", "The log to write: .csv, .tsv, .xlsx or .parquet.")],
 ) -> None:
     """Write a store as a review log, which train and monitor read."""

@@ -8,17 +8,17 @@ import typer
 import l2d
 from l2d.cli import options
 from l2d.cli.console import say, tell
-from l2d.cli.options import option
+from l2d.cli.options import argument, flag, option
 
 
 def sweep(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A YAML file with a grid.")],
+    file: Annotated[str, argument("FILE", "A YAML file with a grid.")],
     workers: Annotated[
         int | None, option("N", "Cells at once. Default: one per GPU or core.")
     ] = None,
     runs: options.Runs = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and stop.")] = False,
-    slurm: Annotated[bool, typer.Option("--slurm", help="Run as a Slurm job array.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", "List the cells and stop.")] = False,
+    slurm: Annotated[bool, flag("--slurm", "Run as a Slurm job array.")] = False,
 ) -> None:
     """Train every cell of a grid, skipping those that are finished. Exits with 1 if any failed."""
     try:

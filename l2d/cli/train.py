@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-import typer
-
 from l2d.cli import options
-from l2d.cli.options import option
+from l2d.cli.options import Several, flag, option, repeatable
 from l2d.cli.summary import print_result
 
 SECTIONS = {
@@ -26,20 +24,17 @@ SECTIONS = {
 
 def train(
     dataset: Annotated[
-        list[str] | None,
-        option("SPEC|PATH", "A data set, or your own table. Repeatable for tables."),
+        Several, option("SPEC|PATH", "A data set, or your own table. Repeatable for tables.")
     ] = None,
     learner: Annotated[
         str | None, option("SPEC", "auto, linear, trees, kernel or network.")
     ] = None,
     refit: Annotated[
-        bool | None, typer.Option("--refit", help="After the test, fit again on all cases.")
+        bool | None, flag("--refit", "After the test, fit again on all cases.")
     ] = None,
     surrogate: Annotated[str | None, option("SPEC", "The loss, such as lova:alpha=1.")] = None,
     alpha: Annotated[float | None, option("A", "The surrogate's alpha.")] = None,
-    expert: Annotated[
-        list[str] | None, option("SPEC", "An expert, such as topk:5. Repeatable.")
-    ] = None,
+    expert: Annotated[Several, repeatable("SPEC", "An expert, such as topk:5.")] = None,
     backbone: Annotated[str | None, option("SPEC", "The network, such as wrn:depth=28.")] = None,
     rule: Annotated[str | None, option("SPEC", "How cases are decided, such as bayes.")] = None,
     preset: Annotated[str | None, option("NAME", "A named recipe. See: l2d list presets.")] = None,
@@ -56,9 +51,7 @@ def train(
         str | None, option("RUN", "Keep this run's classifier; learn to defer.")
     ] = None,
     metric: options.Metric = None,
-    callback: Annotated[
-        list[str] | None, option("SPEC", "A watcher, such as tensorboard. Repeatable.")
-    ] = None,
+    callback: Annotated[Several, repeatable("SPEC", "A watcher, such as tensorboard.")] = None,
     costs: options.Costs = None,
     roster: options.Roster = None,
     spend: options.Spend = None,
@@ -67,36 +60,27 @@ def train(
     split: Annotated[str | None, option("COL", "Train, validation or test.")] = None,
     time: Annotated[str | None, option("COL", "Test on the latest cases.")] = None,
     weight: Annotated[str | None, option("COL", "How many cases a row stands for.")] = None,
-    answer: Annotated[
-        list[str] | None, option("COL", "An expert's answers, or 'answer_*'. Repeatable.")
-    ] = None,
+    answer: Annotated[Several, repeatable("COL", "An expert's answers, or 'answer_*'.")] = None,
     outcome: Annotated[
-        list[str] | None, option("PATTERN", "How right each expert was, such as 'right_*'.")
+        Several, option("PATTERN", "How right each expert was, such as 'right_*'.")
     ] = None,
     price: Annotated[
         str | None, option("PATTERN", "What each answer cost, such as 'cost_*'.")
     ] = None,
     reviewer: Annotated[str | None, option("COL", "Who gave the answer.")] = None,
-    reviews: Annotated[
-        list[str] | None, option("FILE", "A separate file of answers. Repeatable.")
-    ] = None,
+    reviews: Annotated[Several, repeatable("FILE", "A separate file of answers.")] = None,
     asked_prob: Annotated[str | None, option("COL", "The propensity of this review.")] = None,
     audit_prob: Annotated[str | None, option("COL", "The propensity of an audit.")] = None,
     expert_confidence: Annotated[
         str | None, option("PATTERN", "How sure each expert was, such as 'sure_*'.")
     ] = None,
-    ignore: Annotated[list[str] | None, option("COL", "Not a feature. Repeatable.")] = None,
-    category: Annotated[
-        list[str] | None, option("COL", "A feature whose digits are codes. Repeatable.")
-    ] = None,
-    number: Annotated[
-        list[str] | None, option("COL", "A feature that is a number after all. Repeatable.")
-    ] = None,
+    ignore: Annotated[Several, repeatable("COL", "Not a feature.")] = None,
+    category: Annotated[Several, repeatable("COL", "A feature whose digits are codes.")] = None,
+    number: Annotated[Several, repeatable("COL", "A feature that is a number after all.")] = None,
     text: Annotated[str | None, option("COL", "Free text.")] = None,
     image: Annotated[str | None, option("COL", "Paths of images.")] = None,
     model_probs: Annotated[
-        list[str] | None,
-        option("PATTERN", "Your own model's probabilities, such as 'p_*'. Repeatable."),
+        Several, repeatable("PATTERN", "Your own model's probabilities, such as 'p_*'.")
     ] = None,
     model_label: Annotated[str | None, option("COL", "Your own model's label.")] = None,
     model_confidence: Annotated[str | None, option("COL", "How sure it is of that label.")] = None,

@@ -33,9 +33,8 @@ def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
         fields["dataset"] = short_name(config["dataset"])
         fields["reviews"] = (config["reviews"] and short_name(config["reviews"])) or "none"
     if config["roster"] is not None:
-        fields["roster"] = "; ".join(
-            " ".join(map(_text, seat.values())) for seat in config["roster"]
-        )
+        seats = (" ".join(map(_text, seat.values())) for seat in config["roster"])
+        fields["roster"] = "; ".join(seats)
     fields["data"] = hashes.data[:8]
     # Each seed has a first stage of its own, so its path would part every seed from the others.
     fields["frozen"] = _text(config["frozen"] is not None)

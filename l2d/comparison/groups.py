@@ -51,11 +51,9 @@ def grouped(records: Sequence[Record], names: Sequence[str], warnings: list[str]
             others = differing([first.fields, record.fields])[1:]
             if not others:
                 group.records[record.seed] = first.with_metrics_of(record)
+            repeat = f"Left out {record.name}: it repeats seed {record.seed} of {first.name}."
             hint = f" They differ in {listing(others)}; add that to --by, or --select it."
-            warnings.append(
-                f"Left out {record.name}: it repeats seed {record.seed} of {first.name}."
-                + (hint if others else "")
-            )
+            warnings.append(repeat + hint if others else repeat)
     return [groups[key] for key in sorted(groups, key=lambda key: list(map(sort_key, key)))]
 
 
@@ -76,7 +74,7 @@ def selected(groups: Sequence[Group], name: str, metric: str, warnings: list[str
         if not seeds:
             raise InputError(
                 f"The values of {name} share no seed for {listing(candidates[0].key(free))}, so "
-                "their validation figures cannot be compared. Finish the sweep first."
+                "their validation metrics cannot be compared. Finish the sweep first."
             )
         records = candidates[0].records.values()
         if len(candidates) > 1 and len({r.hashes and r.hashes.test_cases for r in records}) > 1:
@@ -106,31 +104,21 @@ class Choice:
             for key, each in params.items():
                 self.pinned[field_name(f"surrogate.{key}", all_fields)] = str(each)
         if not any(map(self.matches, records)):
-            found = sorted({fields.get(self._free, "") for fields in all_fields})
-            raise InputError(
-                f"No run is the {role} {text}. For {self._free} there is {listing(found)}."
-            )
+            found = listing(sorted({fields.get(self._free, "") for fields in all_fields}))
+            raise InputError(f"No run is the {role} {text}. For {self._free} there is {found}.")
 
     def matches(self, record: Record) -> bool:
-        return all(
-            sort_key(record.fields.get(name, "")) == sort_key(value)
-            for name, value in self.pinned.items()
-        )
+        pinned = self.pinned.items()
+        return all(sort_key(record.fields.get(name, "")) == sort_key(v) for name, v in pinned)
 
 
 class Baseline(Choice):
     """The runs that others are measured against. Each group meets the one that is else alike."""
 
-    def __init__(self, text: str, records: Sequence[Record]) -> None:
-        super().__init__(text, records, "baseline")
-
     def of(self, group: Group, candidates: Sequence[Group]) -> Group | None:
         free = [name for name in group.values if goes_with(name, self._free)]
-        found = [
-            other
-            for other in candidates
-            if other.key(free) == group.key(free) and any(map(self.matches, other.records.values()))
-        ]
+        alike = [other for other in candidates if other.key(free) == group.key(free)]
+        found = [other for other in alike if any(map(self.matches, other.records.values()))]
         if len(found) > 1:
             others = [name for name in free if len({g.values[name] for g in found}) > 1]
             raise InputError(
@@ -152,11 +140,11 @@ def mismatches(records: Sequence[Record]) -> list[str]:
             first = firsts.setdefault((what, dataset, record.seed, context), record)
             ours, theirs = record.hashes, first.hashes
             if ours and theirs and getattr(ours, what) != getattr(theirs, what):
-                warnings.setdefault(
-                    (dataset, what),
+                warning = (
                     f"{first.name} and {record.name} share a seed but saw different "
-                    f"{what.replace('_', ' ')}, so they are not compared like for like.",
+                    f"{what.replace('_', ' ')}, so they are not compared like for like."
                 )
+                warnings.setdefault((dataset, what), warning)
                 break
     return [*warnings.values(), *_edited_metrics(records)]
 

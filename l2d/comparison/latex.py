@@ -38,11 +38,10 @@ def latex(sheet: Sheet, caption: str) -> str:
         f"\\begin{{tabular}}{{{'l' * labels}{'r' * (width - labels)}}}",
         r"\toprule",
     ]
+    header = list(map(escaped, sheet.header))
     if sheet.across:
         span = f"\\multicolumn{{{width - labels}}}{{c}}{{{escaped(sheet.across)}}}"
         lines += [_line([*[""] * labels, span]), f"\\cmidrule(lr){{{labels + 1}-{width}}}"]
-    header = list(map(escaped, sheet.header))
-    if sheet.across:
         header[labels:] = [f"\\multicolumn{{1}}{{c}}{{{name}}}" for name in header[labels:]]
     lines.append(_line(header))
     for block in sheet.blocks:

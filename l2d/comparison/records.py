@@ -20,8 +20,8 @@ from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import stored_policy, stored_summary, summarise
 from l2d.runs.folder import RunFolder, find_runs
+from l2d.runs.stored import Json
 
-Json = dict[str, Any]
 Paths = StrPath | Sequence[StrPath]
 
 
@@ -77,7 +77,7 @@ def more_records(
         found = []
     if not found:
         cause = problems[0] if problems else "A CSV has only the rules that it was written with."
-        raise InputError(f"No run gives figures for --also {also}. {cause}")
+        raise InputError(f"No run gives metrics for --also {also}. {cause}")
     warnings += problems
     known = {(record.name, record.fields["rule"]) for record in records}
     return [record for record in found if (record.name, record.fields["rule"]) not in known]

@@ -26,17 +26,13 @@ def records_csv(records: Sequence[Record], metrics: Sequence[str]) -> str:
     built_in = [name for name in metrics if name in METRICS]
     columns = list(dict.fromkeys([*HEADLINE, *built_in, *VALIDATION]))
     lower = json.dumps([name for name in custom if custom[name]], ensure_ascii=False)
-    rows = [
-        [
-            *(record.fields.get(name) for name in names),
-            record.seed,
-            "cost" if record.priced else "accuracy",
-            *(None if (v := record.metrics.get(name)) is None else round(v, 6) for name in columns),
-            *(record.metrics.get(name) for name in custom),
-            *[lower] * bool(custom),
-        ]
-        for record in records
-    ]
+    rows = []
+    for record in records:
+        settings = [record.fields.get(name) for name in names]
+        criterion = "cost" if record.priced else "accuracy"
+        rounded = [None if v is None else round(v, 6) for v in map(record.metrics.get, columns)]
+        own = [record.metrics.get(name) for name in custom]
+        rows.append([*settings, record.seed, criterion, *rounded, *own, *[lower] * bool(custom)])
     header = [*names, "seed", "criterion", *columns, *(_CUSTOM + name for name in custom)]
     return csv_text(header + ["lower_is_better"] * bool(custom), rows)
 
@@ -48,7 +44,7 @@ def read_records(path: Path) -> Iterator[Record]:
             record = _record(f"{path}, line {line}", row)
         except (KeyError, ValueError, TypeError) as error:
             raise InputError(
-                f"{path}, line {line}, is not a row of figures as `l2d compare --format runs` "
+                f"{path}, line {line}, is not a row of metrics as `l2d compare --format runs` "
                 "writes them. Give that file unchanged, or a folder of runs."
             ) from error
         yield record

@@ -51,11 +51,9 @@ class Sheet:
         header = [*names, *(f"{self.across} {value}" for value in values)]
         if len(self.blocks) == 1:
             return Sheet(header, self.labels, self.blocks)
-        rows = [
-            [Cell("" if i else block.title), *row]
-            for block in self.blocks
-            for i, row in enumerate(block.rows)
-        ]
+        rows = []
+        for block in self.blocks:
+            rows += [[Cell("" if i else block.title), *row] for i, row in enumerate(block.rows)]
         return Sheet(["figure", *header], self.labels + 1, [Block("", rows)])
 
     @property
@@ -70,7 +68,7 @@ def sheet_of(comparison: "Comparison") -> Sheet:
 def caption(comparison: "Comparison", marks: tuple[str, str] | None = None) -> str:
     """The sentences under a table. `marks` says how the best and its ties look, if shown."""
     seeds = "n seeds"
-    subject = "Test figures"
+    subject = "Test metrics"
     if comparison.across:
         most = max(row["n"] for row in comparison.rows)
         seeds = f"{most} seed{'s' * (most > 1)}"
@@ -98,7 +96,7 @@ def caption(comparison: "Comparison", marks: tuple[str, str] | None = None) -> s
     if marks and any(any(row["marks"].values()) for row in comparison.rows):
         text += (
             f" {marks[0]}: the best mean of a setting; {marks[1]}: not significantly worse "
-            "(two-sided t-test at 5%, Bonferroni-corrected for the number of rivals; paired by "
+            "(two-sided t-test at 5%, Bonferroni-corrected for the number of tests; paired by "
             "seed, or Welch's where fewer than two seeds are shared)."
         )
     return text
@@ -176,11 +174,8 @@ def _down(comparison: "Comparison", across: str) -> list[str]:
         return fixed and (goes_with(own, across) or name == across or not is_method(own))
 
     several = len({group["dataset"] for group in groups}) > 1 and across != "dataset"
-    down = [
-        name
-        for name in comparison.fields
-        if not of_the_column(name) or (name == "dataset" and several)
-    ]
+    kept = ["dataset"] if several else []
+    down = [name for name in comparison.fields if name in kept or not of_the_column(name)]
     return sorted(down, key=lambda name: name not in comparison.settings)
 
 

@@ -113,7 +113,7 @@ def tabulate(
     lower = [name for name in metrics if name in LOWER_IS_BETTER or custom.get(name)]
     rows = {group: _row(group, metrics) for group in groups}
     if baseline:
-        reference = Baseline(baseline, records)
+        reference = Baseline(baseline, records, "baseline")
         for group, row in rows.items():
             other = reference.of(group, everything if chosen in reference.pinned else groups)
             row |= _against(group, other, metrics, lower)

@@ -1,1 +1,1 @@
-"""From held-out estimates to decisions, figures and a verdict. Imports no torch."""
+"""From held-out estimates to decisions, metrics and a verdict. Imports no torch."""

@@ -1,4 +1,4 @@
-"""The simpler things that one could do instead, under the same terms and on the same cases."""
+"""Baselines: simpler policies, under the same terms and on the same cases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from l2d.policy.spending import best_choice
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """`name` is the expert or the class that the rival was chosen to be."""
+    """A baseline's policy value. `name` is the expert or the class that it chose."""
 
     value: PolicyValue
     name: str | None = None
@@ -31,7 +31,7 @@ def asks_of(decisions: Decisions, n_experts: int) -> np.ndarray:
 def baselines_of(
     policy: Policy, estimator: DoublyRobust, prediction: np.ndarray
 ) -> dict[str, Baseline]:
-    """Whatever a rival has to choose, it chooses without the test cases' labels."""
+    """The forecast's baselines, by name. None chooses anything by the test cases' labels."""
     queue, held, task = estimator.queue, estimator.held, policy.task
     nobody = np.zeros(queue.available.shape)
     baselines, best = {}, best_expert(policy, queue)
@@ -45,12 +45,10 @@ def baselines_of(
     # Cases are shared out as the log shared them, since that is what the log can speak for.
     shares = queue.available * (estimator.propensities + 1e-9)
     shares /= np.maximum(shares.sum(1, keepdims=True), 1e-12)
-    baselines["people"] = Baseline(
-        estimator.value(within_capacity(shares, queue.capacities), prediction)
-    )
-    alone = within_capacity(
-        queue.available * (np.arange(queue.n_experts) == best), queue.capacities
-    )
+    people = within_capacity(shares, queue.capacities)
+    baselines["people"] = Baseline(estimator.value(people, prediction))
+    to_best = queue.available * (np.arange(queue.n_experts) == best)
+    alone = within_capacity(to_best, queue.capacities)
     baselines["best_expert"] = Baseline(estimator.value(alone, prediction), task.experts[best])
     # A threshold is tuned on the validation cases, which may lack a column that a cost reads.
     if queue.keeps and policy.terms.can_price(policy.evidence.validation.cases):
@@ -61,15 +59,14 @@ def baselines_of(
 
 
 def best_expert(policy: Policy, queue: Queue) -> int | None:
-    """Whose record promises most if they take every case that they may."""
+    """The expert whose record promises most if they take every case that they may."""
     if not queue.available.any():
         return None
     model = queue.confidence[:, None]
     if queue.class_probs is None:  # Then the confidence is only a score.
         validation = policy.evidence.validation.labelled()
-        model = np.mean(
-            guess_of(validation.estimates, queue.n_classes) == validation.feedback.labels
-        )
+        guess = guess_of(validation.estimates, queue.n_classes)
+        model = np.mean(guess == validation.feedback.labels)
     taken = within_capacity(queue.available, queue.capacities)
     saved = queue.weights @ (taken * (queue.case_records - model))
     return int(np.where(queue.available.any(0), saved, -np.inf).argmax())
@@ -131,9 +128,8 @@ def _beside(
         jumps = (stake * open_cases)[among]
         result[name] = system.mean(theirs, among)
         result[f"{name}_gain"] = ratio((weights * gain[among]).sum(), weights.sum())
-        result[f"{name}_interval"] = interval(
-            gain[among], weights, units, jumps, jumps, likely[among]
-        )
+        ends = interval(gain[among], weights, units, jumps, jumps, likely[among])
+        result[f"{name}_interval"] = ends
     if result["accuracy_interval"]:
         result["accuracy_interval"] = np.clip(result["accuracy_interval"], -1, 1).tolist()
     return result

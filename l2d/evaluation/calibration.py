@@ -18,7 +18,7 @@ def calibration_metrics(queue: Queue, held: HeldOut) -> dict[str, Any]:
     own q as the network gave it, and `estimated_expert_` of the skill estimates.
     """
     sources = ("class", "expert", "learned_expert", "estimated_expert")
-    names = [f"{source}_{figure}" for source in sources for figure in ("ece", "brier")]
+    names = [f"{source}_{metric}" for source in sources for metric in ("ece", "brier")]
     metrics: dict[str, Any] = dict.fromkeys([*names, "expert_probs_above_one"])
     metrics["reliability"] = {"class": [], "expert": []}
     rows, labels, answers = np.arange(len(queue)), held.feedback.labels, held.feedback.said

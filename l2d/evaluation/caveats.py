@@ -60,7 +60,7 @@ def selection_warning(queue: Queue, held: HeldOut) -> str | None:
         usable = variance >= _LEAST_EXPECTED / 2
         tests += int(usable.sum())
         deviation = np.abs(seen - size * rate) - 0.5
-        # Bernstein's correction keeps the tail honest where the expected count is small.
+        # Bernstein's correction keeps the tail valid where the expected count is small.
         z = deviation[usable] / np.sqrt(variance[usable] + np.maximum(deviation[usable], 0) / 3)
         largest[name] = z.max(initial=0)
     trait = max(largest, key=largest.__getitem__)

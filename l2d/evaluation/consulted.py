@@ -1,7 +1,7 @@
-"""The worth of a rule that combines answers, whose later steps depend on what was said.
+"""The policy value of a rule that combines answers, whose later steps depend on what was said.
 
-Answers that the log lacks are simulated from the experts' behaviour. V_d is the mean result when
-the first d answers are the real ones, and W_d is 1 / the chance that the log has them all, or 0.
+Answers that the log lacks are simulated from the annotator model. V_d is the mean result when the
+first d answers are the real ones, and W_d is 1 / the propensity of having them all, or 0.
 The estimate V_0 + Σ_d W_d (V_d − V_{d−1}) is doubly robust, and on a full log it is the replay.
 """
 
@@ -25,17 +25,15 @@ def consulted_value(policy: Policy, first: Routed, estimator: DoublyRobust) -> P
     together = _togetherness(estimator)
     for step, expert in enumerate(real.steps):
         factor = together if step else 1
-        testable = estimator.propensities[rows, expert] * factor >= (
-            LEAST_PROPENSITY / 2 if step else 1e-12
-        )
+        least = LEAST_PROPENSITY / 2 if step else 1e-12
+        testable = estimator.propensities[rows, expert] * factor >= least
         correction = estimator.corrections(expert) * testable / max(factor, 1e-12)
         weights.append(weights[-1] * np.where(expert >= 0, correction, 1))
         untested = np.maximum(untested, (expert >= 0) & ~testable)
     final, asks = np.zeros((len(queue), queue.n_classes)), np.zeros(queue.available.shape)
     # The estimate, regrouped: each V_d counts W_d − W_{d+1} times.
-    for depth, (weight, deeper) in enumerate(
-        zip(weights, [*weights[1:], 0 * untested], strict=True)
-    ):
+    next_weights = [*weights[1:], 0 * untested]
+    for depth, (weight, deeper) in enumerate(zip(weights, next_weights, strict=True)):
         if not np.any(times := weight - deeper):
             continue
         last = depth == len(real.steps)
@@ -69,9 +67,8 @@ class _Simulation:
         def hear(step: int, rows: np.ndarray, experts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             said, stated = self._simulated(step, draw, rows, experts)
             real = held.feedback.asked[rows, experts] & (step < depth)
-            said[real], stated[real] = (
-                each[rows, experts][real] for each in (replies, held.feedback.stated)
-            )
+            said[real] = replies[rows, experts][real]
+            stated[real] = held.feedback.stated[rows, experts][real]
             return said, stated
 
         return consult(self._policy, held.cases, held.estimates, self._first, hear)
@@ -79,11 +76,8 @@ class _Simulation:
     def _simulated(
         self, step: int, draw: int, rows: np.ndarray, experts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        queue, labels, annotators = (
-            self._first.queue,
-            self._estimator.labels,
-            self._policy.annotators,
-        )
+        queue, labels = self._first.queue, self._estimator.labels
+        annotators = self._policy.annotators
         # Over the draws, a case's numbers fall one in each of as many equal strata.
         rng = np.random.default_rng(step)
         strata = rng.permuted(np.tile(np.arange(_DRAWS), (len(queue), 1)), axis=1)[rows, draw]
@@ -94,8 +88,8 @@ class _Simulation:
                 self._replies[expert] = queue.answer_probs(expert, labels).cumsum(1)[:, :-1]
             theirs = experts == expert
             said[theirs] = (uniform[theirs, None] > self._replies[expert][rows[theirs]]).sum(1)
-        propensities = annotators.levels[experts, (said == labels[rows]) * 1].cumsum(1)[:, :-1]
-        level = (np.random.default_rng([step, draw]).random((len(rows), 1)) > propensities).sum(1)
+        cumulative = annotators.levels[experts, (said == labels[rows]) * 1].cumsum(1)[:, :-1]
+        level = (np.random.default_rng([step, draw]).random((len(rows), 1)) > cumulative).sum(1)
         # A level's upper edge is a confidence that falls in it.
         stated = np.pad(annotators.edges, ((0, 0), (0, 1)), constant_values=np.inf)[experts, level]
         return np.where(said == queue.n_classes, NO_DECISION, said), stated

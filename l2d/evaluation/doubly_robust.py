@@ -1,7 +1,7 @@
-"""What any way of routing is worth on a log that shows only some answers and some truths.
+"""Off-policy evaluation on a log that shows only some answers and some truths.
 
-The estimate is doubly robust (Dudík et al., 2011): an expert's answer is taken as the model of the
-expert predicts it, and corrected by the real answer, over its chance, wherever there is one.
+The estimator is doubly robust (Dudík et al., 2011): an expert's answer is taken as the annotator
+model predicts it, and corrected by the real answer, over its propensity, wherever there is one.
 """
 
 from dataclasses import dataclass
@@ -20,15 +20,15 @@ from l2d.policy.spending import chosen
 
 @dataclass(frozen=True, eq=False)
 class PolicyValue:
-    """One way of routing N cases, as the log shows it.
+    """The estimated result of one routing policy, for each of N cases.
 
-    asks: N×J, the chance that each expert is asked.
-    deferred: N, the chance that anyone is.
-    final: N×K, an unbiased estimate of the chance that each class is the final answer.
+    asks: N×J, the probability that each expert is asked.
+    deferred: N, the probability that anyone is.
+    final: N×K, an unbiased estimate of the probability that each class is the final answer.
     paid: N, the prices that count beside errors.
     spent: N, the money.
     leverage: N, by how much the case's real answer is multiplied.
-    untested: N, the chance that the case goes to someone whom the log cannot speak for.
+    untested: N, the probability that the case goes to an expert whose propensity for it is 0.
     """
 
     asks: np.ndarray
@@ -42,7 +42,7 @@ class PolicyValue:
 
 @dataclass(frozen=True)
 class Measured:
-    """`sampling` is the interval that chance alone gives. `interval` adds what is unknown."""
+    """An estimate. `sampling` covers sampling error, and `interval` unsupported cases too."""
 
     value: float
     sampling: list[float] | None
@@ -50,15 +50,14 @@ class Measured:
 
 
 class DoublyRobust:
-    """Appraises ways of routing one queue of test cases. `price` is the rule's own."""
+    """The doubly robust estimator of policy values on one queue. `price` is the rule's own."""
 
     def __init__(self, queue: Queue, held: HeldOut, price: float) -> None:
         self.queue, self.held, self.price = queue, held, price
         feedback, propensities = held.feedback, held.feedback.propensities
         assert propensities is not None
-        self.propensities = (
-            np.ones(feedback.said.shape) if propensities.asked is None else propensities.asked
-        )
+        asked = propensities.asked
+        self.propensities = np.ones(feedback.said.shape) if asked is None else asked
         known = feedback.labels >= 0
         audited = np.ones(len(queue)) if propensities.audited is None else propensities.audited
         # No case with a truth can stand for these, so the model's own belief has to.
@@ -70,12 +69,11 @@ class DoublyRobust:
         self.weights[known] *= queue.weights[~self.no_truth].sum() / self.weights[known].sum()
         self._rows, self._overruns = np.arange(len(queue)), overruns(queue, feedback)
         if feedback.answers.price is not None:
-            self._overruns *= (self.propensities > 0) / np.where(
-                self.propensities > 0, self.propensities, 1
-            )
+            supported = self.propensities > 0
+            self._overruns *= supported / np.where(supported, self.propensities, 1)
 
     def value(self, asks: np.ndarray, prediction: np.ndarray) -> PolicyValue:
-        """Where each expert's answer is final, and a case that nobody gets has `prediction`."""
+        """The value of a policy whose experts' answers are final. Kept cases get `prediction`."""
         queue, said, k = self.queue, self.held.feedback.said, self.queue.n_classes
         final, kept = np.zeros((len(queue), k + 1)), 1 - asks.sum(1)
         final[:, k], leverage = kept, kept.copy()
@@ -97,26 +95,25 @@ class DoublyRobust:
         return really_paid(self.queue, asks, self.price, self._overruns)
 
     def add_scores(self, final: np.ndarray, expert: np.ndarray, times: np.ndarray) -> None:
-        """Where `final` has counted an expert's stand-in so many `times`, count the score."""
+        """Correct `final` in place, so that it counts scored outcomes unrounded, `times` each."""
         if (rounding := self.held.feedback.rounding) is not None:
             excess = times * chosen(rounding, expert)
             final[self._rows, self.labels] += excess
             final[self._rows, (self.labels + 1) % self.queue.n_classes] -= excess
 
     def corrections(self, expert: np.ndarray | int) -> np.ndarray:
-        """N, 1 / the chance of each case's answer from its expert, or 0 where there is none."""
+        """N, the inverse propensity of each case's answer from its expert, or 0 with no answer."""
         propensities = self.propensities[self._rows, expert]
-        answered = (
-            self.held.feedback.asked[self._rows, expert] & (propensities > 0) & ~self.no_truth
-        )
+        asked = self.held.feedback.asked[self._rows, expert]
+        answered = asked & (propensities > 0) & ~self.no_truth
         return answered / np.where(answered, propensities, 1)
 
     def share(self, values: np.ndarray) -> float:
-        """The mean of what is known of every case, with a truth or without."""
+        """The weighted mean of a quantity that every case has, labelled or not."""
         return float(np.average(values, weights=self.queue.weights))
 
     def mean(self, values: np.ndarray) -> float:
-        """The mean of what takes a truth to know."""
+        """The mean of a quantity that needs a label, weighted by inverse audit propensities."""
         return float(np.average(values, weights=self.weights))
 
     def right(self, value: PolicyValue) -> np.ndarray:
@@ -147,14 +144,12 @@ class DoublyRobust:
         saved = (theirs.paid - ours.paid) * by_cost
         stake, likely = stakes(self.queue, np.maximum(ours.deferred, theirs.deferred), by_cost)
         jumps = differ * np.maximum(ours.leverage, theirs.leverage) * stake
-        ends = interval(
-            gains + self._centred(saved), self.weights, self.queue.units, jumps, jumps, likely
-        )
+        values = gains + self._centred(saved)
+        ends = interval(values, self.weights, self.queue.units, jumps, jumps, likely)
         below = self.mean(unknown * np.minimum((gains + worst).clip(0), worst))
         above = self.mean(unknown * np.minimum((worst - gains).clip(0), worst))
-        return _measured(
-            self.mean(gains) + self.share(saved), ends, self.share(saved), below, above
-        )
+        known = self.share(saved)
+        return _measured(self.mean(gains) + known, ends, known, below, above)
 
     def _losses(self, value: PolicyValue, by_cost: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each case's loss, and the worst that it could be."""
@@ -172,7 +167,7 @@ class DoublyRobust:
 def _measured(
     value: float, ends: list[float] | None, known: float, below: float, above: float
 ) -> Measured:
-    """`ends` lack the part that is `known` for every case."""
+    """An estimate whose interval is `ends` shifted by `known`, then widened below and above."""
     if ends is None:
         return Measured(value, None, None)
     low, high = ends[0] + known, ends[1] + known

@@ -1,7 +1,6 @@
 """The forecast: what the very policy that `predict` runs is expected to do."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,12 +13,11 @@ from l2d.evaluation.outcome import ratio
 from l2d.evaluation.support import support_of
 from l2d.policy.policy import Policy
 from l2d.policy.routed import Routed
-
-Json = dict[str, Any]
+from l2d.runs.stored import Json
 
 
 class Forecast:
-    """Decides all test cases, with everyone on the roster available, and appraises that."""
+    """A policy's estimated value on all test cases, with everyone on the roster available."""
 
     def __init__(self, policy: Policy, test: HeldOut) -> None:
         self._policy, self._task = policy, policy.task
@@ -41,7 +39,7 @@ class Forecast:
 
     @cached_property
     def mixes(self) -> Mixes | None:
-        """Only where the question is what money buys: under a spend, logged prices, or no model."""
+        """The random mixes of experts, as baselines under a spend, logged prices, or no model."""
         queue = self.queue
         asked = queue.spend is not None or queue.billed_later.any() or not queue.keeps
         return Mixes(self._estimator, self._prediction) if asked and queue.available.any() else None
@@ -65,7 +63,7 @@ class Forecast:
         return bool(self._value.asks.any())
 
     def at_capacity(self) -> list[str]:
-        """The experts who have no place left."""
+        """The experts whose capacity is used up."""
         loads = self._value.asks.sum(0)
         full = np.flatnonzero((loads > 0) & (loads >= self.queue.capacities))
         return [self._task.experts[expert] for expert in full.tolist()]
@@ -95,17 +93,15 @@ class Forecast:
             "unsupported": self.support.gaps,
             "experts": self._by_expert(),
             "classes": self._by_class(),
-            "baselines": {
-                name: self._beside(name, baseline) for name, baseline in self.baselines.items()
-            },
+            "baselines": {name: self._beside(name) for name in self.baselines},
         }
 
     def _metrics(self, value: PolicyValue) -> Json:
         errors, cost = (self._estimator.loss(value, by_cost) for by_cost in (False, True))
+        ends = errors.interval
         return {
             "accuracy": _rate(1 - errors.value),
-            "accuracy_interval": errors.interval
-            and [_rate(1 - end) for end in errors.interval[::-1]],
+            "accuracy_interval": ends and [_rate(1 - end) for end in ends[::-1]],
             "cost": max(cost.value, 0.0),
             "cost_interval": cost.interval and [max(end, 0.0) for end in cost.interval],
             "deferred": self._estimator.share(value.deferred),
@@ -113,8 +109,9 @@ class Forecast:
             "spend": max(self._estimator.share(value.spent), 0.0),
         }
 
-    def _beside(self, key: str, baseline: Baseline) -> Json:
-        """As in the replay's baselines, a gain and its interval are the system's over the rival."""
+    def _beside(self, key: str) -> Json:
+        """A baseline's metrics. As in the replay, each gain is the system's over the baseline."""
+        baseline = self.baselines[key]
         metrics, own = self._metrics(baseline.value), self._metrics(self._value)
         accuracy, cost = (self.gain(key, by_cost).interval for by_cost in (False, True))
         metrics |= {
@@ -171,7 +168,7 @@ def _value_of(policy: Policy, routed: Routed, estimator: DoublyRobust) -> Policy
 
 
 def _rate(value: float) -> float:
-    """An unbiased estimate of a rate can leave [0, 1]."""
+    """A rate clipped to [0, 1], which an unbiased estimate can leave."""
     return min(max(float(value), 0.0), 1.0)
 
 

@@ -21,11 +21,9 @@ def frontier_metrics(forecast: Forecast, task: Task) -> dict[str, Any]:
     least, most = min(spends), best["spend"] if best["spend"] > min(spends) else max(spends)
     limits = {least + share * (most - least) for share in _SHARES}
     for own in mixes.alone.values():  # The mix's line has its corners at these.
-        if (
-            least < own["spend"] < most
-            and own["accuracy"] >= forecast.mix_accuracy(own["spend"]) - 1e-9
-        ):
-            limits.add(own["spend"])
+        spend = own["spend"]
+        if least < spend < most and own["accuracy"] >= forecast.mix_accuracy(spend) - 1e-9:
+            limits.add(spend)
     if forecast.queue.spend is not None:
         limits.add(forecast.queue.spend)
     points = sorted(map(forecast.at_spend, sorted(limits)), key=lambda point: point["spend"])
@@ -42,7 +40,7 @@ def frontier_metrics(forecast: Forecast, task: Task) -> dict[str, Any]:
 
 
 def _spend_for(accuracy: float, points: list[dict[str, Any]]) -> float | None:
-    """The least at which the frontier, drawn in straight lines, reaches it and stays there."""
+    """The least spend from which the interpolated frontier stays at `accuracy` or above."""
     short = [i for i, point in enumerate(points) if point["accuracy"] < accuracy - 1e-9]
     if not short or short[-1] == len(points) - 1:
         return None if short else float(points[0]["spend"])

@@ -11,7 +11,7 @@ def interval(
     fall: np.ndarray | float,
     likely: np.ndarray | float = 1,
 ) -> list[float] | None:
-    """For the weighted mean of `values`. The cases of one unit may err together.
+    """The 95% interval of the weighted mean of `values`. One unit's cases may err together.
 
     `rise` and `fall` are the jumps that each value could have made, had its case gone otherwise,
     and `likely` says in proportion how likely each was.

@@ -1,4 +1,4 @@
-"""The figures that a user asked for by name."""
+"""The metrics that a user asked for by name."""
 
 import math
 from collections.abc import Mapping, Sequence

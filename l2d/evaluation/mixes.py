@@ -11,10 +11,11 @@ def within_capacity(asks: np.ndarray, capacities: np.ndarray) -> np.ndarray:
 
 
 class Mixes:
-    """`alone` has each expert who is in, by number, and the model under −1 if there is one.
+    """The baselines that ignore the case: each expert alone, and random mixes of two.
 
+    `alone` has each available expert, by number, and the model under −1 if there is one.
     Where everyone answered every case, the best mix is chosen with hindsight, which makes it the
-    strongest rival. On a thinner log that would pick a lucky expert, so predictions choose it.
+    strongest baseline. On a thinner log that would pick a lucky expert, so predictions choose it.
     """
 
     def __init__(self, estimator: DoublyRobust, prediction: np.ndarray) -> None:
@@ -30,9 +31,8 @@ class Mixes:
             if complete or queue.expert_probs is None or queue.class_probs is None:
                 merits.append(-estimator.mean(estimator.errors(value)))
             else:
-                merits.append(
-                    estimator.share((value.asks * (queue.gains + queue.case_prices)).sum(1))
-                )
+                expected = value.asks * (queue.gains + queue.case_prices)
+                merits.append(estimator.share(expected.sum(1)))
         self._team, self._merits = team, np.array(merits)
         self._spends = np.array([self.alone[j]["spend"] for j in team])
 

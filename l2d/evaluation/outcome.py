@@ -22,7 +22,7 @@ def ratio(total: float, count: float) -> float | None:
 
 
 class Outcome:
-    """Per case: the system's final answer, whether it is right, and its cost with the price.
+    """The result of some decisions: for each case the final answer, its correctness and its cost.
 
     `decisions` are the first that were made. Under a rule that combines, `consulted` is the rest.
     """
@@ -59,7 +59,7 @@ class Outcome:
         return ratio((weights * values[among]).sum(), weights.sum())
 
     def metrics(self) -> dict[str, Any]:
-        """The headline figures."""
+        """The headline metrics."""
         top = np.sort(self.held.estimates.scores[:, : self.queue.n_classes], 1)
         metrics = {
             "cases": len(self.right),
@@ -83,11 +83,11 @@ class Outcome:
         size, weights = len(column.names), self.queue.weights
         counts, mass = (np.bincount(column.codes, w, size) for w in (None, weights))
         sums = {n: np.bincount(column.codes, weights * v, size) for n, v in self._rates().items()}
-        return {
-            name: {"cases": int(counts[i]), **{n: ratio(s[i], mass[i]) for n, s in sums.items()}}
-            | self._lacking()
-            for i, name in enumerate(column.names)
-        }
+        groups = {}
+        for i, name in enumerate(column.names):
+            rates = {rate: ratio(total[i], mass[i]) for rate, total in sums.items()}
+            groups[name] = {"cases": int(counts[i])} | rates | self._lacking()
+        return groups
 
     def by_expert(self, task: Task) -> dict[str, dict[str, Any]]:
         """Each expert alone, on the cases they answered, and on those they were given."""
@@ -120,24 +120,19 @@ class Outcome:
         rows: list[dict[str, Any]] = [{"cases": int(count)} for count in counts]
         for prefix, said in (("", self.said), ("classifier_", self.decisions.prediction)):
             hits = np.bincount(labels, weights * (said == labels), k)
-            for row, hit, true, called in zip(
-                rows, hits, mass, np.bincount(said, weights, k), strict=True
-            ):
-                row[f"{prefix}recall"], row[f"{prefix}precision"] = (
-                    ratio(hit, true),
-                    ratio(hit, called),
-                )
+            calls = np.bincount(said, weights, k)
+            for row, hit, true, called in zip(rows, hits, mass, calls, strict=True):
+                row[f"{prefix}recall"] = ratio(hit, true)
+                row[f"{prefix}precision"] = ratio(hit, called)
         seats = task.n_experts + 1
         routes = np.bincount(labels * seats + self.decisions.expert + 1, minlength=k * seats)
         for row, (kept, *loads) in zip(rows, routes.reshape(k, seats).tolist(), strict=True):
             row["kept"] = kept
-            row["deferred_to"] = {
-                n: load for n, load in zip(task.experts, loads, strict=True) if load
-            }
+            row["deferred_to"] = {name: n for name, n in zip(task.experts, loads, strict=True) if n}
         return dict(zip(task.classes, rows, strict=True))
 
     def _lacking(self, *more: str) -> dict[str, None]:
-        """The figures of a model, where there is none."""
+        """None for each of the model's metrics, where the run has no model."""
         names = ("classifier_accuracy", "classifier_cost", *more)
         return {} if self.queue.keeps else dict.fromkeys(names)
 
@@ -152,7 +147,7 @@ class Outcome:
 
 
 def replay(policy: Policy, held: HeldOut) -> Outcome:
-    """The policy on a log's labelled cases, each of which may go only to those who answered it."""
+    """The outcome on a log's labelled cases, each of which may go only to those who answered it."""
     held = held.with_team(policy.task.n_experts).labelled()
     routed = policy.route(held.cases, held.estimates, among=held.feedback.asked)
     consulted, feedback = None, held.feedback
@@ -167,7 +162,7 @@ def replay(policy: Policy, held: HeldOut) -> Outcome:
 
 
 def stakes(queue: Queue, deferred: np.ndarray, by_cost: bool) -> tuple[np.ndarray, np.ndarray]:
-    """For each case, the size of an error that could happen on it, and in proportion its chance.
+    """For each case, the size of an error that could happen on it, and its relative probability.
 
     They only shape an interval's allowance for errors that were not seen, so they may be rough.
     """

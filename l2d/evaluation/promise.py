@@ -11,7 +11,7 @@ from l2d.policy.policy import Policy
 
 @dataclass(frozen=True)
 class TestedPromise:
-    """`error` is that of the test cases which the promise covers."""
+    """A guarantee, checked on the test cases. `error` is the rate on those that it covers."""
 
     promised: float
     error: float

@@ -27,14 +27,12 @@ def specialities(
     """
     if not len(cases):
         return {}
-    traits = Traits(
-        cases, {"true class": Column(labels, list(task.classes))} if task.classes else {}
-    )
+    classes = {"true class": Column(labels, list(task.classes))} if task.classes else {}
+    traits = Traits(cases, classes)
 
     def record(rows: np.ndarray) -> dict[str, Any]:
-        accuracy = (
-            float(np.average(right[rows], weights=weights[rows])) if weights[rows].any() else None
-        )
+        own = weights[rows]
+        accuracy = float(np.average(right[rows], weights=own)) if own.any() else None
         return {"accuracy": accuracy, "answers": int(rows.sum())}
 
     found: dict[str, dict[str, Any]] = {}
@@ -48,17 +46,11 @@ def specialities(
         for segment in filter(None, segments):
             inside = traits.members(segment)
             lead, variance = _contrast(inside, theirs, right, weights)
-            usual, more = (
-                (0, 0) if task.n_experts == 1 else _contrast(inside, ~theirs, right, weights)
-            )
+            usual, more = _contrast(inside, ~theirs, right, weights) if searches > 1 else (0, 0)
             # Their own lead there must be clear, and clearly more than their colleagues'.
-            if (
-                min(
-                    abs(lead) / variance**0.5,
-                    np.sign(lead) * (lead - usual) / (variance + more) ** 0.5,
-                )
-                > _CLEAR
-            ):
+            own_z = abs(lead) / variance**0.5
+            relative_z = np.sign(lead) * (lead - usual) / (variance + more) ** 0.5
+            if min(own_z, relative_z) > _CLEAR:
                 where = {"where": traits.in_words(segment), **record(theirs & inside)}
                 found[name]["strong" if lead > 0 else "weak"].append(where)
     return found

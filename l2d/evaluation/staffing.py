@@ -1,6 +1,4 @@
-"""What one more place for each expert is worth, and cost against the number of reviews."""
-
-from typing import Any
+"""The shadow price of each expert's capacity, and cost against the number of reviews."""
 
 import numpy as np
 
@@ -11,8 +9,7 @@ from l2d.evaluation.baselines import asks_of
 from l2d.evaluation.doubly_robust import DoublyRobust
 from l2d.evaluation.forecast import Forecast
 from l2d.policy.policy import Policy
-
-Json = dict[str, Any]
+from l2d.runs.stored import Json
 
 _POINTS = 21
 _BEYOND = 1.5  # The curve goes on to this many times the reviews that pay, to show the turn.
@@ -30,7 +27,7 @@ def staffing_metrics(policy: Policy, forecast: Forecast, test: HeldOut) -> Json 
     capacities, budget = rule.room(queue)
     limit = None if np.isinf(budget) else int(max(budget, 0) / queue.weights.mean())
     expert, values = place_values(gains, capacities, limit, queue.keeps)
-    places = {
+    experts = {
         policy.task.experts[j]: {
             "capacity": None if np.isinf(capacities[j]) else int(capacities[j]),
             "used": int((expert == j).sum()),
@@ -40,15 +37,15 @@ def staffing_metrics(policy: Policy, forecast: Forecast, test: HeldOut) -> Json 
     }
     reviews = int((expert >= 0).sum())
     curve = _cost_curve(DoublyRobust(queue, test, rule.price), reviews) if queue.keeps else []
-    return {"experts": places, "curve": curve}
+    return {"experts": experts, "curve": curve}
 
 
 def place_values(
     gains: np.ndarray, capacities: np.ndarray, limit: int | None, keeps: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best assignment of N×J `gains`, and by how much one more place of each raises its total.
+    """The best assignment of N×J `gains`, and the shadow price of each expert's capacity.
 
-    The new place takes a case from the model or from another expert, whose place is then free for
+    One more slot takes a case from the model or from another expert, whose slot is then free for
     the same move. The best such chain is a longest path, which Bellman and Ford's method finds.
     """
     lift = 0 if keeps else 1 - 2 * gains[np.isfinite(gains)].min(initial=0)
@@ -68,13 +65,12 @@ def place_values(
         if (better <= values + 1e-12).all():
             break
         values = better
-    return expert, np.where(
-        np.bincount(expert + 1, minlength=j + 1)[1:] < capacities, 0, values[:j]
-    )
+    loads = np.bincount(expert + 1, minlength=j + 1)[1:]
+    return expert, np.where(loads < capacities, 0, values[:j])
 
 
 def _cost_curve(estimator: DoublyRobust, reviews: int) -> list[Json]:
-    """Cases go in order of gain, each to its best expert, whose answer is final. Nobody is full.
+    """Cost by the number of reviews. Cases go by gain to their best expert, with no capacities.
 
     `cost` is estimated as the forecast is, and `expected` is what the run itself believes.
     """
@@ -84,10 +80,8 @@ def _cost_curve(estimator: DoublyRobust, reviews: int) -> list[Json]:
     order = np.argsort(-best, kind="stable")[: may.sum()]
     most = min(max(_BEYOND * max((best > 0).sum(), reviews), len(queue) / 10), len(order))
     counts = np.unique(np.linspace(0, most, _POINTS).round().astype(int))
-    kept, sent = (
-        _losses(estimator, queue, np.where(may & asked, gains.argmax(1), -1))
-        for asked in (False, True)
-    )
+    kept = _losses(estimator, queue, np.full(len(queue), -1))
+    sent = _losses(estimator, queue, np.where(may, gains.argmax(1), -1))
     shares = queue.weights / queue.weights.sum()
     costs = kept.sum() + np.append(0, (sent - kept)[order].cumsum())
     saved = np.append(0, (shares[order] * best[order]).cumsum())

@@ -42,14 +42,13 @@ def summarise(
     priced = policy.terms.costs is not None or system.price > 0 or bool(system.queue.prices.any())
     verdict, promise = verdict_of(forecast, priced), check_promise(policy, test)
     best = forecast.baselines.get("best_expert")
-    baselines = replayed_baselines(
-        system, task.experts, task.experts.index(best.name) if best else None
-    )
+    best_expert = task.experts.index(best.name) if best else None
+    baselines = replayed_baselines(system, task.experts, best_expert)
     notes, warnings = [*_notes(forecast, policy, verdict.text), *propensities.notes], list(warnings)
     account = policy.evidence.account
     if account.get("refit"):
         notes.append(
-            "These figures are those of the model before it was refitted on the test cases too. "
+            "These metrics are those of the model before it was refitted on the test cases too. "
             "The stored model is the refitted one."
         )
     notes += filter(None, [consulting_advice(policy, forecast, test, priced)])
@@ -58,12 +57,8 @@ def summarise(
         warnings.append(promise.sentence)
     elif promise is not None:
         notes.append(promise.sentence)
-    if (
-        task.has_model
-        and not propensities.recorded
-        and (warning := selection_warning(system.queue, system.held))
-    ):
-        warnings.append(warning)
+    if task.has_model and not propensities.recorded:
+        warnings += filter(None, [selection_warning(system.queue, system.held)])
     replay_notes = routing_notes(system.answers)
     if baselines["people"] and baselines["people"]["cases"] < len(system.labels):
         replay_notes.append("The replay is compared with the people alone on their cases only.")
@@ -101,10 +96,9 @@ def stored_policy(run: RunFolder, rule: Any = None) -> Policy:
 
 def stored_summary(run: RunFolder) -> dict[str, Any]:
     """A run's own summary. One that was stored without a forecast is made again."""
-    test = run.metrics["test"]
-    return (
-        test if "forecast" in test else summarise(stored_policy(run), run.test(), run.header.doubts)
-    )
+    if "forecast" in (test := run.metrics["test"]):
+        return test
+    return summarise(stored_policy(run), run.test(), run.header.doubts)
 
 
 def _notes(forecast: Forecast, policy: Policy, verdict: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""How much of a policy a log can speak for, and in words, the cases for which it cannot."""
+"""Support (overlap): the share of a policy's cases that a log can test, and the rest in words."""
 
 import math
 from dataclasses import dataclass
@@ -51,9 +51,8 @@ def support_of(estimator: DoublyRobust, value: PolicyValue, task: Task) -> Suppo
 def _unreviewed(estimator: DoublyRobust, value: PolicyValue, task: Task) -> list[str]:
     asked, untested = estimator.held.feedback.asked, value.asks * (estimator.propensities == 0) > 0
     describer, least = _Describer(estimator), _WORTH_SAYING * untested.sum()
-    gaps, named = describer.blind_spots(
-        estimator.held.feedback.reviewed, untested.sum(1) > 0, "reviewed"
-    )
+    reviewed = estimator.held.feedback.reviewed
+    gaps, named = describer.blind_spots(reviewed, untested.sum(1) > 0, "reviewed")
     untested &= ~named[:, None]
     strangers = []
     for expert in np.argsort(-untested.sum(0), kind="stable"):
@@ -66,9 +65,8 @@ def _unreviewed(estimator: DoublyRobust, value: PolicyValue, task: Task) -> list
         else:
             strangers.append(name)
     if strangers:
-        gaps.append(
-            f"{listing(strangers, 5)} answered too few cases like those that they would get"
-        )
+        who = listing(strangers, 5)
+        gaps.append(f"{who} answered too few cases like those that they would get")
     return gaps[:_MOST_NAMED]
 
 
@@ -92,7 +90,7 @@ class _Describer:
     def blind_spots(
         self, happened: np.ndarray, wanted: np.ndarray, verb: str
     ) -> tuple[list[str], np.ndarray]:
-        """Those that hold `wanted` cases, the largest first, and all the cases in them."""
+        """Such segments with `wanted` cases, in words and largest first, and a mask of them."""
         traits, spots, named = self._traits, [], np.zeros(len(wanted), bool)
         for segment in traits.segmenter.search(np.arange(len(happened)), happened, depth=2):
             inside = traits.members(segment)
@@ -105,23 +103,18 @@ class _Describer:
         return [words for _, words in sorted(spots, reverse=True)], named
 
     def _to_the_edge(self, segment: Segment, happened: np.ndarray) -> Segment:
-        """Bins are coarse. The true edge lies just short of the nearest case where it happened."""
+        """The segment, widened from a bin's edge to the nearest case where it happened."""
         traits, outer, last = self._traits, segment[:-1], segment[-1]
         values = traits.inputs[:, last.column]
         seen = values[happened & traits.members(outer)]
         edge = float(seen.max() if last.above else seen.min())
         low, high = sorted([edge, last.value])
-        if (
-            not traits.is_number(last)
-            or math.isinf(edge)
-            or np.mean((low < values) & (values <= high)) > 0.05
-        ):
+        between = np.mean((low < values) & (values <= high))
+        if not traits.is_number(last) or math.isinf(edge) or between > 0.05:
             return segment
         edge = _rounded(edge, up=last.above)
-        return (
-            *outer,
-            Bound(last.column, edge if last.above else math.nextafter(edge, -math.inf), last.above),
-        )
+        edge = edge if last.above else math.nextafter(edge, -math.inf)
+        return (*outer, Bound(last.column, edge, last.above))
 
 
 def _rounded(value: float, up: bool) -> float:

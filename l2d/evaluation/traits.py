@@ -33,7 +33,7 @@ class Traits:
         return self._names[bound.column][1] is None
 
     def in_words(self, segment: Segment) -> str:
-        """Of two bounds on one side of a column, the later is the tighter."""
+        """A segment as a phrase. Of two bounds on one side of a column, the later is tighter."""
         bounds = {(bound.column, bound.above): bound for bound in segment}
         return " and ".join(map(self._bound, bounds.values()))
 

@@ -23,7 +23,7 @@ _AGAINST_THE_MIX = {
 
 @dataclass(frozen=True)
 class Verdict:
-    """`helped` is True or False only where the interval against the model alone excludes 0.
+    """A verdict. `helped` is None unless the interval against the model alone excludes 0.
 
     Where the question is what money buys, it is the interval against the best random mix.
     """
@@ -48,9 +48,8 @@ def verdict_of(forecast: Forecast, by_cost: bool) -> Verdict:
     helped = {1: True, 0: None, -1: False}[signs[main]]
     if main == "mix":
         return Verdict(helped, _AGAINST_THE_MIX[helped])
-    opening = {True: "Deferring helped", None: "Deferring made no clear difference"}.get(
-        helped, "Deferring hurt"
-    )
+    openings = {True: "helped", None: "made no clear difference", False: "hurt"}
+    opening = f"Deferring {openings[helped]}"
     if helped and forecast.gain("constant", by_cost).value < 0:
         helped, label = False, forecast.baselines["constant"].name
         opening = f"Deferring beat the model alone, but saying {label!r} of every case does better"

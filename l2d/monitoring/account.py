@@ -3,16 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from l2d.core.errors import listing
 from l2d.monitoring.checks import Check
-from l2d.monitoring.evidence import Trials
+from l2d.monitoring.evidence import Change, Trials
 from l2d.monitoring.watches import Event
-
-Json = dict[str, Any]
+from l2d.runs.stored import Json
 
 _STRETCHES = 12
 _Z = 1.96
@@ -45,6 +43,8 @@ def account_of(
             f"{planned:.1%}. Exploring, capacities, other terms and answers that are still to come "
             "all move that, so alarms go by what the rule wants."
         )
+    expected = forecast["loads"]
+    loads = {n: {"logged": share, "forecast": expected.get(n)} for n, share in logged.loads.items()}
     return {
         "alarm": bool(alarms),
         "retrain": bool(alarms),
@@ -54,10 +54,7 @@ def account_of(
         "truths": logged.truths,
         "answers": logged.answers,
         "deferred": {"logged": logged.deferred, "forecast": planned},
-        "loads": {
-            name: {"logged": share, "forecast": forecast["loads"].get(name)}
-            for name, share in logged.loads.items()
-        },
+        "loads": loads,
         "checks": rows,
         "notes": notes,
     }
@@ -113,16 +110,15 @@ def _row(check: Check, logged: Logged) -> Json:
         "forecast": trials.mean(trials.forecast),
         "log_evidence": check.evidence,
         "log_evidence_needed": check.needed,
-        "change": change
-        and {
-            "since": logged.when(change.start),
-            "cases": len(change.since),
-            "observed": change.observed,
-            "expected": change.expected,
-        },
+        "change": change and _change(change, logged),
         "finding": change and _finding(check, logged),
         "trend": _trend(trials, logged.cases),
     }
+
+
+def _change(change: Change, logged: Logged) -> Json:
+    since = {"since": logged.when(change.start), "cases": len(change.since)}
+    return since | {"observed": change.observed, "expected": change.expected}
 
 
 def _deviation(event: Event) -> float:

@@ -114,12 +114,9 @@ def change_in(trials: Trials, belief: np.ndarray, midway: bool = True) -> Change
     by_start = _log_sum(np.log(before @ _jumps()) + after) + peak
     by_start += _LOG_PRIOR_OF_START[: len(starts)]
     best = int(by_start.argmax())
-    return Change(
-        float(_log_sum(by_start) - _log_sum(belief + after[0])),
-        int(starts[best]),
-        trials.between(starts[best]),
-        float(before[best] @ _OFFSETS / before[best].sum()),
-    )
+    evidence = float(_log_sum(by_start) - _log_sum(belief + after[0]))
+    offset = float(before[best] @ _OFFSETS / before[best].sum())
+    return Change(evidence, int(starts[best]), trials.between(starts[best]), offset)
 
 
 def _log_likelihoods(trials: Trials, firsts: np.ndarray) -> np.ndarray:
@@ -131,18 +128,15 @@ def _log_likelihoods(trials: Trials, firsts: np.ndarray) -> np.ndarray:
     if (trials.forecast == trials.forecast[:1]).all():
         odds = _log_odds(trials.forecast[:1] if len(trials) else np.array([0.5]))
         filled = (np.diff(firsts, append=len(trials)) > 0)[:, None]
-        hit, total = (
-            np.where(filled, np.add.reduceat(np.append(each, 0), firsts)[:, None], 0)
-            for each in (hits, trials.weight)
-        )
+        hit = np.where(filled, np.add.reduceat(np.append(hits, 0), firsts)[:, None], 0)
+        total = np.where(filled, np.add.reduceat(np.append(trials.weight, 0), firsts)[:, None], 0)
     else:
         steps = np.rint(_log_odds(trials.forecast) / _STEP).astype(np.int64)
         odds = np.arange(steps.min(), steps.max() + 1) * _STEP
         stretch = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(trials)))
         cell, shape = stretch * len(odds) + steps - steps.min(), (len(firsts), len(odds))
-        hit, total = (
-            np.bincount(cell, each, np.prod(shape)).reshape(shape) for each in (hits, trials.weight)
-        )
+        hit = np.bincount(cell, hits, np.prod(shape)).reshape(shape)
+        total = np.bincount(cell, trials.weight, np.prod(shape)).reshape(shape)
     odds = odds[:, None] + _OFFSETS
     return hit @ odds - total @ np.log1p(np.exp(odds))
 

@@ -12,7 +12,7 @@ _DECIDED_AT = "decided_at"
 
 
 class GrowingLog(Log):
-    """It may have no answer, or only right ones, either of which a log to train on may not."""
+    """A log to monitor. Unlike one to train on, it may have no answers, or only right ones."""
 
     young = True
 

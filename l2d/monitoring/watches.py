@@ -29,7 +29,7 @@ _MOST_EVENTS = 11
 
 @dataclass(frozen=True, eq=False)
 class Event:
-    """`belief` is what the run's own cases say of its forecast's offset."""
+    """A watched event. `belief` is what the run's own cases say of its forecast's offset."""
 
     words: str
     trials: Trials
@@ -46,9 +46,8 @@ class Watch:
 
     def until(self, stop: int) -> "Watch":
         """As it was when the log had so many cases."""
-        return replace(
-            self, events=[replace(e, trials=e.trials.between(0, stop)) for e in self.events]
-        )
+        events = [replace(event, trials=event.trials.between(0, stop)) for event in self.events]
+        return replace(self, events=events)
 
 
 class Sample:
@@ -83,7 +82,7 @@ class Sample:
         return self._with_truths(rows, said == self._labels[rows], forecast)
 
     def reviewer(self, expert: int) -> Trials:
-        """Their decisions, each with the run's chance of a right one given the true class."""
+        """Their decisions, each with the run's probability of a right one given the true class."""
         queue, feedback = self._queue, self.held.feedback
         answers = feedback.answers
         usable = (answers.expert == expert) & (answers.said != NO_DECISION)
@@ -121,14 +120,12 @@ def routing_watches(policy: Policy, own: Sequence[Sample], log: Sample) -> Itera
         reference, trials = Trials.joined([each.model() for each in own]), log.model()
         if log.held.estimates.class_probs is None:
             usual = reference.mean(reference.hit)
-            reference, trials = (
-                replace(each, forecast=np.full(len(each), usual)) for each in (reference, trials)
-            )
+            reference = replace(reference, forecast=np.full(len(reference), usual))
+            trials = replace(trials, forecast=np.full(len(trials), usual))
         noise = dispersion(reference)
         reference, trials = (replace(x, weight=x.weight / noise) for x in (reference, trials))
-        yield Watch(
-            "model", "the model", [Event("right", trials, offset_belief(reference, _SLACK))]
-        )
+        belief = offset_belief(reference, _SLACK)
+        yield Watch("model", "the model", [Event("right", trials, belief)])
         yield Watch("deferred", "all experts", [_share_wanted(own, log, range(task.n_experts))])
     for j in known if len(known) > 1 else ():
         yield Watch("load", task.experts[j], [_share_wanted(own, log, [j])])
@@ -137,7 +134,7 @@ def routing_watches(policy: Policy, own: Sequence[Sample], log: Sample) -> Itera
 def column_watches(
     features: Sequence[Feature], profiles: Mapping[str, Profile], cases: Cases
 ) -> Iterator[Watch]:
-    """Of each feature: its empty cells, and the commonest events of its profile."""
+    """A watch for each feature: its missing values, and the commonest events of its profile."""
     position, worth = np.arange(len(cases)), 1 / _cases_per_id(cases)
     for feature in features:
         profile, values, events = profiles[feature.name], values_of(feature, cases), []

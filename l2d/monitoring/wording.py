@@ -20,23 +20,15 @@ def tables_of(result: Json, most: int | None = None) -> dict[str, Rows]:
         found = [check for check in result["checks"] if check["kind"] in kinds]
         return sorted(found, key=lambda check: check["status"] != "alarm")[:most]
 
-    accuracy = [
-        [c["name"], f"{c['cases']:,}", *_rates(c, "observed", "forecast"), _STATUS[c["status"]]]
-        for c in checks("model", "reviewer")
-    ]
+    def row(check: Json, *cells: str) -> list[str]:
+        return [*cells, *_rates(check, "observed", "forecast"), _STATUS[check["status"]]]
+
+    accuracy = [row(c, c["name"], f"{c['cases']:,}") for c in checks("model", "reviewer")]
     routing = [
-        [
-            c["name"],
-            *_rates(_shares(result, c), "logged", "forecast"),
-            *_rates(c, "observed", "forecast"),
-            _STATUS[c["status"]],
-        ]
+        row(c, c["name"], *_rates(_shares(result, c), "logged", "forecast"))
         for c in checks("deferred", "load")
     ]
-    columns = [
-        [f"{c['name']} is {c['event']}", *_rates(c, "observed", "forecast"), _STATUS[c["status"]]]
-        for c in checks("column")
-    ]
+    columns = [row(c, f"{c['name']} is {c['event']}") for c in checks("column")]
     tables = {
         "Accuracy": [["Who", "Truths", "Right", "Forecast", ""], *accuracy],
         "Loads": [["Goes to", "Logged", "Forecast", "Wanted now", "Wanted then", ""], *routing],

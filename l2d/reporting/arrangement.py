@@ -68,11 +68,8 @@ class Arrangement:
     def method(self, group: Group, without: str = "") -> str:
         """The learner or the surrogate, with those of its parameters that vary."""
         method = _method(group)
-        varied = [
-            name
-            for name in self._of_method
-            if name != without and len(self._variants[method, name]) > 1
-        ]
+        own = [name for name in self._of_method if name != without]
+        varied = [name for name in own if len(self._variants[method, name]) > 1]
         parts = [_SPELLINGS.get(method, method), self._spell(group, varied)]
         return ", ".join(filter(None, parts))
 
@@ -111,9 +108,8 @@ def without_idle_rules(records: Sequence[Record], metric: str) -> Sequence[Recor
     once: dict[object, Record] = {}
     for record in records:
         fields = {name: value for name, value in record.fields.items() if owner(name) != "rule"}
-        first = once.setdefault(
-            (record.seed, *sorted(fields.items())), replace(record, fields=fields)
-        )
+        key = (record.seed, *sorted(fields.items()))
+        first = once.setdefault(key, replace(record, fields=fields))
         if first.metrics.get(metric) != record.metrics.get(metric):
             return records
     # With one rule nothing shows that it makes no difference, so it keeps its name.

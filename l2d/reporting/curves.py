@@ -50,9 +50,8 @@ def reliability_charts(runs: Arrangement) -> list[Chart]:
             "are left out."
         )
         title = runs.title(f"Reliability of {kind} probabilities")
-        charts += fitted(
-            Chart(f"reliability-{kind}", title, caption, xlabel, ylabel, panels, xaxis="diagonal")
-        )
+        name = f"reliability-{kind}"
+        charts += fitted(Chart(name, title, caption, xlabel, ylabel, panels, xaxis="diagonal"))
     return charts
 
 
@@ -63,9 +62,8 @@ def learning_charts(runs: Arrangement) -> list[Chart]:
         panels = []
         for title, groups in runs.panels().items():
             # A rule changes nothing in training, so each method is drawn once.
-            fullest = [
-                max(each, key=lambda g: len(g.records)) for each in split(groups, runs.method)
-            ]
+            methods = split(groups, runs.method)
+            fullest = [max(each, key=lambda group: len(group.records)) for each in methods]
             lines = [
                 Line(runs.method(group), style, "band", _epochs(group, key))
                 for group in fullest
@@ -76,9 +74,8 @@ def learning_charts(runs: Arrangement) -> list[Chart]:
         title = runs.title(f"{name.capitalize()} during training")
         caption = f"{meaning} at each epoch that all of a line's seeds reached."
         label = "Loss" if name == "loss" else "Accuracy (%)"
-        charts += fitted(
-            Chart(f"learning-{name}", title, caption, "Epoch", label, panels, xaxis="epochs")
-        )
+        chart = Chart(f"learning-{name}", title, caption, "Epoch", label, panels, xaxis="epochs")
+        charts += fitted(chart)
     return charts
 
 
@@ -88,29 +85,20 @@ def _by_coverage(runs: Arrangement, own: set[tuple[str, str]], metric: str) -> C
         lines = []
         for group in groups:
             # A run stores one budget curve, at the price of its own rule.
-            tests = [
-                record.run.metrics["test"]
-                for record in group.records.values()
-                if record.run and (record.name, record.fields["rule"]) in own
-            ]
-            steps = zip(*(test["budget_curve"] for test in tests), strict=True)
-            points = _points(
-                (_mean(step, "coverage", 100), _mean(step, metric, scale(metric))) for step in steps
-            )
+            under_own = [r for r in group.records.values() if (r.name, r.fields["rule"]) in own]
+            stored = [r.run.metrics["test"]["budget_curve"] for r in under_own if r.run]
+            steps, factor = zip(*stored, strict=True), scale(metric)
+            points = _points((_mean(s, "coverage", 100), _mean(s, metric, factor)) for s in steps)
             dot = _points([(mean_of(group, "coverage"), mean_of(group, metric))])
             lines.append(Line(runs.method(group), _BUDGET, "band", points))
             lines.append(Line(runs.method(group), runs.rule(group), "dots", dot))
         panels.append(Panel(title, sorted(lines, key=lambda line: line.kind)))
     curves = ", and a curve is what deferring only the most promising cases would give" * bool(own)
-    return Chart(
-        f"{metric.removeprefix('system_')}-by-coverage",
-        runs.title(f"{in_words(metric)} against coverage"),
-        f"A point is where a rule ends up on the test cases{curves}.",
-        axis_label("coverage"),
-        axis_label(metric),
-        panels,
-        xaxis="rate",
-    )
+    name = f"{metric.removeprefix('system_')}-by-coverage"
+    title = runs.title(f"{in_words(metric)} against coverage")
+    caption = f"A point is where a rule ends up on the test cases{curves}."
+    xlabel, ylabel = axis_label("coverage"), axis_label(metric)
+    return Chart(name, title, caption, xlabel, ylabel, panels, xaxis="rate")
 
 
 def _bins(group: Group, kind: str) -> list[Point]:
@@ -120,9 +108,8 @@ def _bins(group: Group, kind: str) -> list[Point]:
         for each in run.metrics["test"]["calibration"]["reliability"][kind]:
             if each["share"] >= _LEAST_SHARE:
                 bins[min(int(each["confidence"] * BINS), BINS - 1)].append(each)
-    return _points(
-        (_mean(bins[i], "confidence", 100), _mean(bins[i], "accuracy", 100)) for i in sorted(bins)
-    )
+    filled = [bins[i] for i in sorted(bins)]
+    return _points((_mean(b, "confidence", 100), _mean(b, "accuracy", 100)) for b in filled)
 
 
 def _epochs(group: Group, key: str) -> list[Point]:

@@ -17,6 +17,8 @@ from l2d.reporting.layout import (
     wrapped,
 )
 
+_CELL_TEXT: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 8, "in_layout": False}
+
 
 def heat_maps(chart: Chart) -> Figure:
     grids = chart.grids
@@ -48,9 +50,7 @@ def _heat_map(axes: Axes, grid: Grid) -> None:
     for (row, column), share in np.ndenumerate(shares):
         text = "n/a" if np.isnan(share) else "<1" if 0 < share < 1 else f"{share:.0f}"
         colour = "white" if share > 60 else "black" if share > 0 else "0.55"
-        axes.text(
-            column, row, text, ha="center", va="center", fontsize=8, color=colour, in_layout=False
-        )
+        axes.text(column, row, text, color=colour, **_CELL_TEXT)
     columns = [clipped(name, 20) for name in grid.columns]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(columns)), columns, **slant if max(map(len, columns)) > 3 else {})

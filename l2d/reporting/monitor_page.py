@@ -8,13 +8,14 @@ from l2d.reporting.drawing import render
 from l2d.reporting.templates import filled
 from l2d.reporting.wording import Json, Rows
 
+_CAPTION = "Each point is a stretch of the log, with its 95% interval. Alarms use a stricter test."
 _COLOURS = {"in the log": "#0072b2", "in the log, with an alarm": "#d55e00", "the run": "0.35"}
 # For each table: the kinds of its checks, its figure's y axis, and what both mean.
 _SECTIONS = {
     "Accuracy": (
         ("model", "reviewer"),
         "Right (%)",
-        "On the cases with a truth, weighted by the chances of their audits, beside what the run "
+        "On the cases with a truth, weighted by their audit propensities, beside what the run "
         "forecast for those very cases. A gap is ok while chance could still explain it.",
     ),
     "Loads": (
@@ -38,9 +39,8 @@ def write_page(path: Path, result: Json, extent: str, tables: dict[str, Rows]) -
         figures = [(chart, render(chart, _COLOURS)) for chart in trend_charts(result, title)]
         sections.append((title, _SECTIONS[title][2], rows, figures))
     name = Path(result["run"]).name
-    write_whole(
-        path, filled("monitor.html", name=name, result=result, extent=extent, sections=sections)
-    )
+    page = filled("monitor.html", name=name, result=result, extent=extent, sections=sections)
+    write_whole(path, page)
 
 
 def trend_charts(result: Json, title: str) -> list[Chart]:
@@ -49,14 +49,11 @@ def trend_charts(result: Json, title: str) -> list[Chart]:
     checks = [c for c in result["checks"] if c["kind"] in kinds and len(c["trend"]) > 1]
     checks = [c for c in checks if c["kind"] != "column" or c["status"] == "alarm"]
     checks = [c for c in checks if c["observed"] or c["forecast"]]
-    unit, xlabel = (1000, "Thousands of cases") if result["cases"] >= 4000 else (1, "Cases")
+    unit, counted = (1000, "Thousands of cases") if result["cases"] >= 4000 else (1, "Cases")
     checks.sort(key=lambda check: check["status"] != "alarm")
     panels = [_panel(check, unit) for check in checks]
-    caption = (
-        "Each point is a stretch of the log, with its 95% interval. Alarms use a stricter test."
-    )
-    chart = Chart(title.lower(), title, caption, f"{xlabel} so far", ylabel, panels, xaxis="epochs")
-    return fitted(chart)
+    xlabel = f"{counted} so far"
+    return fitted(Chart(title.lower(), title, _CAPTION, xlabel, ylabel, panels, xaxis="epochs"))
 
 
 def _panel(check: Json, unit: int) -> Panel:

@@ -71,9 +71,8 @@ def charts_of(study: Study) -> list[Chart]:
     charts = [*frontier_charts(study.summaries), *staffing_charts(study.summaries)]
     charts += trend_charts(study.records, study.warnings)
     if with_models := list(filter(has_model, study.records)):
-        charts += _replayed(
-            coverage_charts(with_models, list(filter(has_model, study.folders))), study
-        )
+        folders = list(filter(has_model, study.folders))
+        charts += _replayed(coverage_charts(with_models, folders), study)
     if study.folders:
         runs = Arrangement(study.folders)
         charts += _replayed(routing_charts(runs), study)
@@ -85,22 +84,16 @@ def _replayed(charts: list[Chart], study: Study) -> list[Chart]:
     """The charts, marked as the replay's where they would otherwise seem to deny the forecast."""
     if not any(record.differs_from_replay for record in study.records):
         return charts
-    return [
-        replace(
-            chart, title=f"{chart.title} (replay)", caption=f"{chart.caption} This is {REPLAY}."
-        )
-        for chart in charts
-    ]
+    note = f"This is {REPLAY}."
+    return [replace(c, title=f"{c.title} (replay)", caption=f"{c.caption} {note}") for c in charts]
 
 
 def _html(
     study: Study, figures: Sequence[tuple[Chart, Picture]], warnings: Sequence[str], folder: str
 ) -> bytes:
     sheet, few = sheet_of(study.table), len(study.summaries) <= _MOST_VERDICTS
-    runs = [
-        (run.path.resolve().name, _setting(run), summary_of(test, run.config))
-        for run, test in (study.summaries.items() if few else ())
-    ]
+    shown = study.summaries.items() if few else ()
+    runs = [(r.path.resolve().name, _setting(r), summary_of(test, r.config)) for r, test in shown]
     return filled(
         "page.html",
         datasets=listing(sorted({Path(r.fields["dataset"]).name for r in study.records}), 4),

@@ -28,11 +28,10 @@ def reasons(test: Json, config: Json) -> list[str]:
 
 
 def _why_not_routing(test: Json) -> str:
-    forecast = test["forecast"]
+    ours, mix = test["forecast"]["accuracy"], test["forecast"]["baselines"]["mix"]["accuracy"]
     return (
-        f"choosing an expert for each case gets {percent(forecast['accuracy'])} right, and "
-        f"choosing blindly gets {percent(forecast['baselines']['mix']['accuracy'])}."
-        f"{_doubt(test, 'mix')}"
+        f"choosing an expert for each case gets {percent(ours)} right, and "
+        f"choosing blindly gets {percent(mix)}.{_doubt(test, 'mix')}"
     )
 
 
@@ -164,12 +163,9 @@ def _best_record(test: Json) -> tuple[str, float] | None:
     title = "the best expert, {}," if len(test["experts"]) > 1 else "the expert"
     if baseline and baseline["deferred"] > 0.995:
         return title.format(baseline["name"]), baseline["accuracy"]
-    most = max(each["answered"] for each in test["experts"].values())
-    records = {
-        name: each["accuracy"]
-        for name, each in test["experts"].items()
-        if each["accuracy"] is not None and each["answered"] >= min(most, 20)
-    }
+    enough = min(max(each["answered"] for each in test["experts"].values()), 20)
+    known = {name: each for name, each in test["experts"].items() if each["answered"] >= enough}
+    records = {name: e["accuracy"] for name, e in known.items() if e["accuracy"] is not None}
     if not records:
         return None
     name = max(records, key=records.__getitem__)

@@ -29,16 +29,11 @@ def routing_charts(runs: Arrangement) -> list[Chart]:
             drawn += [_team(_joined(title, runs.method_and_rule(g)), g) for g in groups]
     rules = {group.values["rule"] for group in runs.groups}
     rule = f"the rule {min(rules)}" if len(rules) == 1 else "each run's own rule"
-    chart = Chart(
-        "who-gets-which-class",
-        runs.title("Who gets which class"),
-        f"Where the test cases of each true class go under {rule}, as a mean over seeds.",
-        "True class",
-        "Share of the class (%)",
-        grids=[grid for grid, _ in drawn],
-        left_out=list(dict.fromkeys(note for _, notes in drawn[:MOST_PANELS] for note in notes)),
-    )
-    return fitted(chart)
+    caption = f"Where the test cases of each true class go under {rule}, as a mean over seeds."
+    title, axes = runs.title("Who gets which class"), ("True class", "Share of the class (%)")
+    grids = [grid for grid, _ in drawn]
+    notes = list(dict.fromkeys(note for _, some in drawn[:MOST_PANELS] for note in some))
+    return fitted(Chart("who-gets-which-class", title, caption, *axes, grids=grids, left_out=notes))
 
 
 def _methods(runs: Arrangement, title: str, groups: Sequence[Group]) -> tuple[Grid, list[str]]:
@@ -46,9 +41,8 @@ def _methods(runs: Arrangement, title: str, groups: Sequence[Group]) -> tuple[Gr
     classes, notes = _classes([seed for group in shown for seed in _seeds(group)])
     if len(groups) > len(shown):
         notes.append(f"all but the first {len(shown)} of {len(groups):,} methods")
-    shares = [
-        _shares(_seeds(group), classes, runs_of(group)[0].header.task.experts) for group in shown
-    ]
+    teams = {group: runs_of(group)[0].header.task.experts for group in shown}
+    shares = [_shares(_seeds(group), classes, team) for group, team in teams.items()]
     return Grid(title, list(map(runs.method_and_rule, shown)), classes, shares), notes
 
 
@@ -63,9 +57,8 @@ def _team(title: str, group: Group) -> tuple[Grid, list[str]]:
                 loads.update(seed[name]["deferred_to"])
         busiest = sorted(experts, key=lambda name: -loads[name])
         named, others = busiest[: _MOST_ROWS - 1], busiest[_MOST_ROWS - 1 :]
-        notes.append(
-            f"separate rows for all but the {len(named)} busiest of {len(experts):,} experts"
-        )
+        busy = f"the {len(named)} busiest of {len(experts):,} experts"
+        notes.append(f"separate rows for all but {busy}")
     rows = ["the model", *named]
     shares = [_shares(seeds, classes, None), *(_shares(seeds, classes, [name]) for name in named)]
     if others:
@@ -93,9 +86,8 @@ def _shares(
     def share(row: dict[str, Any]) -> float | None:
         if experts is None:
             return ratio(row["kept"], row["cases"])
-        return ratio(
-            sum(n for name, n in row["deferred_to"].items() if name in experts), row["cases"]
-        )
+        sent = sum(n for name, n in row["deferred_to"].items() if name in experts)
+        return ratio(sent, row["cases"])
 
     means = [Mean.of((share(s[name]) for s in seeds if name in s), 100) for name in classes]
     return [None if mean is None else mean.value for mean in means]

@@ -42,18 +42,15 @@ def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
         raise InputError(f"There is no usable run. {warnings[-1]}")
     records = list(own)
     for rule in _RULES:
-        paths = [
-            r.run.path for r in own if r.run and rule in map(short_rule, r.run.metrics["rules"])
-        ]
-        if paths:
+        stored = [record.run for record in own if record.run]
+        if paths := [run.path for run in stored if rule in map(short_rule, run.metrics["rules"])]:
             records += load_records(paths, [rule], Wanted(), warnings)
     fields = [record.fields for record in records]
     names = differing(fields)
     if "surrogate" not in names and any(each.get("surrogate", "none") != "none" for each in fields):
         names.insert(1, "surrogate")
-    metrics = (
-        None if any(map(has_model, records)) else [*_WITHOUT_A_MODEL, *custom_metrics(records)]
-    )
+    any_model = any(map(has_model, records))
+    metrics = None if any_model else [*_WITHOUT_A_MODEL, *custom_metrics(records)]
     table = tabulate(records, warnings, by=names, metrics=metrics)
     folders = [record for record in own if record.run]
     warnings = [*table.warnings, *_cautions(folders)]

@@ -32,12 +32,9 @@ def summary_of(test: Json, config: Json) -> Summary:
     """Lay out the `test` object of the JSON output. Tables that have no rows are left out."""
     forecast, rule = test["forecast"], short_rule(config["rule"])
     headline = f"{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases."
-    return Summary(
-        test["verdict"],
-        [headline, *reasons(test, config)],
-        [block for block in _details(test) if isinstance(block, str) or block.rows],
-        [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])],
-    )
+    details = [block for block in _details(test) if isinstance(block, str) or block.rows]
+    notes = [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])]
+    return Summary(test["verdict"], [headline, *reasons(test, config)], details, notes)
 
 
 def _details(test: Json) -> Iterator[Table | str]:

@@ -52,15 +52,10 @@ def _chart(
         number = list(custom_metrics(records)).index(metric) + 1
         stem = "-".join([f"metric{number}", *re.findall("[a-z0-9]+", metric.lower()[:40])])
     meaning = _MEANINGS.get(metric, f"{metric} on the test cases")
-    return Chart(
-        f"{stem}-by-{axis}",
-        runs.title(f"{in_words(metric)} against {name}"),
-        f"{meaning}, as {change}{note}.",
-        xlabel,
-        axis_label(metric),
-        panels,
-        same_scale=axis != "alpha" and len({g.values["dataset"] for g in runs.groups}) == 1,
-    )
+    title = runs.title(f"{in_words(metric)} against {name}")
+    caption, ylabel = f"{meaning}, as {change}{note}.", axis_label(metric)
+    shared = axis != "alpha" and len({g.values["dataset"] for g in runs.groups}) == 1
+    return Chart(f"{stem}-by-{axis}", title, caption, xlabel, ylabel, panels, same_scale=shared)
 
 
 def _by_alpha(records: Sequence[Record], metric: str) -> Chart:
@@ -130,9 +125,8 @@ def _by_team(records: Sequence[Record], metric: str) -> Chart:
         families = split(groups, runs.method)
         sizes = [[group.values["team"] for group in family] for family in families]
         if max(map(len, sizes)) > 1 and all(len(set(each)) == len(each) for each in sizes):
-            lines = [
-                Line(runs.method(f[0]), "", "curve", _points(f, "team", metric)) for f in families
-            ]
+            curves = [(runs.method(each[0]), _points(each, "team", metric)) for each in families]
+            lines = [Line(label, "", "curve", points) for label, points in curves]
             panels.append(Panel(title, lines))
     return _chart(records, runs, metric, "team", panels)
 

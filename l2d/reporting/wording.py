@@ -124,17 +124,18 @@ def staffing_rows(test: Json) -> Rows:
         for name, each in sorted(experts.items(), key=lambda item: -item[1]["worth"])
         if each["capacity"] is not None
     ]
-    return [["Expert", "Places", "Filled", "One more saves"], *rows[:_MOST_EXPERTS]] if rows else []
+    header = ["Expert", "Capacity", "Filled", "One more saves"]
+    return [header, *rows[:_MOST_EXPERTS]] if rows else []
 
 
 def staffing_sentence(test: Json) -> str:
     """What the shadow prices of `staffing_rows` mean, or why there are none."""
     if not staffing_rows(test):
-        return "No expert has a capacity, so one more place would save nothing."
+        return "No expert has a capacity, so one more slot would save nothing."
     unit = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
     return (
-        f"One more saves: the {unit} that one more place is expected to save. It is a total for "
-        f"the {test['forecast']['cases']:,} test cases, with places filled by expected gain."
+        f"One more saves: the {unit} that one more slot is expected to save. It is a total for "
+        f"the {test['forecast']['cases']:,} test cases, with capacity filled by expected gain."
     )
 
 
@@ -165,10 +166,8 @@ def baseline_rows(test: Json) -> Rows:
     scale, digits = (1, 4) if by_cost else (100, 1)
 
     def cells(of: Json) -> list[str]:
-        return [cost(of["cost"])] * by_cost + [
-            percent(of["accuracy"]),
-            money(of["spend"]) if by_spend else percent(of["deferred"]),
-        ]
+        usage = money(of["spend"]) if by_spend else percent(of["deferred"])
+        return [cost(of["cost"])] * by_cost + [percent(of["accuracy"]), usage]
 
     header = ["", *["Cost"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
     rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
@@ -193,11 +192,8 @@ def class_rows(test: Json) -> Rows:
     few = test["criterion"] == "cost" and len(classes) <= 5
     rare = min(_RARE, 0.5 / len(classes))
     keys = ("share", "recall", "precision", "model_recall", "model_precision")
-    rows = [
-        [name, *(percent(row[key]) for key in keys)]
-        for name, row in classes.items()
-        if few or 0 < row["share"] < rare
-    ]
+    shown = {name: row for name, row in classes.items() if few or 0 < row["share"] < rare}
+    rows = [[name, *(percent(row[key]) for key in keys)] for name, row in shown.items()]
     header = ["Class", "Share", "Recall", "Precision", "Model's recall", "Model's precision"]
     return [header, *rows[:_MOST_EXPERTS]] if rows else []
 
@@ -205,17 +201,12 @@ def class_rows(test: Json) -> Rows:
 def speciality_rows(test: Json) -> Rows:
     """A header and a row for each segment where an expert is strong or weak, or nothing."""
     experts, loads = (test["behaviour"] or {}).get("experts", {}), test["forecast"]["loads"]
-    rows = [
-        [
-            name,
-            f"{kind} on {segment['where']}",
-            percent(segment["accuracy"]),
-            f"{segment['answers']:,}",
-        ]
-        for name in sorted(experts, key=lambda name: -loads[name])
-        for kind in ("strong", "weak")
-        for segment in experts[name][kind]
-    ]
+    rows = []
+    for name in sorted(experts, key=lambda name: -loads[name]):
+        for kind in ("strong", "weak"):
+            for segment in experts[name][kind]:
+                record = [percent(segment["accuracy"]), f"{segment['answers']:,}"]
+                rows.append([name, f"{kind} on {segment['where']}", *record])
     return [["Expert", "Is", "Right", "Answers"], *rows[: 2 * _MOST_EXPERTS]] if rows else []
 
 

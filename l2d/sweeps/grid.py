@@ -32,11 +32,8 @@ class Cell:
     first_stage: dict[str, Any] | None = None
 
     def __str__(self) -> str:
-        words = [
-            f"{name}={'+'.join(map(str, value)) if isinstance(value, list) else value}"
-            for name, value in self.own.items()
-        ]
-        return " ".join(words) or "the one cell"
+        teams = {k: "+".join(map(str, v)) for k, v in self.own.items() if isinstance(v, list)}
+        return " ".join(f"{k}={v}" for k, v in (self.own | teams).items()) or "the one cell"
 
 
 @dataclass(frozen=True)

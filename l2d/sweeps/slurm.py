@@ -123,11 +123,9 @@ class _Arrays:
             # Slurm limits each array by itself, so they take turns.
             executor.update_parameters(dependency=f"afterany:{list(self._queued)[-1]}")
         self.reports.mkdir(parents=True, exist_ok=True)
-        jobs = executor.map_array(
-            _Task(self._runs),
-            [self._cells[position] for position in positions],
-            [self.reports / _report_name(position) for position in positions],
-        )
+        cells = [self._cells[position] for position in positions]
+        reports = [self.reports / _report_name(position) for position in positions]
+        jobs = executor.map_array(_Task(self._runs), cells, reports)
         self.logs |= {p: job.paths.stderr for p, job in zip(positions, jobs, strict=True)}
         return jobs[0].job_id.partition("_")[0]
 
@@ -153,7 +151,7 @@ def _report_name(position: int) -> str:
 
 
 def _read(report: Path) -> Result | None:
-    """A shared file system may show a file's name before its content."""
+    """A cell's result, or None. A shared file system may show a file's name before its content."""
     with suppress(OSError, ValueError):
         return json.loads(report.read_bytes())
     return None
@@ -175,9 +173,7 @@ def _largest_array() -> int:
 
 
 def _has_ended(array: str) -> bool:
-    listed = subprocess.run(
-        ["squeue", "--noheader", "--jobs", array], capture_output=True, text=True
-    )
-    return not listed.stdout.strip() and (
-        not listed.returncode or "Invalid job id" in listed.stderr
-    )
+    command = ["squeue", "--noheader", "--jobs", array]
+    listed = subprocess.run(command, capture_output=True, text=True)
+    answered = not listed.returncode or "Invalid job id" in listed.stderr
+    return answered and not listed.stdout.strip()

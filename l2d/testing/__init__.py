@@ -29,6 +29,7 @@ _CHECKS = {
     "learner": parts.check_learner,
     "metric": metrics.check_metric,
 }
+_CHECKED_ONCE = {"dataset": parts.check_dataset, "callback": callbacks.check_callback}
 
 
 def check_part(kind: str, spec: Any, *, task: Task | None = None) -> None:
@@ -52,11 +53,8 @@ def check_part(kind: str, spec: Any, *, task: Task | None = None) -> None:
     if ".py:" not in stored and "<" not in stored:
         again = factory.describe(factory.recreate(kind, stored))
         require(again == stored, f"a stored run would make {again} from {stored}")
-    if kind == "dataset":
-        parts.check_dataset(part)
-        return
-    if kind == "callback":
-        callbacks.check_callback(part)
+    if kind in _CHECKED_ONCE:
+        _CHECKED_ONCE[kind](part)
         return
     tasks = [each for each in ([task] if task else _tasks()) if _accepts(part, each)]
     require(bool(tasks), "it refuses every task that was tried; pass one that it takes as task=")

@@ -26,7 +26,7 @@ def check_metric(make: Callable[[], Any], task: Task, rng: np.random.Generator) 
         require(single, "measure must return one number, or None")
         results = [first, metric.measure(outcome), make().measure(copy.deepcopy(outcome))]
         values = np.array([np.nan if each is None else float(each) for each in results])
-        require(len(np.unique(values)) == 1, "one outcome gets two figures")
+        require(len(np.unique(values)) == 1, "one outcome gets two values")
 
 
 def _outcomes(task: Task, rng: np.random.Generator) -> Iterator[tuple[str, SimpleNamespace]]:

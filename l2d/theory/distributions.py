@@ -69,10 +69,9 @@ def draw(
     for attempt in range(20 * count):
         step = (10, 5, 1, 1)[attempt % 4]
         eta = _draw_eta(rng, classes, step, within == "dominant")
-        accuracy = np.reshape(
-            [_draw_accuracy(rng, eta, step, within == "aligned", price) for _ in range(experts)],
-            (experts, classes),
-        )
+        aligned = within == "aligned"
+        team = [_draw_accuracy(rng, eta, step, aligned, price) for _ in range(experts)]
+        accuracy = np.reshape(team, (experts, classes))
         one = Distributions(eta[None] / 100, accuracy[None] / 100, price)
         if one.inside(within)[0] and one.wrong(classes + experts).any():
             table = np.vstack([eta, accuracy]).astype(int)

@@ -29,14 +29,13 @@ class SimplexMap:
 def simplex_map(risk: Risk, accuracy: np.ndarray, seed: int, steps: int = 30) -> SimplexMap:
     """The surrogate's decision for every η over three classes, with the J×3 `accuracy` fixed."""
     upward, downward = np.eye(3), 1 - np.eye(3)
-    corners = np.array(
-        [
-            (np.array([i, j, total - i - j]) + shape) / steps
-            for total, shape in ((steps - 1, upward), (steps - 2, downward))
-            for i in range(total + 1)
-            for j in range(total + 1 - i)
-        ]
-    )
+    triangles = [
+        np.array([i, j, total - i - j]) + shape
+        for total, shape in ((steps - 1, upward), (steps - 2, downward))
+        for i in range(total + 1)
+        for j in range(total + 1 - i)
+    ]
+    corners = np.array(triangles) / steps
     cells = Distributions(corners.mean(1), np.tile(accuracy, (len(corners), 1, 1)), risk.price)
     goals = goals_for(risk.size)
     wanted = np.ones((len(cells), len(goals)), bool)

@@ -76,9 +76,8 @@ def survey(
     optima = Optima(goals, np.full(wanted.shape, np.inf), np.zeros((*wanted.shape, risk.size)))
     rows, columns = np.nonzero(wanted)
     starts = rng.normal(0, 0.3, (len(rows), risk.size))
-    optima.offer(
-        rows, columns, *_descend(risk, distributions[rows], starts, np.array(goals)[columns], rng)
-    )
+    risks, scores = _descend(risk, distributions[rows], starts, np.array(goals)[columns], rng)
+    optima.offer(rows, columns, risks, scores)
     _require_a_floor(risk, distributions, optima.scores[:, 0])
     return optima
 

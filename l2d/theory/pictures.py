@@ -76,9 +76,8 @@ def _simplex(risk: Risk, result: dict[str, Any]) -> Figure:
     example = result["system"]["counterexample"] or result["classifier"]["counterexample"]
     usual = [np.roll([0.8, 0.6, 0.3], expert) for expert in range(risk.experts)]
     accuracy = np.reshape(example["accuracy"] if example else usual, (risk.experts, 3))
-    cells = simplex_map(
-        risk, accuracy, result["seed"], steps={0: 36, 1: 30, 2: 21}.get(risk.experts, 12)
-    )
+    steps = {0: 36, 1: 30, 2: 21}.get(risk.experts, 12)
+    cells = simplex_map(risk, accuracy, result["seed"], steps)
     listed = "; ".join(" ".join(f"{a:g}" for a in expert) for expert in accuracy)
     experts = f"accuracy by class {listed}" if risk.experts else "no expert"
     figure = _figure(result, f"Decision for each η, with {experts}", width=8)
@@ -94,9 +93,8 @@ def _simplex(risk: Risk, result: dict[str, Any]) -> Figure:
         axes.set_axis_off()
     names = [f"class {k}" for k in range(3)] + [f"expert {j}" for j in range(risk.experts)]
     shown = sorted({*cells.decision, *cells.bayes}, key=lambda each: each % len(colours))
-    handles: list[Patch | Line2D] = [
-        Patch(color=colours[each], label=[*names, "a tie"][each]) for each in shown
-    ]
+    names.append("a tie")
+    handles: list[Patch | Line2D] = [Patch(color=colours[i], label=names[i]) for i in shown]
     if cells.wrong.any():
         x, y = (cells.corners[cells.wrong].mean(1) @ _TRIANGLE).T
         handles += left.plot(x, y, "k.", markersize=2.5, label="a wrong decision is optimal")
@@ -107,11 +105,9 @@ def _simplex(risk: Risk, result: dict[str, Any]) -> Figure:
 def _margin(surrogate: Surrogate, result: dict[str, Any]) -> Figure | None:
     """None where the surrogate takes only one α, as `softmax` does without exactly one expert."""
     cases = margin_cases(result["classes"], result["experts"])
-    together = Distributions(
-        np.vstack([case.eta for case in cases.values()]),
-        np.vstack([case.accuracy for case in cases.values()]),
-        result["price"],
-    )
+    etas = np.vstack([case.eta for case in cases.values()])
+    accuracies = np.vstack([case.accuracy for case in cases.values()])
+    together = Distributions(etas, accuracies, result["price"])
     found = margins(surrogate, together, _ALPHAS, result["seed"])
     if len(found) < 2:
         return None

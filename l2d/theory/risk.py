@@ -51,9 +51,8 @@ class Risk:
         self.loss.require_finite("forward", table, probes)
         self.unit = _unit(float(table[spreads[:, 0] == 1].std(0).median()))
         self._require_a_function(probes)
-        _, first, self._group = np.unique(
-            (table / self.unit).numpy().T.round(11), axis=0, return_index=True, return_inverse=True
-        )
+        columns = (table / self.unit).numpy().T.round(11)
+        _, first, self._group = np.unique(columns, axis=0, return_index=True, return_inverse=True)
         self._outcomes = self._outcomes[first]
         self._require_true_gradients(probes, torch.from_numpy(rng.normal(size=probes.shape)))
 
@@ -108,12 +107,9 @@ class Risk:
             return self.loss.ask("decision_values", scores.clone(), self._any_task)
         edges = [0, *np.flatnonzero(np.diff(team_accuracy, axis=0).any(1)) + 1, len(scores)]
         pieces = scores.split(np.diff(edges).tolist())
-        return torch.cat(
-            [
-                self.loss.ask("decision_values", piece.clone(), self.task(team_accuracy[edge]))
-                for piece, edge in zip(pieces, edges, strict=False)
-            ]
-        )
+        tasks = (self.task(team_accuracy[edge]) for edge in edges)
+        pairs = zip(pieces, tasks, strict=False)
+        return torch.cat([self.loss.ask("decision_values", p.clone(), task) for p, task in pairs])
 
     def gradient(self, total: Tensor, scores: Tensor) -> Tensor:
         with self.loss.blamed("the backward pass"):
@@ -154,33 +150,29 @@ class Risk:
             with self.loss.blamed("the backward pass"):
                 return with_gradient(lambda some: self.loss.losses(some, *rest), scores[rows])
 
-        def require_same(rows: Tensor, step: Step | None, fault: str) -> None:
+        def require_same(fault: str, rows: Tensor = everyone, step: Step | None = None) -> None:
             if not torch.allclose(seen(rows, step), usual[rows], 1e-9, 1e-9 * self.unit, True):
                 raise self.loss.fault(fault)
 
         usual, cure = seen(everyone), "Make each loss depend on its own case alone"
         require_same(
-            everyone,
-            None,
             "gives one case different losses from call to call, so it has no conditional risk. "
-            f"{cure}: no randomness, and no state that a call changes.",
+            f"{cure}: no randomness, and no state that a call changes."
         )
         if self.loss.surrogate.uses_step:
             for what, step in other_steps(self.loss.step(len(scores), self._any_task)):
                 require_same(
-                    everyone,
-                    step,
                     f"depends on {what}, and the check can speak only of a loss of one case's "
                     "scores, label, answers and prices. Check it with that part switched off or "
                     "held fixed, and try the whole with l2d.testing.check_part and by training.",
+                    step=step,
                 )
         for rows in other_batches(labels, answers):
             require_same(
-                rows,
-                None,
                 "gives a case a loss that depends on the rest of its batch, so it has no "
                 f"conditional risk. {cure}: no mean, maximum, rank or count over the batch, even "
                 "if detached.",
+                rows,
             )
 
     def _require_true_gradients(self, probes: Tensor, directions: Tensor) -> None:

@@ -83,9 +83,8 @@ class Search:
         matched = closer.risks[:, 0] <= self.optima.risks[rows, 0] + self.risk.zero_gap / 10
         self._looked_at[rows], self._settled[rows] = True, settled & matched
         where, columns = np.nonzero(np.isfinite(closer.risks))
-        self.optima.offer(
-            rows[where], columns, closer.risks[where, columns], closer.scores[where, columns]
-        )
+        risks, scores = closer.risks[where, columns], closer.scores[where, columns]
+        self.optima.offer(rows[where], columns, risks, scores)
 
     def _calibration_function(self, choices: int) -> dict[str, list[Any]]:
         """δ(ε): the least gap among the decisions whose regret is at least ε."""

@@ -153,10 +153,10 @@ class Batches:
             self._feed = _Held(self.inputs, self.rows)
         self._labels = self._tensor(problem.labels[rows])
         self._weights = None if weights is None else self._tensor(weights, torch.float32)
-        answers = (
-            problem.training_answers(0) if split == "train" else problem.answers.of(rows).decided()
-        )
-        self._answers = _AnswerTable(answers, device)
+        if split == "train":
+            self._answers = _AnswerTable(problem.training_answers(0), device)
+        else:
+            self._answers = _AnswerTable(problem.answers.of(rows).decided(), device)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -31,11 +31,8 @@ class Checkpoint:
     history: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
-        tensors = {
-            f"{group}/{name}": tensor
-            for group in ("weights", "best", "optimizer")
-            for name, tensor in getattr(self, group).items()
-        }
+        groups = {"weights": self.weights, "best": self.best, "optimizer": self.optimizer}
+        tensors = {f"{group}/{name}": t for group in groups for name, t in groups[group].items()}
         tensors["history"] = _bytes(json.dumps(self.history).encode())
         write_whole(path, serialised(tensors | {"digest": _digest(tensors)}))
 

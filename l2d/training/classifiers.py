@@ -24,9 +24,8 @@ def fitted(
 ) -> Any:
     """A fitted copy. Whatever randomness it leaves open comes from the seed."""
     model = clone(candidate)
-    unseeded = [
-        k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
-    ]
+    params = model.get_params()
+    unseeded = [key for key in params if key.endswith("random_state") and params[key] is None]
     model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
     options = {}
     if weights is not None:
@@ -50,9 +49,8 @@ def _on_quantiles(x: np.ndarray, bins: int) -> np.ndarray:
     rounded = x.copy()
     for column in rounded.T:
         if len(np.unique(column)) > bins:
-            levels = np.unique(
-                np.quantile(column, (np.arange(bins) + 0.5) / bins, method="nearest")
-            )
+            middles = (np.arange(bins) + 0.5) / bins
+            levels = np.unique(np.quantile(column, middles, method="nearest"))
             column[:] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
     return rounded
 
@@ -71,16 +69,15 @@ def as_graph(name: str, model: Any, x: np.ndarray, n_classes: int) -> Graph:
     x = x[:: 1 + len(x) // _CASES_CHECKED]
     try:
         # Left to itself, the converter names the graph at random.
-        converted = skl2onnx.to_onnx(
-            model, x[:1], name=name, target_opset=_OPSETS, options={"zipmap": False}
-        )
+        options = {"zipmap": False}
+        onnx = skl2onnx.to_onnx(model, x[:1], name=name, target_opset=_OPSETS, options=options)
     except Exception as error:  # Each converter raises what it likes.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"The classifier {name} does not convert to ONNX ({cause}), and a run holds no "
             "pickles. Use one that skl2onnx supports, or register a converter for it."
         ) from error
-    graph = Graph(converted.SerializeToString(), model.classes_.tolist(), n_classes)
+    graph = Graph(onnx.SerializeToString(), model.classes_.tolist(), n_classes)
     gaps = np.abs(graph(x) - class_probs(model, x, n_classes)).max(1)
     if np.mean(~(gaps < 1e-3)) > _MOST_THAT_MAY_DIFFER:
         raise InputError(

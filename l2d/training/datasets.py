@@ -64,12 +64,11 @@ def check_data(data: Data, name: str) -> None:
     """Refuse a data set that breaks the contract."""
     n, k = len(data.labels), len(data.classes)
     held = isinstance(data.inputs, np.ndarray)
+    readable = held or isinstance(data.inputs, LazyInputs)
     columns = [data.inputs, data.ids, data.weights, data.times, *data.groups.values()]
     if any(column is not None and len(column) != n for column in columns):
         fault = "its inputs, labels and other columns differ in length"
-    elif not (
-        (held or isinstance(data.inputs, LazyInputs)) and isinstance(data.labels, np.ndarray)
-    ):
+    elif not (readable and isinstance(data.labels, np.ndarray)):
         fault = "its inputs and labels must be NumPy arrays, or its inputs a torch Dataset"
     elif k < 2 or not n or data.inputs.ndim < 2:
         fault = "it needs two classes or more, and inputs with a row for each case"

@@ -1,4 +1,4 @@
-"""The learner that cross-validates a plugin's classifiers, and blends the best of each family."""
+"""The learner that cross-validates a plugin's classifiers, and stacks the best of each family."""
 
 import time
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ from l2d.training.watching import Watchers
 _MOST_SEARCHED = 40_000
 # Boosting copies its inputs at twice their size, which a million cases have no room for.
 MOST_FITTED = 300_000
-_LEAST_SHARE = 0.1  # Of the blend, for a classifier to be worth storing and running.
+_LEAST_SHARE = 0.1  # Of the ensemble, for a classifier to be worth storing and running.
 # Below this many cells, threads spend longer waiting for each other than working.
 _FEW_CELLS = 3_000_000
 
@@ -44,7 +44,7 @@ class _Tried:
 
 
 class EnsembleFitter:
-    """It learns from the validation cases too, and their estimates are out of fold."""
+    """Fits an ensemble to the training and validation cases, with out-of-fold estimates."""
 
     gives = (True, False)
 
@@ -71,13 +71,11 @@ class EnsembleFitter:
         return self._fit(problem)
 
     def _fit(self, problem: Problem) -> Fit:
-        """Afterwards the families hold only what was chosen, which is all that a refit tries."""
+        """Fit the ensemble. The families then hold only what was chosen, for a refit to try."""
         start, search = time.monotonic(), _Search(problem, self._config.seed)
         threads = self._config.threads or (1 if search.cells < _FEW_CELLS else None)
-        with (
-            threadpool_limits(threads),
-            progress.meter("Fitting", len(self._families) + 1) as meter,
-        ):
+        steps = len(self._families) + 1
+        with threadpool_limits(threads), progress.meter("Fitting", steps) as meter:
             best = []
             for name, family in self._families.items():
                 meter.show(f"cross-validating {name}")
@@ -91,14 +89,11 @@ class EnsembleFitter:
         seen = log_losses(model.estimates(problem.inputs.take(some)).values, problem.labels[some])
         validation = np.isin(problem.learnable, problem.splits["validation"])
         unseen = log_losses(out_of_fold, search.y)[validation]
-        row = one_pass(
-            float(np.average(seen, weights=problem.weights(some))),
-            float(np.average(unseen, weights=take(search.weights, validation))),
-            time.monotonic() - start,
-        )
-        return Fit(
-            model, [row], row, problem.learnable, out_of_fold, _in_words(best, chosen, stacking)
-        )
+        train_loss = float(np.average(seen, weights=problem.weights(some)))
+        validation_loss = float(np.average(unseen, weights=take(search.weights, validation)))
+        row = one_pass(train_loss, validation_loss, time.monotonic() - start)
+        choice = _in_words(best, chosen, stacking)
+        return Fit(model, [row], row, problem.learnable, out_of_fold, choice)
 
 
 class _Search:
@@ -109,10 +104,8 @@ class _Search:
         self._features, self.y = problem.inputs.features, problem.labels[rows]
         self.cells = len(rows) * int(np.prod(problem.task.input_shape))
         self.weights, self._k, self._seed = problem.weights(rows), problem.task.n_classes, seed
-        rng, n_folds = (
-            seeding.generator(seed, "folds"),
-            5 if len(rows) < 5_000 else 3 if len(rows) < 50_000 else 2,
-        )
+        rng = seeding.generator(seed, "folds")
+        n_folds = 5 if len(rows) < 5_000 else 3 if len(rows) < 50_000 else 2
         self._fold = folds_of(problem.cases.units[rows], self.y, n_folds, rng)
         self._order = rng.permutation(len(rows))
         self._scored = self._order[: 3 * _MOST_SEARCHED]
@@ -131,15 +124,14 @@ class _Search:
         return chosen, stacking, graphs
 
     def _graph(self, member: _Tried) -> Graph:
-        """Fitted on all cases or, of too many, on a draw that spares the rare classes."""
+        """A member as ONNX, fitted on all cases or on a draw that spares the rare classes."""
         rows, weights = np.arange(len(self.y)), self.weights
         if len(rows) > MOST_FITTED:
             rows, stands_for = thinned(self.y, self._order, MOST_FITTED)
             weights = stands_for if weights is None else stands_for * weights[rows]
         x, y = self._x(rows), self.y[rows]
-        return as_graph(
-            member.name, fitted(member.candidate, x, y, weights, self._seed), x, self._k
-        )
+        model = fitted(member.candidate, x, y, weights, self._seed)
+        return as_graph(member.name, model, x, self._k)
 
     def best_of(self, name: str, family: Sequence[Any]) -> _Tried:
         best = self._tried(name, family[0])
@@ -150,7 +142,7 @@ class _Search:
         return best
 
     def _ensemble(self, members: list[_Tried]) -> tuple[list[_Tried], Stacking]:
-        """The members that earn a share of the pool, and their pool."""
+        """The members that earn a share of the ensemble, and their stacking."""
         stacking = self._stacking([each.probs for each in members])
         weakest = int(np.argmin(stacking.slopes))
         if len(members) == 1 or stacking.slopes[weakest] > _LEAST_SHARE * sum(stacking.slopes):
@@ -172,18 +164,15 @@ class _Search:
                 probs[part] = class_probs(model, self._x(part), self._k)
         scored = self._scored
         losses = log_losses(self._stacking([probs])([probs[scored]]), self.y[scored])
-        return _Tried(
-            name, candidate, probs, float(np.average(losses, weights=take(self.weights, scored)))
-        )
+        loss = float(np.average(losses, weights=take(self.weights, scored)))
+        return _Tried(name, candidate, probs, loss)
 
     def _x(self, positions: np.ndarray) -> np.ndarray:
         return flat(self._features[self._rows[positions]])
 
     def _stacking(self, members: list[np.ndarray]) -> Stacking:
-        rows = self._scored
-        return Stacking.fit(
-            [probs[rows] for probs in members], self.y[rows], take(self.weights, rows)
-        )
+        rows, weights = self._scored, take(self.weights, self._scored)
+        return Stacking.fit([probs[rows] for probs in members], self.y[rows], weights)
 
 
 def _after_scaling(candidate: Any) -> Pipeline:

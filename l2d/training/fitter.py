@@ -17,7 +17,7 @@ class Fit:
     """A model, and what its fit says about the cases `rows` that it learned from.
 
     kept: the row of `history` that describes the model.
-    honest: for each of `rows`, η from a fit that had not seen its label, if there is such.
+    out_of_fold: for each of `rows`, η from a fit that had not seen its label, if there is such.
     chosen: what was chosen, in a sentence.
     """
 
@@ -53,12 +53,8 @@ class Fitter(Protocol):
 
 def one_pass(train_loss: float, validation_loss: float, seconds: float) -> Json:
     """The one row of history of a learner that has no epochs."""
-    return {
-        "epoch": 1,
-        "train_loss": train_loss,
-        "validation_loss": validation_loss,
-        "seconds": seconds,
-    }
+    losses = {"train_loss": train_loss, "validation_loss": validation_loss}
+    return {"epoch": 1, **losses, "seconds": seconds}
 
 
 def log_losses(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:

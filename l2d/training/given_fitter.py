@@ -51,21 +51,17 @@ class GivenFitter:
     def _finished(self, problem: Problem, scaling: ClassScaling, heads: Fit | None) -> Fit:
         rows, probs = self._rows(problem), problem.inputs.probs
         assert probs is not None
+        eta = scaling(probs[rows])
         if heads is not None:
-            return replace(
-                heads, model=GivenModel(scaling, heads.model), out_of_fold=scaling(probs[rows])
-            )
-        train, validation = (
-            float(
-                np.average(
-                    log_losses(scaling(probs[some]), problem.labels[some]),
-                    weights=problem.weights(some),
-                )
-            )
-            for some in (problem.splits["train"], problem.splits["validation"])
-        )
-        row = one_pass(train, validation, 0.0)
-        return Fit(GivenModel(scaling, None), [row], row, rows, scaling(probs[rows]))
+            return replace(heads, model=GivenModel(scaling, heads.model), out_of_fold=eta)
+
+        def mean_loss(split: str) -> float:
+            some = problem.splits[split]
+            losses = log_losses(scaling(probs[some]), problem.labels[some])
+            return float(np.average(losses, weights=problem.weights(some)))
+
+        row = one_pass(mean_loss("train"), mean_loss("validation"), 0.0)
+        return Fit(GivenModel(scaling, None), [row], row, rows, eta)
 
 
 def _for_heads(problem: Problem, scaling: ClassScaling) -> Problem:

@@ -21,11 +21,8 @@ class Identity:
 
     def __init__(self, plan: Plan, problem: Problem, first_stage: RunFolder | None) -> None:
         self.config, self._from_table = recorded(plan), plan.dataset is None
-        data, test, answers = (
-            problem.source.loaded.fingerprint,
-            problem.splits["test"],
-            problem.answers,
-        )
+        data, answers = problem.source.loaded.fingerprint, problem.answers
+        test = problem.splits["test"]
         self.hashes = Hashes(
             data=data,
             answers=digest(answers.case, answers.expert, answers.said),
@@ -61,9 +58,6 @@ class Identity:
     def _key(self) -> str:
         """Settings at their default are left out, so that a new one outdates no finished run."""
         defaults = Config(learner="network").model_dump(mode="json")
-        settings = {
-            name: value
-            for name, value in self.config.items()
-            if value != defaults[name] and name not in (*HARDWARE, "preset")
-        }
+        kept = self.config.keys() - {*HARDWARE, "preset"}
+        settings = {name: self.config[name] for name in kept if self.config[name] != defaults[name]}
         return digest(json.dumps([settings, asdict(self.hashes)], sort_keys=True))

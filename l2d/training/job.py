@@ -22,10 +22,7 @@ from l2d.evaluation.metrics import check_names, custom_values, measured
 from l2d.evaluation.outcome import Outcome, replay
 from l2d.evaluation.summary import summarise
 from l2d.models.scorer import Scorer
-from l2d.policy.checks import (
-    Gives,
-    check_rule,
-)
+from l2d.policy.checks import Gives, check_rule
 from l2d.policy.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
@@ -43,7 +40,7 @@ from l2d.training.watching import Watchers
 
 
 class Job:
-    """Making one loads the data, refuses what cannot work, and writes nothing. It runs once."""
+    """One training run, to be run once. Making it loads and checks the data, and writes nothing."""
 
     scorer: Scorer  # Once it has run.
 
@@ -55,16 +52,13 @@ class Job:
         if experts is None and plan.dataset is not None and not source.loaded.experts:
             experts = [factory.create("expert", "topk", k=len(source.loaded.classes) // 2)]
         self.problem = problem = Problem(source, experts or [], plan.config, plan.rule.price)
-        self._files = [
-            str(Path(each).resolve())
-            for each in (plan.config.costs, plan.config.roster, settings_file)
-            if isinstance(each, str | os.PathLike)
-        ]
+        files = (plan.config.costs, plan.config.roster, settings_file)
+        self._files = [str(Path(f).resolve()) for f in files if isinstance(f, str | os.PathLike)]
         self.plan = plan = replace(plan, experts=experts or [], config=_filled_in(plan, problem))
         self.identity = Identity(plan, problem, self._first_stage)
         self.fitter = _fitter(plan, problem)
         has_eta, has_q = self.fitter.gives
-        # A data set's network is studied with its own q, or with the simplest rival to it.
+        # A data set's network is studied with its own q, or with the simplest baseline for it.
         wanted = plan.dataset is None or plan.config.skill == "behaviour" or plan.surrogate is None
         self._gives = Gives(has_eta, has_q, has_eta and wanted and problem.task.n_experts > 0)
         for part in (plan.rule, *(plan.metrics or ()), *(plan.callbacks or ())):
@@ -124,19 +118,19 @@ class Job:
         metrics = self._metrics(fit, lesson.evidence, test, terms, doubts)
         # A learner with no epochs has not tried a rule on the validation cases yet.
         rates = ("system_accuracy", "classifier_accuracy", "coverage")
-        figures = {f"validation_{name}": metrics["validation"][name] for name in rates}
+        validated = {f"validation_{name}": metrics["validation"][name] for name in rates}
         return Results(
             model=self.scorer.stored(),
             evidence=lesson.evidence,
             test=test,
             training_ids=[] if ids is None else ids.take(learned).names,
-            history=[row | figures | row for row in fit.history],
+            history=[row | validated | row for row in fit.history],
             metrics=metrics,
             refit=refit.evidence if refit else None,
         )
 
     def _refit(self, fit: Fit, lesson: Lesson) -> Lesson:
-        """The figures come from estimates made before, so the test cases may be learned from."""
+        """Fit again, on the test cases too. The run's metrics come from the earlier estimates."""
         log.info("Fitting the stored model again, on the test cases too.")
         config = self.plan.config
         source = self.problem.source.for_refit()
@@ -152,14 +146,13 @@ class Job:
         log.info(f"Cases: {sizes}.")
         if simulated := config["experts"]:
             log.info(f"Simulated experts: {'; '.join(simulated).replace(',name=none', '')}.")
-        log.info(
-            f"Training {self.fitter.title} on {where['device']} ({where['precision']}), in {path}"
-        )
+        hardware = f"{where['device']} ({where['precision']})"
+        log.info(f"Training {self.fitter.title} on {hardware}, in {path}")
 
     def _metrics(
         self, fit: Fit, evidence: Evidence, test: HeldOut, terms: Terms, doubts: Sequence[str]
     ) -> Json:
-        """The summary under the run's rule, and the figures that `compare` most often asks for."""
+        """The summary under the run's rule, and the metrics that `compare` most often asks for."""
         config = self.plan.config
         policy = Policy(config, evidence, terms, self.plan.rule)
         gives = self._gives
@@ -170,12 +163,10 @@ class Job:
             if (spec := factory.describe(rule)) != self.identity.config["rule"]:
                 other = Policy(config, evidence, terms, rule)
                 tested = replay(other, test)
-                rules[spec] = {
-                    "validation": replay(other, evidence.validation).metrics(),
-                    "test": tested.metrics()
-                    | custom_values(metrics, tested)
-                    | {"forecast": Forecast(other, test).headline()},
-                }
+                validation = replay(other, evidence.validation).metrics()
+                results = tested.metrics() | custom_values(metrics, tested)
+                results["forecast"] = Forecast(other, test).headline()
+                rules[spec] = {"validation": validation, "test": results}
         return {
             "epoch": fit.kept["epoch"],
             "validation_loss": fit.kept["validation_loss"],
@@ -186,7 +177,7 @@ class Job:
         }
 
     def _working_metrics(self, outcome: Outcome) -> list[Metric]:
-        """A metric that fails must not cost the training."""
+        """The run's metrics that can be measured. A failing one is warned of and left out."""
         working = []
         for metric in self.plan.metrics or ():
             try:
@@ -209,7 +200,7 @@ def _filled_in(plan: Plan, problem: Problem) -> Config:
 
 
 def _fitter(plan: Plan, problem: Problem) -> Fitter:
-    """Each is imported only when it is needed, since torch and scikit-learn take seconds."""
+    """The plan's fitter, imported on demand, since torch and scikit-learn take seconds."""
     if not problem.task.has_model:
         return AbsentFitter(plan, problem)
     if problem.inputs.probs is not None:

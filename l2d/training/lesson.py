@@ -19,6 +19,8 @@ from l2d.training.problem import Problem
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
+    """What a run keeps of a fit: the scorer of new cases, and the evidence for a policy."""
+
     scorer: Scorer
     evidence: Evidence
 
@@ -30,7 +32,7 @@ def lesson_of(
     config: Config,
     validation: HeldOut | None = None,
 ) -> Lesson:
-    """`validation` stands in where the model has seen those cases and has no honest estimates."""
+    """A fit's scorer and evidence. `validation` has estimates from before a refit saw them."""
     model, annotators, shifts = fit.model, None, Shifts(problem.task.n_experts)
     account: Json = {"learner": fit.chosen, "behaviour": None}
     if with_annotators:
@@ -40,13 +42,13 @@ def lesson_of(
     prices = fit_prices(problem, fit.rows)
     if shifts.steps or shifts.slopes or prices:
         model = ShiftedModel(model, shifts, prices)
+    validation = validation or _validation(problem, fit, model)
+    calibrates = "calibration" in problem.splits
     evidence = Evidence(
         task=problem.task,
         counts=problem.counts(fit.rows),
-        validation=validation or _validation(problem, fit, model),
-        calibration=problem.held_out("calibration", model)
-        if "calibration" in problem.splits
-        else None,
+        validation=validation,
+        calibration=problem.held_out("calibration", model) if calibrates else None,
         annotators=annotators,
         account=account,
     )
@@ -54,7 +56,7 @@ def lesson_of(
 
 
 def _validation(problem: Problem, fit: Fit, model: Model) -> HeldOut:
-    """A model that learned from the validation cases gives way, on those, to its folds."""
+    """The validation cases, with out-of-fold estimates for those that the model learned from."""
     held = problem.held_out("validation", model)
     seen = np.isin(held.cases.rows, fit.rows)
     if fit.out_of_fold is None or held.estimates.expert_probs is not None or not seen.any():
@@ -62,7 +64,5 @@ def _validation(problem: Problem, fit: Fit, model: Model) -> HeldOut:
     eta = held.estimates.values.copy()
     eta[seen] = fit.out_of_fold[np.searchsorted(fit.rows, held.cases.rows[seen])]
     out_of_fold = Estimates.of_classes(eta, held.estimates.own_labels)
-    return replace(
-        held,
-        estimates=replace(out_of_fold, shifts=held.estimates.shifts, prices=held.estimates.prices),
-    )
+    estimates = replace(out_of_fold, shifts=held.estimates.shifts, prices=held.estimates.prices)
+    return replace(held, estimates=estimates)

@@ -144,13 +144,9 @@ class Trainer:
     def _losses(self, scored: Scored, batch: Batch, split: Batches) -> Tensor:
         loss, step = self.network.surrogate, None
         if loss.uses_step:
-            step = Step(
-                features=scored.features,
-                index=split.rows[batch.cases],
-                task=self.network.task,
-                epoch=self._epoch + 1,
-                epochs=self.epochs,
-            )
+            features, index, task = scored.features, split.rows[batch.cases], self.network.task
+            epoch, epochs = self._epoch + 1, self.epochs
+            step = Step(features=features, index=index, task=task, epoch=epoch, epochs=epochs)
         return loss(scored.scores, batch.labels, batch.answers, step)
 
     def _forward(self, inputs: Tensor) -> Tensor:

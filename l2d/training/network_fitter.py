@@ -72,9 +72,8 @@ class NetworkFitter:
 
     def trainer(self, **hardware: Any) -> Trainer:
         """The training loop of this run. `hardware` changes what was chosen for it."""
-        return Trainer(
-            self._network, self.problem, self._config, replace(self._machine, **hardware)
-        )
+        machine = replace(self._machine, **hardware)
+        return Trainer(self._network, self.problem, self._config, machine)
 
     def fit(self, checkpoint: Path, watchers: Watchers | None = None) -> Fit:
         with self._machine.in_use():

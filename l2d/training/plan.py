@@ -31,6 +31,7 @@ Layer = Mapping[str, Any]
 
 # What a stored config has in place of a table that was no file.
 _IN_MEMORY = re.compile(r"<\w+>")
+_TABLE = {"preset": "table"}
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,7 @@ def make_plan(*layers: Layer) -> Plan:
     _refuse_tables_not_kept(chosen)
     source = chosen.get("dataset", Config().dataset)
     dataset = None if is_table(source) else _make("dataset", source, chosen)
-    data_defaults = _canonical(
-        {"preset": "table"} if dataset is None or frozen else dataset.defaults
-    )
+    data_defaults = _canonical(dataset.defaults if dataset is not None and not frozen else _TABLE)
     data_preset = _canonical(presets.load(data_defaults.get("preset", "default")))
     settings = _merged([data_preset, data_defaults, inherited, preset, *given, {"dataset": source}])
     learner = _learner(settings, asked, is_own_table=dataset is None and not frozen)
@@ -77,19 +76,12 @@ def make_plan(*layers: Layer) -> Plan:
     if learner.trains_network:
         surrogate = _make("surrogate", config.surrogate, settings)
         backbone = _make("backbone", config.backbone, settings)
-    rule = config.rule or ("argmax" if config.costs is None else "bayes")
+    spec = config.rule or ("argmax" if config.costs is None else "bayes")
     if config.rule and "rule" not in chosen and surrogate and not surrogate.gives_class_probs:
-        rule = "argmax"  # The data set's default rule was not chosen with this loss in mind.
+        spec = "argmax"  # The data set's default rule was not chosen with this loss in mind.
     several = {name: _make_several(name, config, settings) for name in SEVERAL}
-    return Plan(
-        config=config,
-        dataset=dataset,
-        learner=learner,
-        surrogate=surrogate,
-        backbone=backbone,
-        rule=_make("rule", rule, settings),
-        **several,
-    )
+    rule = _make("rule", spec, settings)
+    return Plan(config, dataset, learner, surrogate, backbone=backbone, rule=rule, **several)
 
 
 def _make_several(setting: str, config: Config, settings: Layer) -> Any:
@@ -110,12 +102,10 @@ def _without_network(settings: Layer, given: Sequence[Layer]) -> dict[str, Any]:
     """The settings for a learner that is no network. A grid may share those of one all the same."""
     defaults = Config().model_dump() | {"surrogate": None, "backbone": None}
     for layer in given:
-        named = [
-            k for k, v in layer.items() if k.partition(".")[0] in NETWORK and v != defaults.get(k)
-        ]
-        if "learner" in layer and (
-            parts := [key for key in named if key.partition(".")[0] in PARTS]
-        ):
+        network = [key for key in layer if key.partition(".")[0] in NETWORK]
+        named = [key for key in network if layer[key] != defaults.get(key)]
+        parts = [key for key in named if key.partition(".")[0] in PARTS]
+        if "learner" in layer and parts:
             raise InputError(
                 f"{parts[0]} is part of a network, and the learner is {layer['learner']}. "
                 "Leave out one of the two."
@@ -132,9 +122,7 @@ def is_table(source: Any) -> bool:
         return len(source) > 1 and not any(isinstance(value, str) for value in source.values())
     if isinstance(source, Part | specs.Spec):
         return False
-    if not isinstance(source, str):
-        return True
-    if _IN_MEMORY.fullmatch(source):
+    if not isinstance(source, str) or _IN_MEMORY.fullmatch(source):
         return True
     name = source.partition(":")[0]
     if ".py:" in source or name in [entry.name for entry in registry.list_parts("dataset")]:
@@ -165,10 +153,8 @@ def source_hashes(plan: Plan) -> dict[str, str]:
     groups["experts"] = list(plan.experts or [])
     if plan.metrics:
         groups["metrics"] = plan.metrics
-    return {
-        name: "+".join(sorted({source_hash(part.__class__) for part in parts}))
-        for name, parts in groups.items()
-    }
+    hashes = {name: {source_hash(part.__class__) for part in groups[name]} for name in groups}
+    return {name: "+".join(sorted(each)) for name, each in hashes.items()}
 
 
 def _has(plan: Plan, name: str) -> bool:

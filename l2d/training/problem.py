@@ -55,15 +55,14 @@ class Problem:
         self._first = self.known_answers(train).decided()
         given = len(self._first) + len(self.answers.of(validation).decided())
         weights = self.weights(np.append(train, validation))
-        labels = self.labels[train]
+        labels, train_weights = self.labels[train], self.weights(train)
+        right = self._first.share_right(labels)
         self.task = replace(
             self.task,
             missing_answers=given < (len(train) + len(validation)) * self.task.n_experts,
             prices=(self._mean_prices(train) + price).tolist(),
             weighted=weights is not None and bool(np.ptp(weights)),
-            team_accuracy=class_means(
-                self._first.share_right(labels), labels, self.task.n_answers, self.weights(train)
-            ),
+            team_accuracy=class_means(right, labels, self.task.n_answers, train_weights),
         )
 
     def with_inputs(self, inputs: Inputs) -> "Problem":
@@ -102,17 +101,14 @@ class Problem:
         return HeldOut.of(cases, estimates, feedback.take(rows), self.source.terms)
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
-        """J×K×(K+1) counts of the answers to these cases, weighted by both chances."""
+        """J×K×(K+1) counts of the answers to these cases, weighted by both inverse propensities."""
         seen = self.source.seen
         rows = np.append(rows, seen[self.labels[seen] >= 0])
         answers = self.known_answers(rows)
-        weights = (
-            np.ones(len(answers)) if self._weights is None else self._weights[rows][answers.case]
-        )
+        cases = rows[answers.case]
+        weights = np.ones(len(answers)) if self._weights is None else self._weights[cases]
         if (propensities := self._feedback.propensities) and propensities.asked is not None:
-            weights = weights / propensities.asked[rows[answers.case], answers.expert].clip(
-                LEAST_PROPENSITY
-            )
+            weights = weights / propensities.asked[cases, answers.expert].clip(LEAST_PROPENSITY)
         return answers.counts(self.labels[rows], self.task.n_answers, weights)
 
     def _mean_prices(self, rows: np.ndarray) -> np.ndarray:
@@ -122,12 +118,12 @@ class Problem:
         return prices if prices.ndim == 1 else np.average(prices[rows], 0, self.weights(rows))
 
     def _with_propensities(self, feedback: Feedback) -> Feedback:
-        """The chances of the cases that are learned from. The test cases have no part in them."""
+        """The feedback with propensities for learning, fitted without the test cases."""
         rows = np.concatenate([rows for name, rows in self.source.splits.items() if name != "test"])
         return Selections(self.cases, self.inputs, feedback, self.task).fitted(np.unique(rows))
 
     def _with_test_propensities(self, model: Model) -> Feedback:
-        """These decide nothing, so they are fitted on all cases, and on the model's opinion too."""
+        """Test propensities. They decide nothing, so may use all cases and the model's opinion."""
         rows, test = np.concatenate(list(self.source.splits.values())), self.source.splits["test"]
         selections = Selections(self.cases, self.inputs, self._feedback, self.task, model)
         return selections.fitted(rows, needed=test)

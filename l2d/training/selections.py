@@ -1,4 +1,4 @@
-"""The chances of a review and of an audit for a problem's cases, a part of them at a time."""
+"""The propensities of a review and of an audit for a problem's cases, fitted in parts."""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ MOST_AT_ONCE = 150_000
 
 @dataclass(frozen=True, eq=False)
 class Selections:
-    """With a `model`, a selection may have gone by its opinion too."""
+    """A fitter of propensities. With a `model`, they may depend on its estimates too."""
 
     cases: Cases
     inputs: Inputs
@@ -26,7 +26,7 @@ class Selections:
     model: Model | None = None
 
     def fitted(self, rows: np.ndarray, needed: np.ndarray | None = None) -> Feedback:
-        """The feedback with chances for the `needed` of these rows, or for all. Others may be 1."""
+        """The feedback with propensities for the `needed` rows, or for all. Others may be 1."""
         if is_complete(self.feedback.take(rows)):
             return replace(self.feedback, propensities=Propensities())
         parts = self._parts(rows, rows if needed is None else needed)
@@ -36,7 +36,7 @@ class Selections:
         return replace(self.feedback, propensities=replace(found[0], asked=asked, audited=audited))
 
     def _parts(self, rows: np.ndarray, needed: np.ndarray) -> list[np.ndarray]:
-        """Like draws that hold the needed rows. Where there is room, other rows join them."""
+        """Equal random parts that cover the needed rows, filled up with other rows."""
         if len(rows) <= MOST_AT_ONCE:
             return [rows]
         rng = np.random.default_rng(0)

@@ -41,7 +41,7 @@ class Source:
     """Split cases, with the encoder that was fitted for them and the inputs that it gives.
 
     expert_view: the inputs as simulated experts see them.
-    doubts: what casts doubt on any figure from these cases.
+    doubts: what casts doubt on any metric from these cases.
     seen: the rows that a frozen classifier was trained on, whose answers still tell of skill.
     """
 
@@ -55,7 +55,7 @@ class Source:
 
     @cached_property
     def terms(self) -> Terms:
-        """With typical values for empty cells, as the policy will have them."""
+        """The terms, with typical values for missing ones, as the policy will have them."""
         cases = Cases(self.loaded.cases.rows, numbers=self.loaded.cases.numbers)
         return self.loaded.terms.with_typical(cases.take(self.splits["validation"]))
 
@@ -69,16 +69,13 @@ class Source:
         return Cases(cases.rows, numbers=numbers, groups=groups)
 
     def for_refit(self) -> "Source":
-        """All cases train, but those that calibrate a promise."""
+        """The source with every case in training, but those that calibrate a guarantee."""
         used = [rows for name, rows in self.splits.items() if name != "calibration"]
         splits = {name: rows for name, rows in self.splits.items() if name != "test"}
         splits["train"] = np.sort(np.concatenate(used))
         if not isinstance(self.encoder, TableEncoder):
             return replace(self, splits=splits)
         encoder = self.encoder.refitted(self.loaded.cases.take(splits["train"]))
-        inputs = (
-            self.inputs
-            if encoder.features == self.encoder.features
-            else encoder.encode(self.loaded.cases)
-        )
+        unchanged = encoder.features == self.encoder.features
+        inputs = self.inputs if unchanged else encoder.encode(self.loaded.cases)
         return replace(self, splits=splits, encoder=encoder, inputs=inputs)

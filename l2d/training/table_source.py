@@ -52,12 +52,9 @@ def table_source(config: Config) -> Source:
         scores = cases.numbers[column][known]
         probs[column] = model_probs.scored_class(column, name, scores, labels[known], read.classes)
     used = {each.name for each in features}
-    schema = replace(
-        schema,
-        numbers=[name for name in schema.numbers if name in used],
-        categories=[name for name in schema.categories if name in used],
-        probs=probs,
-    )
+    numbers = [name for name in schema.numbers if name in used]
+    categories = [name for name in schema.categories if name in used]
+    schema = replace(schema, numbers=numbers, categories=categories, probs=probs)
     embedding, embedded = Embedding().under(config).fit(cases, train)
     seen = replace(cases, groups={}).take(np.sort(train)[-_MOST_PROFILED:])
     profiles = {each.name: Profile.of(each, seen) for each in features}
@@ -142,7 +139,7 @@ def _mistakes(
 
 
 def _check_confidence(own: ModelLabel | None, inputs: Inputs) -> None:
-    """A label that is usually less likely than its rival shows the column to be a class's score."""
+    """Refuse a confidence that is usually under 0.5, which shows it to be one class's score."""
     if own is None or own.confidence is None or inputs.probs is None or len(own.classes) > 2:
         return
     for label, name in enumerate(own.classes):
@@ -160,9 +157,8 @@ def _announce_classes(read: Log) -> None:
     classes = listing(f"{name} {count:,}" for name, count in zip(read.classes, counts, strict=True))
     log.info(f"{counts.sum():,} cases in {len(counts):,} classes: {classes}.")
     if unlabelled := int((labels < 0).sum()):
-        log.info(
-            f"{unlabelled:,} more cases have no truth. The others are weighted to stand for them."
-        )
+        weighting = "The others are weighted to stand for them."
+        log.info(f"{unlabelled:,} more cases have no truth. {weighting}")
     suspects.warn_of_typos("classes", read.classes, counts)
     suspects.warn_of_rare_classes(read.classes, counts)
 
@@ -189,14 +185,8 @@ def _announce_columns(schema: Schema, has_model: bool) -> None:
 def _fingerprint(read: Log, cases: Cases) -> str:
     """A digest, the same for any seed, of labels, weights and the cells that make inputs."""
     config = read.config
-    others = [
-        config.text,
-        config.image,
-        config.time,
-        config.split,
-        config.model_label,
-        config.model_confidence,
-    ]
+    own_model = [config.model_label, config.model_confidence]
+    others = [config.text, config.image, config.time, config.split, *own_model]
     columns = [config.label, *roles.free_columns(read.table, config), *read.probs, *others]
     named = [name for name in columns if name and name not in read.table.unnamed]
     cells = read.table.digest(named) if named else ""
@@ -205,12 +195,6 @@ def _fingerprint(read: Log, cases: Cases) -> str:
     known = read.feedback.labels >= 0
     weights = "" if cases.weights is None else cases.weights[known]
     answers = read.feedback.answers
-    recorded = (
-        read.feedback.audit_probs,
-        answers.propensity,
-        answers.confidence,
-        answers.score,
-        answers.price,
-    )
-    propensities = [each for each in recorded if each is not None]
-    return digest(cells, read.rows[known], read.feedback.labels[known], weights, *propensities)
+    of_answers = (answers.propensity, answers.confidence, answers.score, answers.price)
+    recorded = [each for each in (read.feedback.audit_probs, *of_answers) if each is not None]
+    return digest(cells, read.rows[known], read.feedback.labels[known], weights, *recorded)

@@ -23,9 +23,8 @@ class Watchers:
             try:
                 callback.on_start(run, copy.deepcopy(config))
             except Exception as error:
-                raise InputError(
-                    f"{_failure(callback, error)} Mend it, or leave it out."
-                ) from error
+                message = f"{_failure(callback, error)} Mend it, or leave it out."
+                raise InputError(message) from error
             self._started.append(callback)
 
     def epoch(self, metrics: Mapping[str, Any], network: Any) -> None:

@@ -79,9 +79,8 @@ def choose_half_life(record: Record, logits: np.ndarray) -> float | None:
     if not _is_lower(best, plain, caution=1.5):
         return None
     # The longest that is not clearly worse, since it leaves the steadier record.
-    return next(
-        h for h, losses in zip(options, others, strict=True) if not _is_lower(best, losses, 1)
-    )
+    tried = zip(options, others, strict=True)
+    return next(half_life for half_life, losses in tried if not _is_lower(best, losses, 1))
 
 
 def _prequential_losses(record: Record, offsets: np.ndarray, half_life: float | None) -> np.ndarray:
@@ -99,9 +98,8 @@ def _prequential_losses(record: Record, offsets: np.ndarray, half_life: float | 
         weights = record.weights[past]
         if half_life is not None:
             to_come = np.bincount(record.expert[~past], minlength=len(levels))[expert]
-            weights = weights * fading(
-                record.ages[past] - known_at, later[past] - to_come, half_life
-            )
+            ages = record.ages[past] - known_at
+            weights = weights * fading(ages, later[past] - to_come, half_life)
         levels = newton(base, right, weights, expert, levels, prior=1, steps=4)
         logits[period == now] += levels[record.expert[period == now]]
     # Routing compares the experts, so the busiest must not have all the say.
@@ -126,17 +124,16 @@ class _Search:
 
     def find_steps(self, so_far: Chosen) -> bool:
         """Search each fold's training part for segments, and say whether any was found."""
-        self._steps = self._without_each_fold(
-            lambda fold, others: (
-                find_steps(others, so_far.folds[fold].logits(others)) if len(others) else []
-            )
-        )
+
+        def steps(fold: int, others: Record) -> list[Step]:
+            return find_steps(others, so_far.folds[fold].logits(others)) if len(others) else []
+
+        self._steps = self._without_each_fold(steps)
         return any(self._steps.values())
 
     def tried(self, recipe: Recipe) -> Chosen:
-        fits = self._without_each_fold(
-            lambda fold, others: fit(others, recipe, self._steps.get(fold, []))
-        )
+        steps = self._steps
+        fits = self._without_each_fold(lambda fold, rest: fit(rest, recipe, steps.get(fold, [])))
         logits = np.empty(len(self._record))
         for fold, (_, own) in self._folds.items():
             logits[self._record.fold == fold] = fits[fold].logits(own)

@@ -122,18 +122,12 @@ class AnnotatorFitter:
     ) -> dict[str, Any]:
         recipe, problem = chosen.recipe, self._problem
         by_inputs = recipe.steps or recipe.shared is not None or recipe.own is not None
-        depends = {
-            "class": True,
-            "hardness": recipe.hardness,
-            "inputs": by_inputs,
-            "time": half_life,
-        }
-        cases = problem.source.described.take(self._rows[record.case])
+        terms = {"class": True, "hardness": recipe.hardness, "inputs": by_inputs, "time": half_life}
+        task, cases = problem.task, problem.source.described.take(self._rows[record.case])
+        found = specialities(task, cases, record.expert, record.label, record.right, record.weights)
         return {
-            "depends_on": [name for name, does in depends.items() if does],
+            "depends_on": [name for name, used in terms.items() if used],
             "half_life": half_life,
             "softening": softening,
-            "experts": specialities(
-                problem.task, cases, record.expert, record.label, record.right, record.weights
-            ),
+            "experts": found,
         }

@@ -37,10 +37,8 @@ class Record:
         return len(self.case)
 
     def where(self, keep: np.ndarray) -> "Record":
-        arrays: dict[str, Any] = {
-            n: v[keep] for n, v in vars(self).items() if isinstance(v, np.ndarray)
-        }
-        return replace(self, **arrays)
+        arrays: dict[str, Any] = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **{name: values[keep] for name, values in arrays.items()})
 
     def decayed(self, half_life: float) -> "Record":
         return replace(self, weights=self.weights * fading(self.ages, self.later(), half_life))

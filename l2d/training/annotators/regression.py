@@ -50,10 +50,8 @@ def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
     """Fit a recipe's terms. `steps` are those of `find_steps`, and count if the recipe has any."""
     cell = record.expert * record.n_classes + record.label
     shape = (record.n_experts, record.n_classes)
-    right, asked = (
-        np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape)
-        for weights in (record.weights * record.right, record.weights)
-    )
+    right = np.bincount(cell, record.weights * record.right, np.prod(shape)).reshape(shape)
+    asked = np.bincount(cell, record.weights, np.prod(shape)).reshape(shape)
     levels = logit(skill.shrunk_accuracy(right, asked, recipe.pseudo))
     if replace(recipe, pseudo=Recipe.pseudo) == Recipe() or not len(record):
         return Fitted(levels, np.zeros(2), Shifts(record.n_experts))
@@ -94,9 +92,8 @@ def find_steps(record: Record, offsets: np.ndarray) -> list[Step]:
         found = segmenter.search(own, right, offsets=offsets[own], weights=weights, depth=3)
         for segment in filter(None, found):
             inside = members(segment, record.features[own])
-            offsets[own[inside]] += best_shift(
-                right[inside], offsets[own[inside]], weights[inside], _TERM
-            )
+            shift = best_shift(right[inside], offsets[own[inside]], weights[inside], _TERM)
+            offsets[own[inside]] += shift
             steps.append(Step(expert, segment))
     return steps
 
@@ -125,9 +122,8 @@ class _Regression:
         sizes = [j, record.n_classes, len(columns), d, len(self._spans) * d]
         self._ends = np.cumsum(sizes)[:-1]
         # Slopes that the recipe leaves out are held at 0 by a prior that nothing moves.
-        self._ridge = np.repeat(
-            [_LEVEL, _LEVEL, _TERM, recipe.shared or 1e12, recipe.own or 1], sizes
-        )
+        precisions = [_LEVEL, _LEVEL, _TERM, recipe.shared or 1e12, recipe.own or 1]
+        self._ridge = np.repeat(precisions, sizes)
 
     def solve(self, levels: np.ndarray) -> Fitted:
         record = self._record
@@ -151,9 +147,8 @@ class _Regression:
         if self._spans:
             slopes += own.reshape(slopes.shape)
         hardness = terms[:2] * self._recipe.hardness
-        steps = [
-            replace(step, shift=float(s)) for step, s in zip(self._steps, terms[2:], strict=True)
-        ]
+        pairs = zip(self._steps, terms[2:], strict=True)
+        steps = [replace(step, shift=float(shift)) for step, shift in pairs]
         levels = levels + experts[:, None] + classes - self._ease_centre @ hardness
         listed = slopes.tolist() if slopes.size else ()
         shifts = Shifts(record.n_experts, steps, self._centre.tolist(), listed)
@@ -172,12 +167,7 @@ class _Regression:
     def _backward(self, errors: np.ndarray, terms: np.ndarray, blocks: list[Any]) -> np.ndarray:
         record, small = self._record, errors.astype(np.float32)
         own = [small[rows] @ block for rows, block in zip(self._spans, blocks, strict=False)]
-        return np.concatenate(
-            [
-                np.bincount(record.expert, errors, record.n_experts),
-                np.bincount(record.label, errors, record.n_classes),
-                errors @ terms,
-                np.sum(own, 0) if own else small @ blocks[0],
-                *own,
-            ]
-        )
+        experts = np.bincount(record.expert, errors, record.n_experts)
+        classes = np.bincount(record.label, errors, record.n_classes)
+        shared = np.sum(own, 0) if own else small @ blocks[0]
+        return np.concatenate([experts, classes, errors @ terms, shared, *own])

@@ -65,9 +65,8 @@ def with_hints(
         at, theirs = level[:, expert], record.expert == expert
         others = (at >= 0) & ~theirs
         shared = _shifts(record, logits, at, others, _LEVELS, _HINT)
-        each = _shifts(
-            record, logits + shared[at], at * n + record.expert, others, _LEVELS * n, _OWN_HINT
-        )
+        cell = at * n + record.expert
+        each = _shifts(record, logits + shared[at], cell, others, _LEVELS * n, _OWN_HINT)
         hints[expert] = (shared[:, None] + each.reshape(_LEVELS, n)) * (np.arange(n) != expert)
         if (own := (at >= 0) & theirs).any():
             right = sigmoid(logits[own].mean() + _shifts(record, logits, at, own, _LEVELS, _HINT))
