@@ -48,9 +48,8 @@ def compare(
     >>> [row["group"]["rule"] for row in l2d.compare(run, rules=["bayes", "budget:0.1"]).rows]
     ['bayes', 'budget:share=0.1']
     """
-    by, rules, metrics, also = (
-        [each] if isinstance(each, str) else each for each in (by, rules, metrics, also)
-    )
+    lists = (by, rules, metrics, also)
+    by, rules, metrics, also = ([each] if isinstance(each, str) else each for each in lists)
     wanted = Wanted.of([*(metrics or ()), *([_SHORT.get(rank, rank)] if rank else [])])
     warnings: list[str] = []
     records = load_records(runs, rules, wanted, warnings)

@@ -99,14 +99,15 @@ class Outcome:
 
         answered, load, mass = total(None), total(given), total(weights)
         right, cost = (weights * each for each in self.merits(case, expert))
-        sums = total(right), total(cost), total(right * given), total(weights * given)
+        hits, costs = total(right), total(cost)
+        hits_given, mass_given = total(right * given), total(weights * given)
         return {
             name: {
                 "answered": int(answered[j]),
-                "accuracy": ratio(sums[0][j], mass[j]),
-                "cost": ratio(sums[1][j], mass[j]),
+                "accuracy": ratio(hits[j], mass[j]),
+                "cost": ratio(costs[j], mass[j]),
                 "load": int(load[j]),
-                "accuracy_on_deferred": ratio(sums[2][j], sums[3][j]),
+                "accuracy_on_deferred": ratio(hits_given[j], mass_given[j]),
             }
             for j, name in enumerate(task.experts)
         }

@@ -29,6 +29,7 @@ def specialities(
         return {}
     classes = {"true class": Column(labels, list(task.classes))} if task.classes else {}
     traits = Traits(cases, classes)
+    search, team = traits.segmenter.search, task.n_experts
 
     def record(rows: np.ndarray) -> dict[str, Any]:
         own = weights[rows]
@@ -39,14 +40,12 @@ def specialities(
     for j, name in enumerate(task.experts):
         theirs = expert == j
         found[name] = record(theirs) | {"strong": [], "weak": []}
-        rows, searches = np.flatnonzero(theirs), task.n_experts
-        segments = traits.segmenter.search(
-            rows, right[rows], weights=weights[rows], depth=2, searches=searches
-        )
+        rows = np.flatnonzero(theirs)
+        segments = search(rows, right[rows], weights=weights[rows], depth=2, searches=team)
         for segment in filter(None, segments):
             inside = traits.members(segment)
             lead, variance = _contrast(inside, theirs, right, weights)
-            usual, more = _contrast(inside, ~theirs, right, weights) if searches > 1 else (0, 0)
+            usual, more = _contrast(inside, ~theirs, right, weights) if team > 1 else (0, 0)
             # Their own lead there must be clear, and clearly more than their colleagues'.
             own_z = abs(lead) / variance**0.5
             relative_z = np.sign(lead) * (lead - usual) / (variance + more) ** 0.5

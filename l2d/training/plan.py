@@ -63,7 +63,7 @@ def make_plan(*layers: Layer) -> Plan:
     _refuse_tables_not_kept(chosen)
     source = chosen.get("dataset", Config().dataset)
     dataset = None if is_table(source) else _make("dataset", source, chosen)
-    data_defaults = _canonical(dataset.defaults if dataset is not None and not frozen else _TABLE)
+    data_defaults = _canonical(_TABLE if dataset is None or frozen else dataset.defaults)
     data_preset = _canonical(presets.load(data_defaults.get("preset", "default")))
     settings = _merged([data_preset, data_defaults, inherited, preset, *given, {"dataset": source}])
     learner = _learner(settings, asked, is_own_table=dataset is None and not frozen)

@@ -218,7 +218,7 @@ def test_a_loss_with_parameters_and_a_memory_of_its_cases_passes():
         (AmongDeferred, "where no case is deferred, measure raised ZeroDivisionError"),
         (NeedsProbs, "where the loss gives no probabilities"),
         (Sorting, "changes the outcome"),
-        (Accumulating, "two figures"),
+        (Accumulating, "two values"),
         (NeedsNetwork, "without-network, on_epoch raised AttributeError"),
         (Misspelt, "on_finish raised KeyError"),
         (Meddling, "changes the network"),
