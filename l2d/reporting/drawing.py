@@ -63,8 +63,8 @@ class Picture:
 
 def render(chart: Chart, colours: Colours | None = None) -> Picture:
     """Draw a chart as PNG and PDF, with the same bytes whatever the user's matplotlib settings."""
-    pdf, style = io.BytesIO(), ["default", _STYLE]
-    with matplotlib.style.context(style), warnings.catch_warnings(record=True) as seen:
+    pdf, style = io.BytesIO(), matplotlib.style.context(["default", _STYLE])
+    with style, warnings.catch_warnings(record=True) as seen:
         warnings.filterwarnings("always", "Glyph")
         figure = draw(chart, colours)
         canvas = FigureCanvasAgg(figure)
