@@ -130,9 +130,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         queue = self._predictor(rule, roster, reviews=reviews).predict(self._columns(X))
         queue.pop("row", None)
-        queue["prediction"] = self.classes_[
-            positions(Column.of(queue["prediction"]), _words(self.classes_).tolist())
-        ]
+        order = positions(Column.of(queue["prediction"]), _words(self.classes_).tolist())
+        queue["prediction"] = self.classes_[order]
         return type(X)(queue, index=X.index) if hasattr(X, "iloc") and X.ndim == 2 else queue
 
     def predict(self, X: Any) -> np.ndarray:
@@ -161,18 +160,11 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             return "-1" in _words(np.asarray(self.model.classes_))
         if "-1" not in truth or "-1" in self._setting("missing"):
             return False
-        said, all_truth = (
-            np.concatenate([_words(each) for each in team.values()]),
-            np.tile(truth, len(team)),
-        )
-        is_class = (
-            len(set(truth) - {""}) == 2
-            or "-1" in self._setting("literal")
-            or (
-                len(said) == len(all_truth)
-                and behaves_as_a_class(all_truth[said != ""], said[said != ""], "-1", named=False)
-            )
-        )
+        said = np.concatenate([_words(each) for each in team.values()])
+        all_truth, given = np.tile(truth, len(team)), said != ""
+        is_class = len(set(truth) - {""}) == 2 or "-1" in self._setting("literal")
+        if not is_class and len(said) == len(all_truth):
+            is_class = behaves_as_a_class(all_truth[given], said[given], "-1", named=False)
         reading, other = ("a class", "missing") if is_class else ("an unknown label", "literal")
         log.info(f"-1 in y is taken for {reading}. If it is not, pass settings={{'{other}': -1}}.")
         return is_class
@@ -258,11 +250,8 @@ def _labels(y: Any) -> np.ndarray:
     if labels.dtype.kind == "c":
         raise InputError("Complex data not supported. Give y as classes.")
     labels = column_or_1d(labels, warn=True)
-    if (
-        labels.dtype.kind == "f"
-        and (np.floor(labels) < labels).any()
-        and len(np.unique(labels)) > len(labels) / 2
-    ):
+    has_fractions = labels.dtype.kind == "f" and (np.floor(labels) < labels).any()
+    if has_fractions and len(np.unique(labels)) > len(labels) / 2:
         raise InputError(
             "Unknown label type: y is continuous, and l2d classifies. Cut it into classes."
         )
@@ -270,7 +259,7 @@ def _labels(y: Any) -> np.ndarray:
 
 
 def _words(values: np.ndarray) -> np.ndarray:
-    """Each value as a table would spell it, with "" for a gap."""
+    """Each value as a table would spell it, with "" for a missing value."""
     return np.array(["" if is_missing(v) else cell_text(v) for v in values.tolist()], object)
 
 

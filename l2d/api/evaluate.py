@@ -63,9 +63,8 @@ def evaluate(
     metrics = _metrics(folder, settings.pop("metrics", metric))
     changes = {"rule": rule, "roster": roster, "costs": costs}
     if dataset is not None:
-        policy, test, found = _new_log(
-            folder, Predictor.load(folder, settings, **changes), dataset, reviews
-        )
+        predictor = Predictor.load(folder, settings, **changes)
+        policy, test, found = _new_log(folder, predictor, dataset, reviews)
     elif reviews is not None:
         raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
     else:
@@ -80,11 +79,8 @@ def evaluate(
     summary = summarise(policy, test, [*folder.header.doubts, *found], groups, metrics)
     if cases is not None:
         spreadsheet.write_columns(Path(cases), case_rows(policy, test, config.id))
-    return {
-        "run": str(folder.path),
-        "config": folder.config | used | terms.spelled(),
-        "test": summary,
-    }
+    full_config = folder.config | used | terms.spelled()
+    return {"run": str(folder.path), "config": full_config, "test": summary}
 
 
 def _metrics(run: RunFolder, asked: Any) -> list[Metric]:
@@ -99,12 +95,11 @@ def _metrics(run: RunFolder, asked: Any) -> list[Metric]:
 
 
 def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Column:
-    """A column to give figures by. The label is one, though it is no column of the cases."""
+    """A column to give metrics by. The label is one, though it is no column of the cases."""
     columns = dict(test.cases.groups)
     if config.label:
-        columns[config.label] = Column.of(
-            np.array([*evidence.task.classes, ""])[test.feedback.labels]
-        )
+        labels = np.array([*evidence.task.classes, ""])[test.feedback.labels]
+        columns[config.label] = Column.of(labels)
     for known, column in columns.items():
         if key(known) == key(name):
             return column
@@ -122,18 +117,14 @@ def _new_log(
             f"{seen:,} of these {len(new.cases):,} cases have an id that the run learned from, "
             "which flatters it. Remove them for a fair test."
         )
-    new = new.take(
-        np.setdiff1d(np.arange(len(new.cases)), too_recent(new.cases, new.feedback.labels))
-    )
+    waiting = too_recent(new.cases, new.feedback.labels)
+    new = new.take(np.setdiff1d(np.arange(len(new.cases)), waiting))
     if not (new.feedback.labels >= 0).any():
-        raise InputError(
-            f"No case of {new.log.table.name} has a label. Fill in {policy.config.label}."
-        )
+        label = policy.config.label
+        raise InputError(f"No case of {new.log.table.name} has a label. Fill in {label}.")
     estimates, features = new.scored()
     feedback = replace(new.feedback, propensities=new.propensities(new.cases, estimates, features))
-    doubts = [
-        *new.log.warnings,
-        *drift.changes(new.encoder.features, new.encoder.profiles, new.cases),
-    ]
+    drifted = drift.changes(new.encoder.features, new.encoder.profiles, new.cases)
+    doubts = [*new.log.warnings, *drifted]
     held = HeldOut.of(new.cases, estimates, feedback, policy.terms)
     return policy, held, [doubt for doubt in doubts if doubt not in run.header.doubts]

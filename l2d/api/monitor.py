@@ -9,6 +9,7 @@ import numpy as np
 
 from l2d.core.errors import listing
 from l2d.core.files import StrPath, check_output
+from l2d.data.cases import take
 from l2d.data.feedback import Propensities
 from l2d.data.heldout import HeldOut
 from l2d.data.names import position
@@ -52,12 +53,9 @@ def monitor(
     if strangers := [name for name in new.log.experts if position(name, known) < 0]:
         notes.append(f"The run has no forecast for {listing(strangers)}. Retraining adds them.")
     forecast = stored_summary(folder)["forecast"]
-    result = {
-        "run": str(folder.path),
-        "log": new.log.table.name,
-        **account_of(checks, _logged(new.log, new, rows), forecast, notes),
-        "warnings": [each for each in new.log.warnings if each not in folder.header.doubts],
-    }
+    account = account_of(checks, _logged(new.log, new, rows), forecast, notes)
+    warnings = [each for each in new.log.warnings if each not in folder.header.doubts]
+    result = {"run": str(folder.path), "log": new.log.table.name, **account, "warnings": warnings}
     if out is not None:
         from l2d.reporting.monitor_page import write_page
 
@@ -72,14 +70,12 @@ def watches_of(run: RunFolder, new: NewLog) -> list[Watch]:
     # After a refit, the test cases' estimates are those of another model.
     held = [evidence.validation, evidence.calibration, None if policy.config.refit else run.test()]
     own = [Sample(policy, each) for each in held if each is not None]
-    return [
-        *routing_watches(policy, own, Sample(policy, _scored(new))),
-        *column_watches(new.encoder.features, new.encoder.profiles, new.cases),
-    ]
+    routing = routing_watches(policy, own, Sample(policy, _scored(new)))
+    return [*routing, *column_watches(new.encoder.features, new.encoder.profiles, new.cases)]
 
 
 def _scored(new: NewLog) -> HeldOut:
-    """With the recorded audit propensities, even while some truths are to come, or fitted ones."""
+    """The scored log, with its recorded audit propensities, or else with fitted ones."""
     (estimates, features), known = new.scored(), new.feedback.labels >= 0
     audited = new.feedback.audit_probs
     if audited is None or np.isnan(audited[known]).any():
@@ -91,36 +87,32 @@ def _scored(new: NewLog) -> HeldOut:
 
 
 def _without_capacities(terms: Terms) -> Terms:
-    """A capacity is for one batch or period, and a log holds many."""
+    """The terms without capacities, which hold for one batch or period. A log spans many."""
     seats = [replace(s, capacity=math.inf) if s.capacity else s for s in terms.roster or ()]
     return terms if terms.roster is None else replace(terms, roster=seats)
 
 
 def _unseen(rows: np.ndarray, new: NewLog, run: RunFolder) -> tuple[np.ndarray, list[str]]:
-    """Those of the cases that the run was not made from, and a note."""
+    """The rows whose id was not in the run's own log, and any note on the others."""
     if (ids := new.cases.ids) is None:
         return rows, []
     used, tested = learned_ids(run), run.test().cases.ids
     used.update(name for name in (tested.names if tested else ()) if not name.startswith("(row "))
     seen = np.array([name in used for name in ids.names])[ids.codes[rows]]
     if seen.all():
-        return rows, [
-            "The run's own log had all these ids. If they are its cases, they flatter it."
-        ]
+        note = "The run's own log had all these ids. If they are its cases, they flatter it."
+        return rows, [note]
     note = f"Left out {seen.sum():,} cases whose id was in the run's own log."
     return rows[~seen], [note] * bool(seen.any())
 
 
 def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray) -> Logged:
-    team, weights = new.predictor.policy.task.experts, new.cases.weights
+    team = new.predictor.policy.task.experts
+    weights = take(new.cases.weights, rows)
     feedback = new.feedback.take(rows)
-    deferred, loads = (
-        np.average(each[rows], 0, None if weights is None else weights[rows])
-        for each in log.sent(team, new.feedback)
-    )
-    truths = (
-        feedback.reviewed if log.config.outcome and not log.config.label else feedback.labels >= 0
-    )
+    deferred, loads = (np.average(each[rows], 0, weights) for each in log.sent(team, new.feedback))
+    outcomes_only = log.config.outcome and not log.config.label
+    truths = feedback.reviewed if outcomes_only else feedback.labels >= 0
     return Logged(
         cases=len(rows),
         truths=int(truths.sum()),

@@ -50,9 +50,8 @@ def predict(
     """
     folder = RunFolder.open(run)
     if out is not None:
-        check_output(
-            Path(out), [cases, roster, costs, reviews, answers, *folder.files], spreadsheet.FORMATS
-        )
+        inputs = [cases, roster, costs, reviews, answers, *folder.files]
+        check_output(Path(out), inputs, spreadsheet.FORMATS)
     for warning in folder.metrics["test"]["warnings"]:
         log.warning(f"From training: {warning}")
     terms = {"rule": rule, "roster": roster, "costs": costs, "reviews": reviews}
@@ -66,7 +65,7 @@ def predict(
 
 
 def _warn_if_refuted(policy: Policy, run: RunFolder) -> None:
-    """Training tested only the promise of the run's own rule."""
+    """Warn if the test cases refute this rule's promise. Training tested only the run's own."""
     promise = check_promise(stored_policy(run, policy.rule), run.test())
     if promise is not None and promise.refuted:
         log.warning(promise.sentence)

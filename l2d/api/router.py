@@ -45,13 +45,8 @@ class Router:
         store: StrPath | None = None,
         **settings: Any,
     ) -> None:
-        changes = {
-            "rule": rule,
-            "roster": roster,
-            "costs": costs,
-            "explore": explore,
-            "audit": audit,
-        }
+        terms = {"rule": rule, "roster": roster, "costs": costs}
+        changes = terms | {"explore": explore, "audit": audit}
         self._service = open_service(run, store, Period(period, expected), settings, **changes)
 
     def __enter__(self) -> Self:
@@ -63,12 +58,12 @@ class Router:
     def decide(self, case: Mapping[str, Any]) -> dict[str, Any]:
         """The queue's columns for one case, with `expert` None if it is kept.
 
-        An id that was decided before gets that decision again, and uses no further place.
+        An id that was decided before gets that decision again, and uses no further capacity.
         """
         return self._service.decide([case])[0]
 
     def decide_all(self, cases: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """The same for several cases in order, which is faster."""
+        """Decide several cases in order, which is faster than one call for each."""
         return self._service.decide(cases)
 
     def answer(self, id: Any, expert: str, answer: Any = None, **more: Any) -> dict[str, Any]:
@@ -84,7 +79,7 @@ class Router:
         self._service.label([{"id": id, "label": label}])
 
     def set_roster(self, roster: Any) -> None:
-        """Change who is in, from now on. The places that this period has used stay used."""
+        """Change who is in, from now on. The capacity that this period has used stays used."""
         self._service.set_roster(roster)
 
     def close(self) -> None:
@@ -94,7 +89,7 @@ class Router:
 def open_service(
     run: StrPath, store: StrPath | None, period: Period, settings: Mapping[str, Any], **changes: Any
 ) -> Service:
-    """`changes` are those to the run's policy."""
+    """A service that decides by a run's policy, with these `changes` to it."""
     folder = RunFolder.open(run)
     predictor, name = Predictor.load(folder, settings, **changes), _name_of(folder)
     if isinstance(reader := predictor.scorer.reader, TableEncoder):
@@ -117,10 +112,8 @@ def _ledger(store: StrPath | None, run: RunFolder) -> Ledger:
     from l2d.serving.store import Store, url_of
 
     url = url_of(store)
-    if (
-        url.get_backend_name() == "sqlite"
-        and run.path.resolve() in Path(url.database or "").resolve().parents
-    ):
+    is_file = url.get_backend_name() == "sqlite"
+    if is_file and run.path.resolve() in Path(url.database or "").resolve().parents:
         raise InputError(
             f"The store {store} lies in the run, which stays as it is. Put it elsewhere."
         )

@@ -44,12 +44,12 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        """`test` and `validation` figures under the run's own rule; `rules` has a few others'."""
+        """`test` and `validation` metrics under the run's own rule; `rules` has a few others'."""
         return self._folder.metrics
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """The training loss and the validation figures of each epoch."""
+        """The training loss and the validation metrics of each epoch."""
         return self._folder.history
 
     @property

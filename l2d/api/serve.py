@@ -56,13 +56,8 @@ def serve(
             "program that knows which files may be read."
         )
     with _listening(host, port) as listener:
-        changes = {
-            "rule": rule,
-            "roster": roster,
-            "costs": costs,
-            "explore": explore,
-            "audit": audit,
-        }
+        terms = {"rule": rule, "roster": roster, "costs": costs}
+        changes = terms | {"explore": explore, "audit": audit}
         try:
             service = open_service(run, store, Period(period, expected), settings, **changes)
         except StoreDown as error:

@@ -43,9 +43,8 @@ def write_whole(path: Path, content: bytes | str) -> None:
 def check_output(path: Path, inputs: Iterable[Any], suffixes: Sequence[str]) -> None:
     """Refuse an output that cannot be written, or that would replace an input."""
     if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(
-            f"Cannot write {path}. Give a file name that ends in {' or '.join(suffixes)}."
-        )
+        endings = " or ".join(suffixes)
+        raise InputError(f"Cannot write {path}. Give a file name that ends in {endings}.")
     for source in (Path(file) for each in inputs for file in files_of(each)):
         if source.is_dir() and source.resolve() in path.resolve().parents:
             raise InputError(

@@ -18,7 +18,7 @@ class Meter:
         """Take one unit off the total: it was done before, and says nothing of the time left."""
 
     def show(self, text: str) -> None:
-        """Replace the figures that stand beside the bar."""
+        """Replace the metrics that stand beside the bar."""
 
 
 class Listener:

@@ -52,7 +52,7 @@ class Cases:
 
     rows: their positions among the cases that were loaded.
     inputs: the arrays of a registered data set. A table has `numbers` and `texts` in their place.
-    groups: the columns with few values, for figures per group.
+    groups: the columns with few values, for metrics by group.
     weights: how many cases of the queue each one stands for.
     """
 
@@ -101,7 +101,7 @@ def first_seen(values: np.ndarray) -> np.ndarray:
 
 
 def numbered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The same for pairs, whose `first` is such a number already."""
+    """Number the distinct pairs by first appearance. `first` is such a number already."""
     return first_seen(first.astype(np.int64) * len(second) + first_seen(second))
 
 
@@ -113,12 +113,8 @@ def periods_of(times: np.ndarray) -> Column:
         return Column(codes, [f"from {edge:.12g}" for edge in edges])
     days = times.astype("M8[D]")
     mondays = np.busday_offset(days, 0, "backward", weekmask="Mon")
-    for prefix, starts in (
-        ("", days),
-        ("week of ", mondays),
-        ("", days.astype("M8[M]")),
-        ("", days.astype("M8[Y]")),
-    ):
+    months, years = days.astype("M8[M]"), days.astype("M8[Y]")
+    for prefix, starts in (("", days), ("week of ", mondays), ("", months), ("", years)):
         distinct, position = np.unique(starts, return_inverse=True)
         column = Column(position.astype(np.int32), [f"{prefix}{start}" for start in distinct])
         if len(distinct) <= _MOST_PERIODS:

@@ -19,7 +19,7 @@ WRONG, RIGHT = 0, 1
 class Answers:
     """Answer i is `said[i]`, given by `expert[i]` to `case[i]`. Real logs are sparse.
 
-    chance: the recorded chance that this expert was asked about this case, or NaN.
+    propensity: the recorded probability that this expert was asked about this case, or NaN.
     confidence: how sure the expert said to be, on any scale that rises, or NaN.
     score: how right an answer was that names no class, or NaN. `said` only stands in for that one.
     price: what the answer cost, or NaN.
@@ -56,7 +56,7 @@ class Answers:
         return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
 
     def decided(self) -> "Answers":
-        """Those that name a class."""
+        """The answers that name a class."""
         return self.where(self.said >= 0)
 
     def of(self, rows: np.ndarray) -> "Answers":
@@ -74,10 +74,9 @@ class Answers:
         """With the answers of more experts to the same cases."""
         ours, theirs = self.arrays(), other.arrays() | {"expert": other.expert + self.n_experts}
         unknown = np.full(len(other), np.nan)
-        both: dict[str, Any] = {
-            name: np.concatenate([ours[name], theirs.get(name, unknown)]) for name in ours
-        }
-        return replace(self, n_experts=self.n_experts + other.n_experts, **both)
+        joined: dict[str, Any]
+        joined = {name: np.concatenate([ours[name], theirs.get(name, unknown)]) for name in ours}
+        return replace(self, n_experts=self.n_experts + other.n_experts, **joined)
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Answers":
         """A random `count` of each case's answers."""
@@ -122,9 +121,8 @@ class Answers:
         said = np.where(self.said == NO_DECISION, k, self.said)
         cell = (self.expert.astype(np.int64) * k + labels[self.case]) * (k + 1) + said
         counts = np.bincount(cell, weights, self.n_experts * k * (k + 1)).reshape(-1, k, k + 1)
-        total, squares = (
-            np.bincount(self.expert, w, self.n_experts) for w in (weights, weights**2)
-        )
+        total = np.bincount(self.expert, weights, self.n_experts)
+        squares = np.bincount(self.expert, weights**2, self.n_experts)
         return counts * (total / np.maximum(squares, 1e-300))[:, None, None]
 
     def share_right(self, labels: np.ndarray) -> np.ndarray:
@@ -140,7 +138,7 @@ class Propensities:
     asked: N×J, that each expert was asked. None where everyone always was.
     audited: N, that the truth was found. None where it always was.
     notes: where they came from, in words.
-    recorded: the log's own chances of being asked could be used.
+    recorded: the log's own propensities of being asked could be used.
     """
 
     asked: np.ndarray | None = None
@@ -156,8 +154,8 @@ class Propensities:
 class Feedback:
     """The labels of N cases, with −1 where the truth is not known, and their answers.
 
-    audit_probs: the recorded chance that each case's truth was found, or NaN.
-    chances: those that figures use, once they are settled.
+    audit_probs: the recorded propensity of each case's truth to be found, or NaN.
+    propensities: those that metrics are weighted by, once they are settled.
     """
 
     labels: np.ndarray
@@ -204,12 +202,9 @@ class Feedback:
         return np.bincount(self.answers.case, minlength=len(self.labels)) > 0
 
     def take(self, rows: np.ndarray) -> "Feedback":
-        return Feedback(
-            self.labels[rows].astype(np.int64),
-            self.answers.of(rows),
-            take(self.audit_probs, rows),
-            self.propensities and self.propensities.take(rows),
-        )
+        labels, audit_probs = self.labels[rows].astype(np.int64), take(self.audit_probs, rows)
+        propensities = self.propensities and self.propensities.take(rows)
+        return Feedback(labels, self.answers.of(rows), audit_probs, propensities)
 
     def weights(self, own: np.ndarray | None) -> np.ndarray | None:
         """How many cases each one stands for, given its `own` weight: 0 if it has no truth."""

@@ -25,7 +25,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, cases: Cases, estimates: Estimates, feedback: Feedback, terms: Terms) -> Self:
-        """Keeps of the cases what figures and terms need, which is not free text or images."""
+        """Keeps of the cases what metrics and terms need, which is not free text or images."""
         periods = None if cases.times is None else periods_of(cases.times)
         limited = {limit.heading for limit in terms.limits}
         texts = {name: column for name, column in cases.texts.items() if name in limited}
@@ -39,21 +39,20 @@ class HeldOut:
         """The cases with a truth, weighted to stand for all."""
         known = self.feedback.labels >= 0
         cases = replace(self.cases, weights=self.feedback.weights(self.cases.weights))
-        propensities = self.feedback.propensities and replace(
-            self.feedback.propensities, audited=None
-        )
+        propensities = self.feedback.propensities
+        if propensities is not None:
+            propensities = replace(propensities, audited=None)
         held = HeldOut(cases, self.estimates, replace(self.feedback, propensities=propensities))
         return held if known.all() else held.take(np.flatnonzero(known))
 
     def with_team(self, n_experts: int) -> "HeldOut":
-        """The same for a team that has grown to this size. The newcomers were never asked."""
+        """These cases for a team that has grown to this size. The newcomers were never asked."""
         feedback, propensities = self.feedback, self.feedback.propensities
         if not (newcomers := n_experts - feedback.answers.n_experts):
             return self
         if propensities is not None:
-            asked = (
-                np.ones(feedback.said.shape) if propensities.asked is None else propensities.asked
-            )
+            asked = propensities.asked
+            asked = np.ones(feedback.said.shape) if asked is None else asked
             propensities = replace(propensities, asked=np.pad(asked, ((0, 0), (0, newcomers))))
         answers = replace(feedback.answers, n_experts=n_experts)
         return replace(self, feedback=replace(feedback, answers=answers, propensities=propensities))
@@ -65,8 +64,8 @@ class Evidence:
 
     counts: J×K×(K+1), the experts' training answers by true class and by answer, of which the
         last is no decision.
-    behaviour: the model of the experts that was fitted with the inputs, if one was.
-    account: what was fitted, in words and figures, for the summary.
+    annotators: the annotator model that was fitted with the inputs, if one was.
+    account: what was fitted, in words and metrics, for the summary.
     recounted: the experts whose counts have grown since `annotators` was fitted.
     """
 
@@ -79,7 +78,7 @@ class Evidence:
     recounted: Sequence[int] = ()
 
     def joined_by(self, names: Sequence[str]) -> "Evidence":
-        """The same with those of `names` who are new to the team. Nothing is known of them."""
+        """This evidence with any of `names` who are new to the team. Nothing is known of them."""
         known = set(map(key, self.task.experts))
         team = (*self.task.experts, *(name for name in names if key(name) not in known))
         newcomers = (0, len(team) - self.task.n_experts)

@@ -66,11 +66,8 @@ def distinct(
         name = column.names[code]
         spelled.setdefault(name if name in apart else _value_key(name), name)
     spelled.pop("", None)
-    if (
-        merge_truths
-        and len({_TRUTHS.get(name) for name in spelled} - {None}) == 2
-        and spelled.keys() <= _TRUTHS.keys()
-    ):
+    truths = {_TRUTHS.get(name) for name in spelled}
+    if merge_truths and truths == {True, False}:
         commonest = {_TRUTHS[name]: name for name in reversed(spelled)}
         spelled = {name: spelled[name] for name in commonest.values()}
     return [spelled[name] for name in Column.of(np.array(list(spelled), object)).names]
@@ -87,7 +84,7 @@ def positions(column: Column, names: Sequence[str]) -> np.ndarray:
 
 
 def position(word: str, names: Sequence[str]) -> int:
-    """The same for one word."""
+    """One word's position in `names`, or `EMPTY` or `OTHER`, matched as in `positions`."""
     return _place(word, _places(tuple(names)))
 
 

@@ -1,6 +1,6 @@
 """A log's two selections: who was asked about a case, and whether its truth was found.
 
-Recorded chances are used where the log bears them out. The others are fitted out of fold.
+Recorded propensities are used where the log bears them out. The others are fitted out of fold.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from l2d.data.segments import Segmenter, members
 LEAST_PROPENSITY = 0.02
 
 _FOLDS = 5
-_ENOUGH_TRUTHS = 30  # So many truths can be weighted up, however small their chance.
+_ENOUGH_TRUTHS = 30  # So many truths can be weighted up, however small their propensity.
 _MOST_TRAITS = 12
 
 
@@ -60,7 +60,7 @@ def guess_of(estimates: Estimates, n_classes: int) -> np.ndarray:
 def _asked(
     traits: np.ndarray, feedback: Feedback, units: np.ndarray
 ) -> tuple[np.ndarray, bool, str]:
-    """N×J chances, whether the recorded ones are among them, and a note."""
+    """N×J propensities, whether the recorded ones are among them, and a note."""
     answers, asked = feedback.answers, feedback.asked
     anyone, rates = feedback.reviewed, _Rates(traits, units, feedback.reviewed)
     fitted = np.column_stack([rates.of(theirs, anyone)[0] for theirs in asked.T])
@@ -69,14 +69,14 @@ def _asked(
     if answers.propensity is not None and (known := ~np.isnan(answers.propensity)).any():
         propensities, pairs = fitted.copy(), (answers.case[known], answers.expert[known])
         propensities[pairs] = answers.propensity[known]
-        # Half the usual bound, since a true chance near it is often fitted below it.
+        # Half the usual bound, since a true propensity near it is often fitted below it.
         possible = fitted >= LEAST_PROPENSITY / 2
         if _borne_out(asked[possible], propensities[possible]):
-            gaps = "Some reviews have no recorded chance, which is fitted for them."
-            return np.where(possible, propensities, 0), True, gaps * (not known.all())
+            partly = "Some reviews have no recorded propensity, which is fitted for them."
+            return np.where(possible, propensities, 0), True, partly * (not known.all())
         note = (
-            "The recorded chances of a review rest on something outside the columns, such as an "
-            "earlier score that never passed some cases on. Fitted chances are used in their place."
+            "The recorded propensities of a review rest on something outside the columns, such as "
+            "an earlier score that never passed some cases on. Fitted ones are used in their place."
         )
     return np.where(fitted >= LEAST_PROPENSITY, fitted, 0), False, note
 
@@ -84,7 +84,7 @@ def _asked(
 def _audited(
     traits: np.ndarray, feedback: Feedback, units: np.ndarray, guess: np.ndarray | None
 ) -> tuple[np.ndarray, str]:
-    """N chances, and a note. An audit may go by who was asked, what they said, and who differed."""
+    """N propensities, and a note. An audit may go by who was asked, and what each one said."""
     known, said = feedback.labels >= 0, feedback.said
     reviewed, answer = feedback.reviewed, said.max(1, initial=-1)
     classes = np.arange(min(answer.max(initial=0) + 1, _MOST_TRAITS))
@@ -106,12 +106,12 @@ def _audited(
         # A log may hold the audited rows alone. Their weights then say how many there were.
         if _borne_out(known[propensities > 0], propensities[propensities > 0]):
             return propensities, ""
-        note = "Far fewer truths were found than their recorded chances say, so those are fitted."
+        note = "Far fewer truths were found than the recorded propensities say, so they are fitted."
     return np.where(possible, fitted, 0), note
 
 
 def _borne_out(happened: np.ndarray, propensities: np.ndarray) -> bool:
-    """Weights of 1 / chance average 1 where the chances are true. Is it not clearly less?"""
+    """Whether the weights 1 / propensity average near 1 or more, as true propensities' do."""
     if not len(happened):
         return False
     weights = happened / propensities
@@ -139,14 +139,10 @@ class _Rates:
             own, others = np.flatnonzero(self._fold == fold), rows[self._fold[rows] != fold]
             own_traits, their_traits = self._traits[own], self._traits[others]
             for segment in self._segmenter.search(others, event[others]):
-                seen, here = (
-                    event[others[members(segment, their_traits)]],
-                    own[members(segment, own_traits)],
-                )
-                rates[here], events[here] = (
-                    (seen.sum() + overall / 2) / (len(seen) + 0.5),
-                    seen.sum(),
-                )
+                seen = event[others[members(segment, their_traits)]]
+                here = own[members(segment, own_traits)]
+                rates[here] = (seen.sum() + overall / 2) / (len(seen) + 0.5)
+                events[here] = seen.sum()
         return rates, events
 
 
@@ -157,13 +153,9 @@ def _folds(units: np.ndarray) -> np.ndarray:
 def _linear_score(
     traits: np.ndarray, event: np.ndarray, fold: np.ndarray, among: np.ndarray | slice = slice(None)
 ) -> np.ndarray:
-    """An out-of-fold ridge regression's, which lets a segment's edge run across the columns."""
-    score, traits, event, fold = (
-        np.zeros(len(event), np.float32),
-        traits[among],
-        event[among],
-        fold[among],
-    )
+    """Out-of-fold ridge predictions, which let a segment's edge run across the columns."""
+    score = np.zeros(len(event), np.float32)
+    traits, event, fold = traits[among], event[among], fold[among]
     if event.all() or not event.any():
         return score
     centred, target = traits - traits.mean(0), (event - event.mean()).astype(np.float32)
@@ -173,8 +165,7 @@ def _linear_score(
     for number in range(_FOLDS):
         own = fold == number
         part = centred[own]
-        fitted[own] = part @ np.linalg.solve(
-            gram - part.T @ part + ridge, moment - part.T @ target[own]
-        )
+        slopes = np.linalg.solve(gram - part.T @ part + ridge, moment - part.T @ target[own])
+        fitted[own] = part @ slopes
     score[among] = fitted + event.mean()
     return score

@@ -90,10 +90,8 @@ class Schema:
         """The cases, under the schema's spelling of each name. `kept` are further numbers."""
         cells.require(terms)
         numbers = dict(zip(self.numbers, cells.numbers(self.numbers, self, False), strict=True))
-        texts = {
-            name: cells.words(name).without(names.MISSING_WORDS)
-            for name in filter(None, [*self.categories, self.text])
-        }
+        worded = filter(None, [*self.categories, self.text])
+        texts = {name: cells.words(name).without(names.MISSING_WORDS) for name in worded}
         if self.probs:
             numbers |= zip(self.probs, self._probs(cells), strict=True)
         if own := self.model_label:
@@ -145,9 +143,8 @@ class Schema:
         for amount in terms.amounts:
             value = amount.slope * numbers[amount.column] + amount.base
             if (wrong := (value < 0) | (value > LARGEST)).any():
-                cells.refuse(
-                    amount.column, wrong, f"a number that makes {amount.spelled()} 0 or more"
-                )
+                wanted = f"a number that makes {amount.spelled()} 0 or more"
+                cells.refuse(amount.column, wrong, wanted)
         for name in dict.fromkeys(amount.column for amount in terms.amounts):
             if blank := np.count_nonzero(np.isnan(numbers[name])):
                 log.warning(

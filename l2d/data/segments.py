@@ -74,10 +74,8 @@ class Segmenter:
             some = inside[:: 1 + len(inside) // self._most_rows]
             score, column, code = 0.0, 0, 0
             if len(segment) < depth and len(some) >= 2 * _FEWEST and splits:
-                codes = self._bins_of(rows[some])
-                score, column, code = _best_split(
-                    codes, happened[some], offsets[some], weights[some]
-                )
+                sample = happened[some], offsets[some], weights[some]
+                score, column, code = _best_split(self._bins_of(rows[some]), *sample)
             if score < needed:
                 found.append(segment)
                 continue
@@ -128,7 +126,7 @@ def _best_split(
     count, variance = below(None), below(weights * probs * (1 - probs))
     excess = np.abs(below(weights * (happened - probs)))
     variance *= 1 - variance / (variance[:, -1:] + 1e-12)
-    # Bernstein's correction keeps the tail honest where few events are expected.
+    # Bernstein's correction keeps the tail bound valid where few events are expected.
     scores = excess**2 / (variance + excess / 4 + 1e-9)
     scores[np.minimum(count, len(codes) - count) < _FEWEST] = 0
     column, code = np.unravel_index(scores.argmax(), scores.shape)

@@ -162,10 +162,10 @@ class Terms:
 
     def with_typical(self, cases: Cases) -> "Terms":
         """With these cases' typical values in place of any that a later case lacks."""
-        costs = self.costs and replace(
-            self.costs,
-            by_case={at: each.with_typical(cases) for at, each in self.costs.by_case.items()},
-        )
+        costs = self.costs
+        if costs is not None:
+            by_case = {pair: amount.with_typical(cases) for pair, amount in costs.by_case.items()}
+            costs = replace(costs, by_case=by_case)
         seats = self.roster and [
             replace(seat, price=seat.price and seat.price.with_typical(cases))
             for seat in self.roster

@@ -49,26 +49,19 @@ def explain(
         elif deferred[i]:
             why = f"{who} is right on {right[i]:.0%} of such cases{for_expert[i]}"
         elif np.isinf(gain[i]):
-            why = (
-                "the rule asks nobody further"
-                if (queue.answers[i] != -1).any()
-                else "nobody may take it"
-            )
+            was_asked = (queue.answers[i] != -1).any()
+            why = "the rule asks nobody further" if was_asked else "nobody may take it"
         elif gain[i] <= 1e-9:
             why = "asking would not pay"
-        elif queue.spend is not None and not full[expert[i]]:
+        elif full[expert[i]]:
+            why = f"{who} would gain, but is full"
+        elif queue.spend is not None:
             why = f"{who} would gain, but too little for the price"
         else:
-            why = (
-                f"{who} would gain, but is full"
-                if full[expert[i]]
-                else "others gain more, or the rule keeps it"
-            )
+            why = "others gain more, or the rule keeps it"
         reasons.append(f"{model}; {why}" if model else why)
-    return {
-        "gain": np.where(np.isinf(gain), np.nan, gain).round(6),
-        "reason": np.array(reasons, object),
-    }
+    gain = np.where(np.isinf(gain), np.nan, gain).round(6)
+    return {"gain": gain, "reason": np.array(reasons, object)}
 
 
 def _causes(
@@ -84,9 +77,8 @@ def _causes(
     A column's effect is what changes when its value is replaced by an ordinary one.
     """
     encoder, rows = scorer.encoder, np.arange(len(cases))
-    blocks = (
-        list(encoder.blocks().items())[:_MOST_COLUMNS] if isinstance(encoder, TableEncoder) else []
-    )
+    columns = encoder.blocks() if isinstance(encoder, TableEncoder) else {}
+    blocks = list(columns.items())[:_MOST_COLUMNS]
 
     def measures(estimates: Estimates) -> np.ndarray:
         assert estimates.class_probs is not None
@@ -98,15 +90,11 @@ def _causes(
         return np.stack([sure, fitted * shifts[rows, expert * fitted]])
 
     as_it_is = measures(scorer.model.estimates(inputs))
-    largest, cause = (
-        np.repeat(_LEAST_EFFECTS, len(rows)).reshape(2, -1),
-        np.full((2, len(rows)), -1),
-    )
+    largest = np.repeat(_LEAST_EFFECTS, len(rows)).reshape(2, -1)
+    cause = np.full((2, len(rows)), -1)
     for position, (_, block) in enumerate(blocks):
-        others = [
-            measures(scorer.model.estimates(each))
-            for each in _ordinary(encoder, inputs, position, block)
-        ]
+        variants = _ordinary(encoder, inputs, position, block)
+        others = [measures(scorer.model.estimates(each)) for each in variants]
         effect = as_it_is - np.mean(others, 0)
         cause[effect > largest], largest = position, np.maximum(effect, largest)
     return [
@@ -118,9 +106,8 @@ def _causes(
 def _ordinary(encoder: Encoder, inputs: Inputs, position: int, block: slice) -> Iterator[Inputs]:
     """The inputs with a number at its mean, or with a category at each of a few of its values."""
     assert isinstance(encoder, TableEncoder)
-    is_category = position < len(encoder.features) and isinstance(
-        encoder.features[position], Category
-    )
+    own = encoder.features
+    is_category = position < len(own) and isinstance(own[position], Category)
     width = inputs.features[:, block].shape[1]
     for value in range(0, width, 1 + width // 5) if is_category else [-1]:
         features = inputs.features.copy()
@@ -134,8 +121,6 @@ def _cell(cases: Cases, name: str, row: int) -> str:
         return f" (mostly for {name} {'empty' if np.isnan(value) else f'{value:.6g}'})"
     column = cases.texts.get(name)
     text = "" if column is None else column.names[column.codes[row]]
-    return (
-        f" (mostly for {name} {text or 'empty'})"
-        if column and len(text) <= 30
-        else f" (mostly for its {name})"
-    )
+    if column and len(text) <= 30:
+        return f" (mostly for {name} {text or 'empty'})"
+    return f" (mostly for its {name})"

@@ -66,14 +66,10 @@ def as_onnx(predictor: Predictor, example: Inputs, metadata: dict[str, str]) -> 
     records = policy.evidence.counts[:, :, :-1]
     estimates = _estimates(scorer.model, _encoded(scorer, inputs), records)
     routed = _as_routed(estimates, policy)
-    widths = {
-        "class_probs": task.n_classes,
-        "expert_probs": task.n_experts,
-        "values": task.n_scores,
-    }
+    k, j = task.n_classes, task.n_experts
+    widths = {"class_probs": k, "expert_probs": j, "values": task.n_scores, "prices": j}
     if not task.has_model:
         del widths["class_probs"], widths["values"]
-    widths["prices"] = task.n_experts
     found = {name: (getattr(routed, name), width) for name, width in widths.items()}
     return graph.finish({name: each for name, each in found.items() if each[0]}, metadata)
 

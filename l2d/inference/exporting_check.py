@@ -33,9 +33,8 @@ def probes(scorer: Scorer, n_classes: int) -> Inputs:
     if not reader.schema.probs and reader.schema.model_label is None:
         return Inputs(features)
     probs = rng.dirichlet(np.full(n_classes, 0.5), 512).astype(np.float32)
-    labels = (
-        probs.argmax(1) if reader.schema.model_label is None else rng.integers(n_classes, size=512)
-    )
+    has_label = reader.schema.model_label is not None
+    labels = rng.integers(n_classes, size=512) if has_label else probs.argmax(1)
     return Inputs(features, probs, labels)
 
 
@@ -108,7 +107,6 @@ def _unstandardised(noise: np.ndarray, scorer: Scorer) -> np.ndarray:
     if not hasattr(model, "network"):  # Naming its class would import torch.
         return noise
     shape = (-1, 1, 1) if model.network.images else noise.shape[1:]
-    mean, scale = (
-        each.numpy().reshape(shape) for each in (model.network.mean, model.network.scale)
-    )
+    mean = model.network.mean.numpy().reshape(shape)
+    scale = model.network.scale.numpy().reshape(shape)
     return mean + noise / scale

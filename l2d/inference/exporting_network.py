@@ -25,10 +25,11 @@ def network_outputs(
     try:
         with _quiet(), torch.no_grad():
             names = list(module.eval()(example))
+            shapes = ({0: CASES},)
             program = torch.onnx.export(
                 module,
                 (example,),
-                dynamic_shapes=({0: CASES},),
+                dynamic_shapes=shapes,
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

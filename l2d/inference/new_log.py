@@ -37,9 +37,8 @@ class NewLog:
         if policy.config.reviews is not None and reviews is None:
             raise InputError("This run's answers came in a separate file. Add --reviews FILE.")
         changes = {"dataset": dataset, "reviews": reviews, "split": None}
-        log = kind(
-            policy.config.model_copy(update=changes), policy.task.classes, encoder.schema.marks
-        )
+        config = policy.config.model_copy(update=changes)
+        log = kind(config, policy.task.classes, encoder.schema.marks)
         cases, predictor = log.cases(encoder.schema, policy.terms), predictor.joined_by(log.experts)
         team = predictor.policy.evidence
         answers = log.feedback.answers.within(team.positions(log.experts), team.task.n_experts)
@@ -58,9 +57,8 @@ class NewLog:
         self, cases: Cases, estimates: Estimates, features: np.ndarray
     ) -> Propensities:
         guess = guess_of(estimates, self.predictor.policy.task.n_answers)
-        return fit_propensities(
-            traits_of(cases, features, estimates), self.feedback, cases.units, guess
-        )
+        traits = traits_of(cases, features, estimates)
+        return fit_propensities(traits, self.feedback, cases.units, guess)
 
 
 def learned_ids(run: RunFolder) -> set[str]:

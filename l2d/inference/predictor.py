@@ -1,4 +1,4 @@
-"""The one way from a new case to its decision, which every door takes."""
+"""The one way from a new case to its decision, for the command line, Python and HTTP alike."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,9 +37,8 @@ def changed_config(run: RunFolder, settings: Mapping[str, Any]) -> Config:
     """A run's config with some of the settings that need no retraining changed."""
     named = {setting_name(name): value for name, value in settings.items()}
     for name in named.keys() - {*CHANGEABLE, "device", "loaders", "seed"}:
-        raise InputError(
-            f"{name} cannot change after training. These settings can: {listing(CHANGEABLE)}."
-        )
+        allowed = listing(CHANGEABLE)
+        raise InputError(f"{name} cannot change after training. These settings can: {allowed}.")
     # The device that trained the run need not be on this machine.
     return checked(run.config | {"device": "auto", "loaders": None} | named)
 
@@ -93,13 +92,12 @@ class Predictor:
         return self.scorer.model.estimates(self.scorer.inputs(cases, self.policy.evidence))
 
     def joined_by(self, experts: Sequence[str]) -> Self:
-        """The same for a team that has these experts too."""
+        """This predictor for a team that has these experts too."""
         evidence = self.policy.evidence.joined_by(experts)
         if not (strangers := evidence.task.experts[self.policy.task.n_experts :]):
             return self
-        log.warning(
-            f"The run does not know {listing(strangers)}, and takes them for average reviewers."
-        )
+        unknown = listing(strangers)
+        log.warning(f"The run does not know {unknown}, and takes them for average reviewers.")
         return replace(self, policy=self.policy.changed(evidence))
 
     def predict(

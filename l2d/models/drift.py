@@ -48,10 +48,8 @@ class Profile:
             ranks = np.searchsorted(distinct, known)
             steady = np.abs(np.diff(ranks)).mean() < 0.3 * ranks.std()
         if isinstance(feature, Category):
-            marks, below = (
-                np.bincount(known.astype(int), minlength=feature.width + 1) / len(known),
-                [],
-            )
+            marks = np.bincount(known.astype(int), minlength=feature.width + 1) / len(known)
+            below = []
         else:
             ordered = distinct.repeat(counts)
             marks = ordered[np.around(_STEPS * (len(known) - 1)).astype(int)]
@@ -87,9 +85,8 @@ def values_of(feature: Feature, cases: Cases) -> np.ndarray:
     if not isinstance(feature, Category):
         return cases.numbers[feature.name]
     position = names.positions(cases.texts[feature.name], feature.values).astype(float)
-    return np.select(
-        [position == names.EMPTY, position == names.OTHER], [np.nan, feature.width], position
-    )
+    empty, other = position == names.EMPTY, position == names.OTHER
+    return np.select([empty, other], [np.nan, feature.width], position)
 
 
 def _change(feature: Feature, profile: Profile, values: np.ndarray) -> str | None:
@@ -113,13 +110,13 @@ def _change(feature: Feature, profile: Profile, values: np.ndarray) -> str | Non
     if not np.ptp(known) and _is_far_more(np.ones(len(known) - 1, bool), profile.repeats):
         return f"{name} has one value in all these cases, and varied in training. Check the export."
     events = [(hit, share) for _, hit, share in profile.events(feature, known)]
-    if isinstance(feature, Category) and any(_is_far_more(*each) for each in events):
+    if isinstance(feature, Number):
+        events += [(~hit, 1 - share) for hit, share in events]
+    if not any(_is_far_more(*each) for each in events):
+        return None
+    if isinstance(feature, Category):
         return f"The values of {name} come in other shares than in training. Check its coding."
-    if isinstance(feature, Number) and any(
-        _is_far_more(hit, share) or _is_far_more(~hit, 1 - share) for hit, share in events
-    ):
-        return _other_units(name, known, profile)
-    return None
+    return _other_units(name, known, profile)
 
 
 def _is_off_the_scale(known: np.ndarray, profile: Profile) -> bool:
@@ -140,11 +137,10 @@ def _other_units(name: str, known: np.ndarray, profile: Profile) -> str:
 
 
 def _is_far_more(happened: np.ndarray, usual: float) -> bool:
-    """Both by a large share, and by more than chance."""
+    """Whether an event is more common than `usual`, by a large share and beyond chance."""
     count, usual = int(happened.sum()), max(usual, 0.01)
-    large = len(happened) > 0 and count / len(happened) - usual >= min(
-        _LARGE_SHIFT, (1 - usual) * 0.99
-    )
+    least = min(_LARGE_SHIFT, (1 - usual) * 0.99)
+    large = len(happened) > 0 and count / len(happened) - usual >= least
     if not large or usual >= 1:
         return False
     from scipy.special import bdtrc  # It takes longer to import than a small queue to decide.

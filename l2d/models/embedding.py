@@ -68,19 +68,16 @@ class Embedding:
             encoders[self.image] = ImageEncoder(self.image_encoder, self.device, self.whole_images)
         for column, encoder in encoders.items():
             now, then = np.array(encoder.signature), self.signatures.get(column, encoder.signature)
-            if len(now) != len(then) or np.linalg.norm(now - then) > _TOLERANCE * np.linalg.norm(
-                then
-            ):
+            allowed = _TOLERANCE * np.linalg.norm(then)
+            if len(now) != len(then) or np.linalg.norm(now - then) > allowed:
                 raise _other_encoder(f"{encoder.name} has other weights than in training")
         return encoders
 
     def raw(self, cases: Cases, cached: bool = False) -> np.ndarray:
         if not len(cases):
             return np.empty((0, len(self.mean)), np.float32)
-        blocks, cached = (
-            [np.empty((len(cases), 0), np.float32)],
-            cached or len(cases) > _MOST_UNCACHED,
-        )
+        cached = cached or len(cases) > _MOST_UNCACHED
+        blocks = [np.empty((len(cases), 0), np.float32)]
         if self.text and self.words:
             blocks.append(self.words(cases.texts[self.text].values().tolist()))
         for column, encoder in self.encoders.items():

@@ -101,20 +101,17 @@ class TableEncoder:
     def _layout(self) -> tuple[int, Numbers, list[tuple[Category, slice]]]:
         placed = list(zip(self.features, self.blocks().values(), strict=False))
         numbers = [(each, block.start) for each, block in placed if isinstance(each, Number)]
-        return (
-            sum(feature.width for feature in self.features),
-            Numbers([each for each, _ in numbers], [start for _, start in numbers]),
-            [(each, block) for each, block in placed if isinstance(each, Category)],
-        )
+        categories = [(each, block) for each, block in placed if isinstance(each, Category)]
+        together = Numbers([each for each, _ in numbers], [start for _, start in numbers])
+        return sum(feature.width for feature in self.features), together, categories
 
     def _spread(self, cases: Cases, labels: np.ndarray) -> np.ndarray:
         """N×K from a label and its confidence. Calibration will say what those are worth."""
         assert self.schema.model_label is not None
         column, k = self.schema.model_label.confidence, len(self.classes)
         sure = (cases.numbers[column] if column else np.full(len(cases), 0.9))[:, None]
-        return np.where(
-            labels[:, None] == np.arange(k), sure, (1 - sure) * np.array(self.mistakes)[labels]
-        )
+        rest = (1 - sure) * np.array(self.mistakes)[labels]
+        return np.where(labels[:, None] == np.arange(k), sure, rest)
 
     def _class_probs(self, cases: Cases) -> np.ndarray:
         """N×K. A lone column leaves the rest to the other of two classes."""

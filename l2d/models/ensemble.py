@@ -1,4 +1,4 @@
-"""Classifiers stored as ONNX graphs, pooled into one set of class probabilities."""
+"""An ensemble: classifiers stored as ONNX graphs, stacked into one set of class probabilities."""
 
 import math
 from collections.abc import Sequence
@@ -66,15 +66,12 @@ class Ensemble:
         return cls([Graph(*each, len(stacking.intercepts)) for each in graphs], stacking)
 
     def estimates(self, inputs: Inputs) -> Estimates:
-        return Estimates.of_classes(
-            self.stacking([graph(inputs.features) for graph in self.graphs])
-        )
+        members = [graph(inputs.features) for graph in self.graphs]
+        return Estimates.of_classes(self.stacking(members))
 
     def stored(self) -> StoredModel:
-        ensemble = {
-            "pool": asdict(self.stacking),
-            "classes": [graph.classes for graph in self.graphs],
-        }
+        classes = [graph.classes for graph in self.graphs]
+        ensemble = {"pool": asdict(self.stacking), "classes": classes}
         return StoredModel(ensemble=ensemble, graphs=[graph.content for graph in self.graphs])
 
 

@@ -61,9 +61,8 @@ class Number:
         if high > low:
             known = known[np.abs(known - low) <= _ABSURD * (high - low)]
         usual = known.clip(*np.quantile(known, [0.005, 0.995], method="nearest"))
-        return cls(
-            name, float(usual.mean()), float(usual.std() or known.std() or 1), gaps, sentinels
-        )
+        spread = float(usual.std() or known.std() or 1)
+        return cls(name, float(usual.mean()), spread, gaps, sentinels)
 
     @property
     def width(self) -> int:
@@ -82,7 +81,7 @@ def _sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
 
 
 class Numbers:
-    """Encodes many columns of numbers at once. `starts` are their places among the inputs."""
+    """Encodes many columns of numbers at once. `starts` are their positions among the inputs."""
 
     def __init__(self, features: Sequence[Number], starts: Sequence[int]) -> None:
         self._names, self._starts = [each.name for each in features], np.array(starts, np.int64)

@@ -23,9 +23,8 @@ class Hardware:
     def choose(cls, config: Config, images: bool) -> "Hardware":
         """Settle what the config leaves on `auto`. Small dense nets gain nothing from either."""
         device = find_device(config.device)
-        bf16 = config.precision == "bf16" or (
-            config.precision == "auto" and images and has_bf16(device)
-        )
+        suits_bf16 = config.precision == "auto" and images and has_bf16(device)
+        bf16 = config.precision == "bf16" or suits_bf16
         compiled = images and device.type == "cuda" if config.compile is None else config.compile
         return cls(device, bf16, compiled, config.threads or torch.get_num_threads())
 
@@ -64,11 +63,8 @@ def find_device(name: str) -> torch.device:
     """The device of this name, once it is known to be there. `L2D_DEVICE` settles `auto`."""
     if name == "auto":
         name = os.environ.get("L2D_DEVICE") or name
-    counts = {
-        "cuda": torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0,
-        "mps": int(torch.backends.mps.is_available()),
-        "cpu": 1,
-    }
+    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    counts = {"cuda": gpus, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in counts.items() if count))
     kind, colon, index = name.partition(":")

@@ -168,13 +168,8 @@ class Network(nn.Module):
             expert_probs = loss.expert_probs(scores, task) if loss.gives_expert_probs else None
         if self.given:
             class_probs = inputs[:, -task.n_classes :]
-        return Estimates(
-            scores=scores.cpu().numpy(),
-            values=values.cpu().numpy(),
-            class_probs=None if class_probs is None else class_probs.cpu().numpy(),
-            expert_probs=None if expert_probs is None else expert_probs.cpu().numpy(),
-            own_labels=own_labels,
-        )
+        eta, q = (None if p is None else p.cpu().numpy() for p in (class_probs, expert_probs))
+        return Estimates(scores.cpu().numpy(), values.cpu().numpy(), eta, q, own_labels)
 
     def check(self, inputs: Tensor) -> None:
         """Try two cases, so that a part that breaks its contract fails before any training."""

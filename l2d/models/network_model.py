@@ -40,9 +40,8 @@ class NetworkModel:
             given = stored.scaling is not None
             network = Network(backbone, surrogate, stored.task, given, stored=True)
         if config.surrogate is None:
-            weights = {
-                n: w for n, w in weights.items() if not n.startswith(("surrogate.", "records"))
-            }
+            of_the_loss = ("surrogate.", "records")
+            weights = {n: w for n, w in weights.items() if not n.startswith(of_the_loss)}
         try:
             network.load_state_dict(weights)
         except RuntimeError as error:
@@ -54,10 +53,9 @@ class NetworkModel:
 
     def estimates(self, inputs: Inputs) -> Estimates:
         features = inputs.features
-        taken = (
-            features if isinstance(features, LazyInputs) and len(features) else as_tensor(features)
-        )
-        return self.network.estimate(taken, inputs.labels, inputs.records)
+        if isinstance(features, LazyInputs) and len(features):
+            return self.network.estimate(features, inputs.labels, inputs.records)
+        return self.network.estimate(as_tensor(features), inputs.labels, inputs.records)
 
     def stored(self) -> StoredModel:
         return StoredModel(task=self.network.task, weights=serialised(self.network.state_dict()))
@@ -97,9 +95,6 @@ class NetworkModel:
 
 def serialised(tensors: Tensors) -> bytes:
     """The safetensors form, which takes neither channels-last tensors nor shared ones."""
-    return safetensors.torch.save(
-        {
-            name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
-            for name, tensor in tensors.items()
-        }
-    )
+    contiguous = torch.contiguous_format
+    copies = {n: t.to("cpu", memory_format=contiguous, copy=True) for n, t in tensors.items()}
+    return safetensors.torch.save(copies)

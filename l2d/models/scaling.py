@@ -33,7 +33,7 @@ class ClassScaling:
 
 @dataclass(frozen=True)
 class Stacking:
-    """softmax(Σ_m slope_m · ln p_m + intercepts), which blends and calibrates in one."""
+    """softmax(Σ_m slope_m · ln p_m + intercepts), which stacks an ensemble and calibrates it."""
 
     slopes: Sequence[float]
     intercepts: Sequence[float]
@@ -50,7 +50,7 @@ class Stacking:
         weights: np.ndarray | None,
         least: float = 0,
     ) -> Self:
-        """The most likely pool of M sets of N×K probabilities, with no slope under `least`."""
+        """The most likely stacking of M sets of N×K probabilities, with no slope under `least`."""
         from scipy.optimize import minimize
 
         logs = np.stack(list(map(_log, members)))

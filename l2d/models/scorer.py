@@ -79,9 +79,8 @@ class FrozenEncoder:
         here = config.model_dump(include={"device", "text_encoder", "image_encoder"})
         if own.surrogate is not None and not factory.is_installed(own.surrogate):
             here["surrogate"] = None  # Its class scores are calibrated anew, which needs no code.
-        return cls(
-            Scorer.load(first_stage, own.model_copy(update=here)), layer, own.rule == "argmax"
-        )
+        scorer = Scorer.load(first_stage, own.model_copy(update=here))
+        return cls(scorer, layer, own.rule == "argmax")
 
     @property
     def network(self) -> "NetworkModel | None":
@@ -90,7 +89,7 @@ class FrozenEncoder:
         return None if isinstance(model, Ensemble) else cast("NetworkModel", model)
 
     def with_scoring_layer(self, cases: Cases) -> "FrozenEncoder":
-        """The same with `layer` found, by following these cases through the network."""
+        """This encoder with `layer` found, by following these cases through the network."""
         if (network := self.network) is None:
             return self
         return replace(self, layer=network.scoring_layer(self.scorer.encoder.encode(cases)))

@@ -66,7 +66,7 @@ class Words:
 
 
 def _composed(text: str) -> str:
-    """An accent apart from its letter would end the word, and a line end count twice."""
+    """Text in NFC with plain line ends, so that no accent ends a word or line end counts twice."""
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 

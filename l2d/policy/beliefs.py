@@ -14,7 +14,7 @@ from l2d.models.scaling import ClassScaling, ExpertScaling
 class Beliefs:
     """η and q, scaled on the validation cases if `calibrate` is set.
 
-    `skill` is where q comes from: `learned`, `annotators` or `estimated`. It is None with no η.
+    `skill` is where q comes from: `learned`, `behaviour` or `estimated`. It is None with no η.
     """
 
     def __init__(self, evidence: Evidence, calibrate: bool) -> None:
@@ -31,7 +31,7 @@ class Beliefs:
 
     @property
     def annotators(self) -> AnnotatorModel:
-        """The model of the experts that goes with the source of q."""
+        """The annotator model that goes with the source of q."""
         return self._counted if self.skill == "estimated" else self._fitted
 
     def class_probs(self, estimates: Estimates) -> np.ndarray | None:

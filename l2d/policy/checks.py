@@ -24,7 +24,7 @@ _SKILLS = ("auto", "learned", "behaviour", "estimated")
 
 @dataclass(frozen=True)
 class Gives:
-    """Whether a model has η, a network's own q, and a fitted behaviour of the experts."""
+    """Whether a model has η, a network's own q, and a fitted annotator model."""
 
     class_probs: bool
     expert_probs: bool
@@ -49,7 +49,7 @@ def check_rule(rule: DeferralRule, source: str, gives: Gives, calibration: bool)
             "confidence, or a surrogate such as lova, ova or separate."
         )
     if source == "behaviour" and not gives.annotators:
-        raise InputError("This run fitted no behaviour. Train it again with --set skill=behaviour.")
+        raise InputError("This run has no annotator model. Train again with --set skill=behaviour.")
     if not (gives.expert_probs or gives.annotators) and rule.needs_probs and source == "learned":
         raise InputError("This surrogate learns no expert probabilities. Set skill to estimated.")
     if rule.fit_on == "calibration" and not calibration:
@@ -137,7 +137,7 @@ def announce_terms(terms: Terms, task: Task) -> None:
 
 
 def check_confidences(answers: Answers, annotators: AnnotatorModel, task: Task) -> None:
-    """Refuse one on another scale than the log's: per cent, a probability or its logarithm."""
+    """Refuse a confidence on another scale than the log's: per cent, probability or logarithm."""
     if answers.confidence is None or not annotators.edges.size:
         return
     stated, (low, high) = answers.confidence, annotators.edges[answers.expert][:, [0, -1]].T

@@ -31,11 +31,7 @@ class Consulted:
 
 
 def consult(
-    policy: Policy,
-    cases: Cases,
-    estimates: Estimates,
-    first: Routed,
-    hear: Hear,
+    policy: Policy, cases: Cases, estimates: Estimates, first: Routed, hear: Hear
 ) -> Consulted:
     """Go on from the `first` decisions. Nobody is asked twice about a case."""
     said = np.full(first.queue.available.shape, -1, np.int16)

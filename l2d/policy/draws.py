@@ -1,4 +1,4 @@
-"""Chance that repeats itself: a random number that belongs to a case."""
+"""Repeatable randomness: a random number that belongs to a case."""
 
 import hashlib
 

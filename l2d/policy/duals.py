@@ -44,10 +44,11 @@ def solve_duals(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> Sh
     def within_spend(capacities: np.ndarray) -> ShadowPrices:
         if np.isinf(room.money):
             return ShadowPrices(capacities)
-        rate = least_rate(
-            lambda r: use(ShadowPrices(capacities, r)).money <= room.money, bids, market.bills
-        )
-        return ShadowPrices(capacities, rate)
+
+        def is_enough(rate: float) -> bool:
+            return use(ShadowPrices(capacities, rate)).money <= room.money
+
+        return ShadowPrices(capacities, least_rate(is_enough, bids, market.bills))
 
     used = use(shadow_prices := within_spend(free.capacities))
     if (used.capacities <= room.capacities).all() and used.deferrals <= room.deferrals:
@@ -61,9 +62,8 @@ def _capacity_prices(bids: np.ndarray, market: Market, room: Room, keeps: bool) 
 
     n, j = bids.shape
     best = bids.max(1)
-    usual = (
-        np.median(best[best > 0]) if keeps and (best > 0).any() else bids[np.isfinite(bids)].std()
-    ) or 1.0
+    any_gain = keeps and (best > 0).any()
+    usual = (np.median(best[best > 0]) if any_gain else bids[np.isfinite(bids)].std()) or 1.0
     bill = market.bills.mean() or 1.0
     limits = np.array([*room.capacities, room.deferrals, room.money / bill])
     bounds = [(0, _MOST * np.isfinite(limit)) for limit in limits]
@@ -71,9 +71,8 @@ def _capacity_prices(bids: np.ndarray, market: Market, room: Room, keeps: bool) 
     rows = best > -usual if keeps and market.outlook is None else np.isfinite(best)
 
     def dual(x: np.ndarray, temperature: float) -> tuple[float, np.ndarray]:
-        charges, bills = (
-            market.under(ShadowPrices(np.zeros(j), x[-1] * usual / bill)) if x[-1] else free
-        )
+        rate = x[-1] * usual / bill
+        charges, bills = market.under(ShadowPrices(np.zeros(j), rate)) if x[-1] else free
         net = ((bids[rows] - charges[rows]) / usual - x[:j] - x[j]) / temperature
         top = net.max(1, keepdims=True, initial=0 if keeps else -np.inf)
         odds = np.exp(net - top)

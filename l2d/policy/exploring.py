@@ -10,7 +10,7 @@ from l2d.policy.spending import cheapest, chosen
 
 
 def random_rates(may: np.ndarray, share: np.ndarray | float) -> np.ndarray:
-    """N×J, the chance that exploring sends each case to each of those who `may` take it."""
+    """N×J, the probability that exploring sends each case to each of those who `may` take it."""
     return share * may / np.maximum(may.sum(1, keepdims=True), 1)
 
 

@@ -39,10 +39,8 @@ class Recent:
         """For so many `cases` like these, of which the share `explore` goes to anyone."""
         if len(self) < _FEWEST:
             return Pace(ShadowPrices(np.zeros(len(room.capacities))), np.ones(len(room.capacities)))
-        seen, room = (
-            {name: each[: len(self)] for name, each in self._arrays.items()},
-            room.per(cases),
-        )
+        seen = {name: each[: len(self)] for name, each in self._arrays.items()}
+        room = room.per(cases)
         rates = random_rates(seen["eligible"] & (room.capacities > 0), explore)
         scale = np.minimum(room.capacities / np.maximum(rates.mean(0), 1e-12), 1)
         least = np.where(seen["eligible"], seen["bills"], np.inf).min(1, keepdims=True)
@@ -52,11 +50,10 @@ class Recent:
             scale *= min(max(allowed, 0) / max(scale @ used, 1e-300), 1)
         rates *= scale
         taken = rates.mean(0)
-        rest = Room(
-            (room.capacities - taken).clip(0),
-            max(room.deferrals - taken.sum(), 0),
-            max(room.money - (rates * seen["bills"]).sum(1).mean(), 0),
-        ).per(max(1 - taken.sum(), 1e-9))
-        outlook = Outlook(seen["chances"], seen["gains"]) if "gains" in seen else None
+        capacities = (room.capacities - taken).clip(0)
+        deferrals = max(room.deferrals - taken.sum(), 0)
+        money = max(room.money - (rates * seen["bills"]).sum(1).mean(), 0)
+        rest = Room(capacities, deferrals, money).per(max(1 - taken.sum(), 1e-9))
+        outlook = Outlook(seen["level_probs"], seen["gains"]) if "gains" in seen else None
         market = Market(seen["bills"], seen["draws"], outlook)
         return Pace(solve_duals(seen["bids"], market, rest, keeps), scale)

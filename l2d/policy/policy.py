@@ -70,9 +70,9 @@ class Policy:
     ) -> None:
         """`rule` stands in for the run's own."""
         check_shares(explore=explore, audit=audit)
-        rule = (
-            factory.recreate("rule", config.rule) if rule is None else factory.create("rule", rule)
-        )
+        if rule is None:
+            rule = factory.recreate("rule", config.rule)
+        rule = factory.create("rule", rule)
         self.evidence = evidence = evidence.joined_by([seat.name for seat in terms.roster or ()])
         self.terms = terms = terms.with_typical(evidence.validation.cases)
         self.config, self.task, self.rule = config, evidence.task, copy.deepcopy(rule)
@@ -94,16 +94,14 @@ class Policy:
         if self.rule.fit_on is not None:
             held = getattr(evidence, self.rule.fit_on).labelled()
             queue = self._learning_queue(held, terms)
-            self.rule.fit(
-                queue, held.feedback.labels, as_classes(held.feedback.said, queue.prediction)
-            )
+            answers = as_classes(held.feedback.said, queue.prediction)
+            self.rule.fit(queue, held.feedback.labels, answers)
 
     def changed(self, evidence: Evidence | None = None, terms: Terms | None = None) -> "Policy":
         """The same rule, fitted again on other evidence or under other terms."""
         evidence, terms = evidence or self.evidence, terms or self.terms
-        return Policy(
-            self.config, evidence, terms, self.rule, explore=self.explore, audit=self.audit
-        )
+        config, rule = self.config, self.rule
+        return Policy(config, evidence, terms, rule, explore=self.explore, audit=self.audit)
 
     def baseline(self, rule: str) -> "Policy":
         """Another rule under the same terms, which pays this rule's price too."""
@@ -198,7 +196,7 @@ class Policy:
 
     @property
     def annotators(self) -> AnnotatorModel:
-        """The model of the experts that goes with the source of q."""
+        """The annotator model that goes with the source of q."""
         return self.beliefs.annotators
 
     def sample(self, most: int, shadow_prices: ShadowPrices) -> Routed:
@@ -211,9 +209,8 @@ class Policy:
 
     def available(self, cases: Cases) -> np.ndarray:
         """N×J, who may be asked about each case."""
-        return np.broadcast_to(
-            self._available(cases, self.terms, None), (len(cases), self.task.n_experts)
-        )
+        shape = len(cases), self.task.n_experts
+        return np.broadcast_to(self._available(cases, self.terms, None), shape)
 
     def bills(self, cases: Cases, estimates: Estimates, terms: Terms | None = None) -> np.ndarray:
         """J or N×J, what asking is expected to cost in money."""
@@ -288,7 +285,7 @@ class Policy:
             said = np.where(said == NOT_ASKED, said, NO_DECISION)
         if stated is not None and q is not None and self.annotators.hints is not None:
             q = sigmoid(logit(q) + self.annotators.hinted(stated))
-        bills = self.bills(cases, estimates, terms)
+        bills, annotators = self.bills(cases, estimates, terms), self.annotators
         return Queue(
             values=values,
             n_classes=self.task.n_answers,
@@ -307,9 +304,7 @@ class Policy:
             units=cases.units,
             taken=usage.deferred if usage else 0,
             booked=loads,
-            annotators=self.annotators.combining(self.rule.most)
-            if self.rule.combines
-            else self.annotators,
+            annotators=annotators.combining(self.rule.most) if self.rule.combines else annotators,
             shifts=shifts,
             answers=said,
             answer_confidences=stated,

@@ -36,9 +36,8 @@ class Routed:
         heard, named = queue.answers != NOT_ASKED, (queue.answers >= 0).sum(1)
         trusted = queue.trusted if queue.by_outcome else None
         if not combines:
-            label = np.select(
-                [named == 1, named > 1], [queue.answers.max(1), queue.combined], label
-            )
+            only = queue.answers.max(1)
+            label = np.select([named == 1, named > 1], [only, queue.combined], label)
             if trusted is not None:
                 trusted = np.where(heard.sum(1) == 1, heard.argmax(1), trusted)
         return replace(self, decisions=Decisions(self.decisions.expert, label), trusted=trusted)
@@ -48,8 +47,6 @@ class Routed:
         expert = np.where(random >= 0, random, rest.expert)
         at_random = (random >= 0) & (expert != self.decisions.expert)
         propensity = ((1 - rates.sum(1)) * ~at_random + chosen(rates, expert)).clip(0, 1).round(12)
-        asked_prob, decisions = (
-            np.where(expert >= 0, propensity, np.nan),
-            Decisions(expert, rest.prediction),
-        )
+        asked_prob = np.where(expert >= 0, propensity, np.nan)
+        decisions = Decisions(expert, rest.prediction)
         return replace(self, decisions=decisions, asked_prob=asked_prob, at_random=at_random)

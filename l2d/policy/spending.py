@@ -36,9 +36,8 @@ class Market:
 
     def under(self, shadow_prices: ShadowPrices) -> tuple[np.ndarray, np.ndarray]:
         """N×J twice: the charge on each choice, and what it will cost with any step after it."""
-        charges = (shadow_prices.capacities + shadow_prices.money * self.bills) * (
-            1 + _JITTER * self.draws[:, None]
-        )
+        jitter = 1 + _JITTER * self.draws[:, None]
+        charges = (shadow_prices.capacities + shadow_prices.money * self.bills) * jitter
         if self.outlook is None:
             return charges, self.bills
         gain, bill = self.outlook.ahead(charges, self.bills)

@@ -51,9 +51,8 @@ class Stream:
                 some = cases.take(rows), estimates.take(rows)
             if self._spend < np.inf and count == 1:
                 pace = replace(pace, affordable=self._open(*some, usage, not policy.task.has_model))
-            decided.append(
-                routed := policy.decide(*some, None, usage, pace if self._limited else None)
-            )
+            routed = policy.decide(*some, None, usage, pace if self._limited else None)
+            decided.append(routed)
             if self._limited:
                 self._recent.add(routed, routed.queue.available)
             usage = policy.book(usage, routed.queue, routed.decisions.expert).plus(cases=count)
@@ -65,18 +64,15 @@ class Stream:
         self._keep_pace(usage)
         keys, among = self._policy.keys, self._open(case, estimates, usage, must=False)
         loads = usage.loads_of(keys) - np.bincount(heard.expert, minlength=len(keys))
-        before = replace(
-            usage.plus(cases=-1, deferred=-1), loads=dict(zip(keys, loads, strict=True))
-        )
+        before = usage.plus(cases=-1, deferred=-1)
+        before = replace(before, loads=dict(zip(keys, loads, strict=True)))
         return self._policy.decide(case, estimates, heard, before, self._pace, among)
 
     def _room(self, usage: Usage, more: float) -> Room:
         total = max(usage.total(more), 1)
-        return Room(
-            np.maximum(self.capacities - usage.loads_of(self._policy.keys), 0),
-            max(self._budget * total - usage.deferred, 0),
-            max(self._spend * total - usage.money, 0),
-        )
+        capacities = np.maximum(self.capacities - usage.loads_of(self._policy.keys), 0)
+        deferrals = max(self._budget * total - usage.deferred, 0)
+        return Room(capacities, deferrals, max(self._spend * total - usage.money, 0))
 
     def _open(self, case: Cases, estimates: Estimates, usage: Usage, must: bool) -> np.ndarray:
         """1×J, who may take a case and can be paid. If someone `must`, the cheapest always can."""
@@ -93,11 +89,8 @@ class Stream:
             return min(waiting, RECENT)
         room = self._room(usage, 1)
         dearest = self._policy.bills(cases, estimates).max(initial=1e-300)
-        deferrals = (
-            np.inf
-            if room.deferrals < 1 and usage.total(0) > usage.cases + waiting
-            else room.deferrals
-        )
+        stays_used_up = room.deferrals < 1 and usage.total(0) > usage.cases + waiting
+        deferrals = np.inf if stays_used_up else room.deferrals
         money = room.money / dearest if self._policy.task.has_model or self._spend == np.inf else 1
         most = min(room.capacities[room.capacities >= 1].min(initial=np.inf), deferrals, money)
         return int(max(min(most, waiting, self._solved.stop - usage.cases, RECENT), 1))
@@ -111,8 +104,7 @@ class Stream:
         else:  # Capacity is first come, first served. The rest keeps a tenth in hand.
             ahead, room = _HORIZON, self._room(usage, 0.9 * _HORIZON)
             room = replace(room, capacities=np.where(room.capacities >= 1, np.inf, 0))
-        self._pace = self._recent.pace(
-            room, ahead, self._policy.explore or 0, self._policy.task.has_model
-        )
+        explore, keeps = self._policy.explore or 0, self._policy.task.has_model
+        self._pace = self._recent.pace(room, ahead, explore, keeps)
         step = max(min(ahead / 10, len(self._recent)), min(ahead / 2, 10), 1)
         self._solved = range(int(usage.cases), int(usage.cases) + int(step))

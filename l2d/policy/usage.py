@@ -34,6 +34,5 @@ class Usage:
         loads = dict(self.loads)
         for key in experts:
             loads[key] = loads.get(key, 0) + 1
-        return Usage(
-            loads, self.cases + cases, self.deferred + deferred, self.money + money, self.expected
-        )
+        cases, deferred = self.cases + cases, self.deferred + deferred
+        return Usage(loads, cases, deferred, self.money + money, self.expected)

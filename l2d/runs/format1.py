@@ -28,12 +28,8 @@ def model(stored_header: Json) -> Json:
         embedding = table["embedding"] | {"whole_images": False}
         table |= {"classes": task["classes"], "embedding": embedding}
         table["profiles"] = {each["name"]: _profile(each) for each in table["features"]}
-    return {
-        "task": task,
-        "shape": task["input_shape"],
-        "table": table,
-        "scaling": recipe.get("given"),
-    }
+    shape, scaling = task["input_shape"], recipe.get("given")
+    return {"task": task, "shape": shape, "table": table, "scaling": scaling}
 
 
 def _profile(feature: Json) -> Json:

@@ -51,8 +51,5 @@ def _scales(confidences: np.ndarray) -> list[str]:
     """Any scale is taken. Only 0 fits two, and was a logarithm if the stored ones were round."""
     logs = np.log(confidences[(confidences > 0) & (confidences < 1)])
     were_logs = len(logs) and np.allclose(logs, logs.round(8), rtol=0, atol=1e-13)
-    return (
-        ["logarithm", "probability", "per cent"]
-        if were_logs
-        else ["probability", "per cent", "logarithm"]
-    )
+    others = ["probability", "per cent"]
+    return ["logarithm", *others] if were_logs else [*others, "logarithm"]

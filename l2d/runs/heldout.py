@@ -21,9 +21,8 @@ Names = dict[str, Any]
 def pack_evidence(evidence: Evidence) -> tuple[Arrays, Names]:
     arrays, names = {"counts": evidence.counts}, {"account": dict(evidence.account)}
     if evidence.annotators is not None:
-        stored = {
-            name: each for name, each in asdict(evidence.annotators).items() if each is not None
-        }
+        fitted = asdict(evidence.annotators)
+        stored = {name: each for name, each in fitted.items() if each is not None}
         arrays |= prefixed("behaviour", stored)
     for split, held in (("validation", evidence.validation), ("calibration", evidence.calibration)):
         if held is not None:
@@ -36,15 +35,11 @@ def unpack_evidence(arrays: Arrays, names: Names, task: Task) -> Evidence:
     def held_out(split: str) -> HeldOut:
         return unpack(under(split, arrays), names[split], task.n_experts)
 
-    annotators = under("behaviour", arrays)
-    return Evidence(
-        task,
-        arrays["counts"],
-        held_out("validation"),
-        held_out("calibration") if "calibration" in names else None,
-        AnnotatorModel(**annotators) if annotators else None,
-        names["account"],
-    )
+    stored = under("behaviour", arrays)
+    validation = held_out("validation")
+    calibration = held_out("calibration") if "calibration" in names else None
+    annotators = AnnotatorModel(**stored) if stored else None
+    return Evidence(task, arrays["counts"], validation, calibration, annotators, names["account"])
 
 
 def pack(held: HeldOut) -> tuple[Arrays, Names]:
@@ -62,11 +57,9 @@ def pack(held: HeldOut) -> tuple[Arrays, Names]:
         **vars(held.estimates),
         **{name: column.codes for name, column in columns.items() if column},
     }
-    names = {
-        "columns": {name: column.names for name, column in columns.items() if column},
-        "chances": propensities
-        and {"notes": list(propensities.notes), "recorded": propensities.recorded},
-    }
+    origin = propensities and {"notes": list(propensities.notes), "recorded": propensities.recorded}
+    values = {name: column.names for name, column in columns.items() if column}
+    names = {"columns": values, "chances": origin}
     return {name: each for name, each in arrays.items() if isinstance(each, np.ndarray)}, names
 
 
@@ -86,9 +79,8 @@ def unpack(arrays: dict[str, Any], names: Names, n_experts: int) -> HeldOut:
     propensities = None
     if names["chances"] is not None:
         propensities = Propensities(arrays.get("asked"), arrays.get("audited"), **names["chances"])
-    return HeldOut(
-        cases, Estimates(**estimates), Feedback(arrays["labels"], answers, None, propensities)
-    )
+    feedback = Feedback(arrays["labels"], answers, None, propensities)
+    return HeldOut(cases, Estimates(**estimates), feedback)
 
 
 def prefixed(prefix: str, values: Mapping[str, T]) -> dict[str, T]:

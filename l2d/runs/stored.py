@@ -29,7 +29,7 @@ class Header:
 
     started_in: the working folder of the time, as a path from the run's.
     terms_files: the files that the costs, the roster and the settings were read from.
-    doubts: what reading the data found that casts doubt on any figure from it.
+    doubts: what reading the data found that casts doubt on any metric from it.
     """
 
     key: str

@@ -64,9 +64,8 @@ def make_app(service: Service, token: str | None) -> FastAPI:
             async def guarded(request: Request) -> Response:
                 start = time.perf_counter()
                 response = await _answered(handler, request, token)
-                shown.requests.labels(path, response.status_code).observe(
-                    time.perf_counter() - start
-                )
+                seconds = time.perf_counter() - start
+                shown.requests.labels(path, response.status_code).observe(seconds)
                 return response
 
             async def described(body: takes) -> None: ...
@@ -116,25 +115,22 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     async def set_roster(request: Request) -> Json:
         """Replace the roster, for every replica. With null, everyone is in, with no limit."""
         body = await _body(request)
-        rows = validated(
-            bodies.Roster, None, body if isinstance(body, dict) else {"roster": body or []}
-        )
+        fields = body if isinstance(body, dict) else {"roster": body or []}
+        rows = validated(bodies.Roster, None, fields)
         return _spelled(await run_in_threadpool(service.set_roster, rows.roster), service)
 
     @app.get("/healthz", responses={503: {"description": "The store is down."}})
     def health() -> Response:
         """Whether a case could be decided now."""
-        up = _state_if_up(service) is not None
-        return _json(
-            {"status": "ok" if up else "the store is down", "run": service.run}, 200 if up else 503
-        )
+        if _state_if_up(service) is None:
+            return _json({"status": "the store is down", "run": service.run}, 503)
+        return _json({"status": "ok", "run": service.run})
 
     @app.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """In Prometheus's text format."""
-        return Response(
-            shown.text(_state_if_up(service), service.team), media_type=gauges.CONTENT_TYPE
-        )
+        text = shown.text(_state_if_up(service), service.team)
+        return Response(text, media_type=gauges.CONTENT_TYPE)
 
     app.include_router(documented)  # It comes last, so the routes above answer in its place.
     return app

@@ -56,8 +56,6 @@ class Batcher:
         except Exception as error:
             if len(group) == 1 or isinstance(error, StoreDown):
                 return [error] * len(group)
-            return [
-                *self._results(group[: len(group) // 2]),
-                *self._results(group[len(group) // 2 :]),
-            ]
+            half = len(group) // 2
+            return self._results(group[:half]) + self._results(group[half:])
         return [list(itertools.islice(done, len(each.items))) for each in group]

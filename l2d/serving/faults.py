@@ -32,9 +32,8 @@ def store_down(name: str, error: BaseException) -> StoreDown:
     """`error` is the driver's, where there is one."""
     cause, code = str(error).partition("\n")[0], sqlite_code(error)
     state = getattr(error, "sqlstate", None)
-    is_lost = isinstance(error, sa.exc.NoResultFound) or cause.startswith(
-        ("no such table", "no such column", "Could not decode")
-    )
+    lost_parts = ("no such table", "no such column", "Could not decode")
+    is_lost = isinstance(error, sa.exc.NoResultFound) or cause.startswith(lost_parts)
     if is_lost or code in _SQLITE_DAMAGE or state in _POSTGRES_DAMAGE:
         return damaged(name, cause)
     fix = _SQLITE_FIXES.get(code) or _POSTGRES_FIXES.get(state or "", _SERVER)
@@ -42,9 +41,8 @@ def store_down(name: str, error: BaseException) -> StoreDown:
 
 
 def damaged(name: str, cause: str) -> StoreDown:
-    return StoreDown(
-        f"The store {name} is damaged ({cause}). Restore it from a copy, or give another store."
-    )
+    fix = "Restore it from a copy, or give another store."
+    return StoreDown(f"The store {name} is damaged ({cause}). {fix}")
 
 
 def sqlite_code(error: BaseException | None) -> int:

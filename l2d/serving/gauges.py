@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import prometheus_client as prometheus
 
@@ -18,19 +19,16 @@ class Gauges:
         self.requests = prometheus.Histogram(
             "l2d_request_seconds", "Requests under /v1.", ["route", "status"], registry=registry
         )
+        meaning = "Decisions returned. The model has no name."
         self._decisions = prometheus.Counter(
-            "l2d_decisions",
-            "Decisions returned. The model has no name.",
-            ["expert"],
-            registry=registry,
+            "l2d_decisions", meaning, ["expert"], registry=registry
         )
-        self._up = prometheus.Gauge("l2d_store_up", "Whether the store answers.", registry=registry)
-        self._cases = prometheus.Gauge("l2d_period_cases", "Cases so far.", registry=registry)
-        self._money = prometheus.Gauge("l2d_period_spent", "Prices so far.", registry=registry)
-        self._used = prometheus.Gauge(
-            "l2d_places_used", "In this period.", ["expert"], registry=registry
-        )
-        self._places = prometheus.Gauge("l2d_places", "Capacities.", ["expert"], registry=registry)
+        gauge = partial(prometheus.Gauge, registry=registry)
+        self._up = gauge("l2d_store_up", "Whether the store answers.")
+        self._cases = gauge("l2d_period_cases", "Cases so far.")
+        self._money = gauge("l2d_period_spent", "Prices so far.")
+        self._used = gauge("l2d_places_used", "In this period.", ["expert"])
+        self._capacities = gauge("l2d_places", "Capacities.", ["expert"])
 
     def count(self, decisions: Iterable[Json]) -> None:
         for decision in decisions:
@@ -42,12 +40,10 @@ class Gauges:
             self._cases.set(state.usage.cases)
             self._money.set(state.usage.money)
             self._used.clear()
-            self._places.clear()
-            loads = state.usage.loads_of(team.policy.keys)
-            for name, load, capacity in zip(
-                team.policy.task.experts, loads, team.stream.capacities, strict=True
-            ):
+            self._capacities.clear()
+            experts, loads = team.policy.task.experts, state.usage.loads_of(team.policy.keys)
+            for name, load, capacity in zip(experts, loads, team.stream.capacities, strict=True):
                 self._used.labels(name).set(load)
                 if math.isfinite(capacity):
-                    self._places.labels(name).set(capacity)
+                    self._capacities.labels(name).set(capacity)
         return prometheus.generate_latest(self._registry)

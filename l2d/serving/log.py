@@ -59,7 +59,7 @@ class Layout:
 
     def rows(self, record: Record) -> Iterator[Row]:
         """One for each of a case's reviews, or one for them all where experts have columns."""
-        first, nobody = record.decision, Ask("")
+        first, asks = record.decision, record.asks or [Ask("")]
         inputs: Row = {n: cell for n, cell in record.inputs.items() if key(n) != key(self.id)}
         case: Row = {self.id: record.id, self.time: record.decided_at, self.weight: 1}
         case |= dict.fromkeys(self.ignored)
@@ -68,14 +68,11 @@ class Layout:
         after |= {self.audit_prob: first.get("audit_prob"), self.label: record.label}
         after |= {"run": record.run, "decided_at": record.decided_at}
         if self.reviewer is not None:
-            for ask in record.asks or [nobody]:
+            for ask in asks:
                 review: Row = {self.reviewer: ask.expert, self.asked_prob: ask.asked_prob}
                 yield case | review | self._cells(ask) | after
             return
-        review = {
-            "expert": first["expert"],
-            self.asked_prob: (record.asks or [nobody])[0].asked_prob,
-        }
+        review = {"expert": first["expert"], self.asked_prob: asks[0].asked_prob}
         for ask in (*map(Ask, self.experts), *record.asks):
             review |= self._cells(ask)
         yield case | review | after
@@ -86,11 +83,9 @@ class Layout:
 
         own = [name for name in self.replies if self.reviewer or key(name) == key(ask.expert)]
         name = next(iter([*own, *(name for name in self.replies if "*" in name)]), ask.expert)
-        return {
-            column(name): ask.outcome if self.by_outcome else ask.answer,
-            column(self.confidence): ask.confidence,
-            column(self.price): ask.price,
-        }
+        reply = ask.outcome if self.by_outcome else ask.answer
+        cells = (name, reply), (self.confidence, ask.confidence), (self.price, ask.price)
+        return {column(pattern): cell for pattern, cell in cells}
 
 
 def log_columns(records: Iterable[Record], layout: Layout) -> Columns:

@@ -20,10 +20,8 @@ def note(record: Record, reply: Answer, policy: Policy) -> tuple[Ask, bool, floa
     ask, answer = _ask_of(record, reply.expert, policy), _answer(reply, policy)
     is_new, overrun = not ask.answered, 0.0
     if not is_new and answer is not None and answer != ask.answer:
-        message = (
-            f"{ask.expert} has answered {ask.answer!r}, which stands. Send the truth as a label."
-        )
-        raise BadField(record.id, "answer", message)
+        stands = f"{ask.expert} has answered {ask.answer!r}, which stands."
+        raise BadField(record.id, "answer", f"{stands} Send the truth as a label.")
     if is_new and answer is None and not policy.task.by_outcome:
         message = f"it is missing. Send one of {listing(policy.task.classes)}."
         raise BadField(record.id, "answer", message)

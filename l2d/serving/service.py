@@ -46,7 +46,7 @@ class Team:
 
 
 class Service:
-    """Safe across threads. A call that raises has changed nothing."""
+    """Takes cases, answers and labels, from any thread. A call that raises changes nothing."""
 
     def __init__(self, run: str, predictor: Predictor, period: Period, kept: Ledger) -> None:
         self.run, self.store, self.team = run, kept.name, Team(predictor)
@@ -75,17 +75,14 @@ class Service:
         return self._transact(ids, lambda page: [dict(self._heard(page, each)) for each in checked])
 
     def label(self, labels: Sequence[Any]) -> list[Json]:
-        parted, classes = (
-            [self._parted(each, True) for each in labels],
-            self.team.policy.task.classes,
-        )
+        parted = [self._parted(each, needs_id=True) for each in labels]
+        classes = self.team.policy.task.classes
 
         def work(page: Page) -> list[Json]:
             for case, fields in parted:
                 if not classes:
-                    raise BadField(
-                        case, "label", "this run has no classes. Send an answer's outcome."
-                    )
+                    message = "this run has no classes. Send an answer's outcome."
+                    raise BadField(case, "label", message)
                 word = validated(Label, case, fields | {"id": case}).label
                 if (label := names.position(word, classes)) < 0:
                     raise BadField(case, "label", f"send one of {listing(classes)}.")
@@ -139,9 +136,8 @@ class Service:
 
     def _team_of(self, roster: Any, decimal: str = "auto") -> Team:
         predictor = self._started
-        terms = replace(
-            predictor.policy.terms, roster=None if roster is None else read_roster(roster, decimal)
-        )
+        seats = None if roster is None else read_roster(roster, decimal)
+        terms = replace(predictor.policy.terms, roster=seats)
         if predictor.schema.shape is not None and terms.on_columns:
             raise InputError("This run takes arrays, which have no columns. Leave those out.")
         return Team(replace(predictor, policy=predictor.policy.changed(terms=terms)))
@@ -162,19 +158,17 @@ class Service:
     def _decided(self, new: Mapping[str, Json], state: State) -> list[Record]:
         team, time = self.team, ledger.now().isoformat(timespec="milliseconds")
         cases, ids, records = team.parser.cases(new), iter(new), []
-        decided, state.usage = team.stream.decide(
-            cases, team.predictor.estimates(cases), self._usage(state)
-        )
+        estimates = team.predictor.estimates(cases)
+        decided, state.usage = team.stream.decide(cases, estimates, self._usage(state))
         for routed in decided:
             rows = _rows(queue_columns(team.policy, routed))
-            for row, expert, bills in zip(
-                rows, routed.decisions.expert, routed.queue.bills, strict=True
-            ):
-                asks = (
-                    [Ask(row["expert"], row.get("asked_prob", 1.0), float(bills[expert]))]
-                    if expert >= 0
-                    else []
-                )
+            experts = routed.decisions.expert
+            for row, expert, bills in zip(rows, experts, routed.queue.bills, strict=True):
+                asks = []
+                if expert >= 0:
+                    asks.append(
+                        Ask(row["expert"], row.get("asked_prob", 1.0), float(bills[expert]))
+                    )
                 case = next(ids)
                 records.append(Record(case, self.run, time, new[case], {"id": case, **row}, asks))
         return records
@@ -210,12 +204,8 @@ class Service:
         return {name: cell for name, cell in row.items() if not name.startswith("audit")}
 
     def _usage(self, state: State) -> Usage:
-        expected = self._period.expected or state.before
-        return (
-            state.usage
-            if state.usage.expected == expected
-            else replace(state.usage, expected=expected)
-        )
+        usage, expected = state.usage, self._period.expected or state.before
+        return usage if usage.expected == expected else replace(usage, expected=expected)
 
 
 def _changing(page: Page, case: str) -> Record:
@@ -225,6 +215,6 @@ def _changing(page: Page, case: str) -> Record:
 
 
 def _rows(columns: Columns) -> list[Json]:
-    """With None for an empty cell."""
+    """The columns as JSON rows, with None for an empty cell."""
     cells = ([None if c != c or c == "" else c for c in each.tolist()] for each in columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

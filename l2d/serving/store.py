@@ -50,6 +50,7 @@ _CASES = sa.Table(
     ),
 )
 _JSON = ("inputs", "decision", "latest", "label")
+_CHANGING = ("asks", "latest", "label")
 
 # Writing the one row of books is the lock that puts all replicas in a line.
 _TOUCH_BOOKS = _BOOKS.update().values(id=_BOOKS.c.id)
@@ -94,10 +95,7 @@ class Store:
                 connection.execute(_ADD, list(map(_row, page.added)))
             if page.changed:
                 rows = map(_row, page.changed.values())
-                changes = [
-                    {"case": r["id"], **{n: r[n] for n in ("asks", "latest", "label")}}
-                    for r in rows
-                ]
+                changes = [{"case": row["id"], **{n: row[n] for n in _CHANGING}} for row in rows]
                 connection.execute(_CHANGE, changes)
             if (after := json.dumps(page.state, default=vars)) != before:
                 connection.execute(_KEEP_BOOKS, {"new": after})
@@ -110,10 +108,9 @@ class Store:
 
     def last_run(self) -> str | None:
         """The name of the run that decided the latest case."""
+        latest = sa.select(_CASES.c.run).order_by(_CASES.c.number.desc()).limit(1)
         with self._reaching(), self._engine.connect() as connection:
-            return connection.scalar(
-                sa.select(_CASES.c.run).order_by(_CASES.c.number.desc()).limit(1)
-            )
+            return connection.scalar(latest)
 
     def layout_of(self, run: str) -> Json:
         with self._reaching(), self._engine.connect() as connection:
@@ -169,9 +166,8 @@ class Store:
         with self._reaching(), self._engine.connect() as connection:
             found = None
             if sa.inspect(connection).has_table(VERSIONS):
-                found = connection.scalar(
-                    sa.select(sa.column("version_num")).select_from(sa.table(VERSIONS))
-                )
+                revision: Any = sa.select(sa.column("version_num")).select_from(sa.table(VERSIONS))
+                found = connection.scalar(revision)
             connection.rollback()
             if found is None and not create:
                 raise InputError(f"{self.name} is no store. Give the one that l2d serve printed.")
@@ -208,14 +204,9 @@ def url_of(where: StrPath) -> sa.URL:
 def _engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() == "postgresql":
         patience = f"-c lock_timeout={_SECONDS}s -c idle_in_transaction_session_timeout=60s"
-        waits = {
-            "connect_timeout": _SECONDS,
-            "tcp_user_timeout": 2000 * _SECONDS,
-            "options": patience,
-        }
-        return sa.create_engine(
-            url, connect_args={k: v for k, v in waits.items() if k not in url.query}
-        )
+        waits = {"connect_timeout": _SECONDS, "tcp_user_timeout": 2000 * _SECONDS}
+        unset = {k: v for k, v in {**waits, "options": patience}.items() if k not in url.query}
+        return sa.create_engine(url, connect_args=unset)
     engine = sa.create_engine(url, connect_args={"timeout": _SECONDS})
 
     @sa.event.listens_for(engine, "connect")
@@ -251,10 +242,9 @@ def _migrate(connection: sa.Connection) -> None:
     import alembic.command
     import alembic.config
 
-    sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if sqlite else "SELECT pg_advisory_xact_lock(1224)"
-    )
+    is_sqlite = connection.dialect.name == "sqlite"
+    lock = "BEGIN IMMEDIATE" if is_sqlite else "SELECT pg_advisory_xact_lock(1224)"
+    connection.exec_driver_sql(lock)
     config = alembic.config.Config(attributes={"connection": connection, "versions": VERSIONS})
     config.set_main_option("script_location", "l2d.serving:migrations")
     alembic.command.upgrade(config, REVISION)

@@ -36,17 +36,12 @@ class Arrivals:
                 "This run takes arrays, which have no columns. Leave out --with-inputs."
             )
         table, columns = numbers.table, {}
-        numeric, textual = (
-            set(map(key, names(terms))) for names in (schema.number_columns, schema.word_columns)
-        )
+        numeric = set(map(key, schema.number_columns(terms)))
+        textual = set(map(key, schema.word_columns(terms)))
         for name in (name for name in table.columns if name not in table.unnamed):
             census, columns[name] = numbers.census(name), table.words(name).values()
-            has_marks = (
-                table.kind(name) == "float"
-                or census.comma
-                or census.open_comma
-                or census.open_point
-            )
+            is_open = census.open_comma or census.open_point
+            has_marks = table.kind(name) == "float" or census.comma or is_open
             is_number = key(name) in numeric or (census.comma and not census.text)
             if has_marks and is_number and key(name) not in textual:
                 columns[name] = _with_points(numbers.read(name), columns[name])
@@ -77,9 +72,8 @@ def read_new_cases(source: Any, schema: Schema, terms: Terms, config: Config) ->
     if ids and len(ids.names) < len(table):
         # A row with no id is nobody's twin.
         unit = np.where(ids.without(MISSING_WORDS).values() == "", len(table) + rows, ids.codes)
-        case = numbered(
-            unit, table.row_hashes([c for c in table.columns if c not in table.unnamed])
-        )
+        named = [name for name in table.columns if name not in table.unnamed]
+        case = numbered(unit, table.row_hashes(named))
         rows = np.unique(case, return_index=True)[1]
     if len(rows) < len(table):
         log.warning(

@@ -42,9 +42,8 @@ class TableCells:
     def require(self, terms: Terms) -> None:
         table = self._table
         for term in (term for term in terms.on_columns if term.column not in table):
-            advice = (
-                suggestion(term.column, table.columns) or f"It has {listing(table.columns, 30)}."
-            )
+            near = suggestion(term.column, table.columns)
+            advice = near or f"It has {listing(table.columns, 30)}."
             raise InputError(
                 f"{term.where}: {table.name} has no column {term.column!r}. {advice} "
                 "Mend the name, or add the column."
@@ -76,20 +75,15 @@ def fit_schema(
     numbers: Numbers, features: Sequence[str], config: Config, classes: Sequence[str]
 ) -> Schema:
     """Decide once what each column is. `features` are the columns that have no other role."""
-    told = {
-        kind: [numbers.table.column(n) for n in getattr(config, kind)]
-        for kind in ("number", "category")
-    }
-    for name in {*told["number"], *told["category"]} - set(features):
+    told_numbers = {numbers.table.column(name) for name in config.number}
+    told_categories = {numbers.table.column(name) for name in config.category}
+    for name in (told_numbers | told_categories) - set(features):
         raise unknown("feature for --number or --category:", name, features)
-    for name in set(told["number"]) & set(told["category"]):
+    for name in told_numbers & told_categories:
         raise InputError(f"The column {name} is given to --number and to --category. Keep one.")
     numbers.parse(features)
-    numeric = [
-        name
-        for name in features
-        if name in told["number"] or (name not in told["category"] and _is_number(numbers, name))
-    ]
+    candidates = [name for name in features if name not in told_categories]
+    numeric = [name for name in candidates if name in told_numbers or _is_number(numbers, name)]
     marks = {name: numbers.census(name).marks for name in numeric}
     return Schema(
         numbers=numeric,

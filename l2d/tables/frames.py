@@ -41,7 +41,7 @@ def cell_text(cell: Any) -> str:
 
 
 def among_text(cell: Any) -> str:
-    """The same for a column that also holds text, whose decimal mark may be another."""
+    """A typed cell as text, for a column of text whose decimal mark may be another."""
     return written(cell).removesuffix(".0") if isinstance(cell, float) else cell_text(cell)
 
 
@@ -62,8 +62,6 @@ def _is_number(cell: Any) -> bool:
 
 
 def is_missing(cell: Any) -> bool:
-    """NaN, or pandas's NA and NaT."""
-    return (isinstance(cell, float) and cell != cell) or type(cell).__name__ in (
-        "NAType",
-        "NaTType",
-    )
+    """Whether a cell is NaN, or pandas's NA or NaT."""
+    is_nan = isinstance(cell, float) and cell != cell
+    return is_nan or type(cell).__name__ in ("NAType", "NaTType")

@@ -63,10 +63,9 @@ def group_rows(
     alike = numbered(unit, table.row_hashes(columns)[rows])
     labels = _shared_labels(alike, labels)  # A later copy of a row may bring its truth.
     case = numbered(alike, labels)
-    _announce(
-        config, len(rows), int(case.max()) + 1, len(several), varying if is_one_case else None
-    )
-    return Grouping(case, labels, varying if is_one_case else [])
+    of_the_review = varying if is_one_case else []
+    _announce(config, len(rows), int(case.max()) + 1, len(several), of_the_review)
+    return Grouping(case, labels, of_the_review)
 
 
 def filled_only_where(table: Table, rows: np.ndarray, name: str, happened: np.ndarray) -> bool:
@@ -101,9 +100,7 @@ def _distinct(unit: np.ndarray, values: np.ndarray, units: int = 0) -> np.ndarra
     return np.bincount(unit[first], minlength=units)
 
 
-def _announce(
-    config: Config, rows: int, cases: int, ids: int, varying: Sequence[str] | None
-) -> None:
+def _announce(config: Config, rows: int, cases: int, ids: int, varying: Sequence[str]) -> None:
     if cases < rows:
         log.info(f"{rows:,} rows are the reviews of {cases:,} cases.")
     if varying:

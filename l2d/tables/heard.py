@@ -40,9 +40,8 @@ def read_heard(source: Any, cases: Cases, classes: Sequence[str], config: Config
     confidence = reviews.confidences(stated[0]) if pattern and stated else None
     case, answer = matching_pairs(ours, subject[reviews.row])
     expert, said = reviews.expert[answer], reviews.said[answer]
-    answers = Answers(
-        case, expert, said, len(cases), len(reviews.experts), confidence=take(confidence, answer)
-    )
+    stated_with = take(confidence, answer)
+    answers = Answers(case, expert, said, len(cases), len(reviews.experts), confidence=stated_with)
     return Heard(reviews.experts, answers)
 
 

@@ -40,9 +40,8 @@ def read_ids(table: Table, config: Config) -> np.ndarray:
     column = typed_ids(table, config.id or "")
     counts = dict(zip(column.names, np.bincount(column.codes).tolist(), strict=False))
     most = max((n for name, n in counts.items() if name and name not in MISSING_WORDS), default=0)
-    missing = [
-        w for w in MISSING_WORDS if counts.get(w, 0) > max(2 * most, 2) and w not in config.literal
-    ]
+    frequent = [word for word in MISSING_WORDS if counts.get(word, 0) > max(2 * most, 2)]
+    missing = [word for word in frequent if word not in config.literal]
     for word in missing:
         log.info(
             f"{counts[word]:,} rows have the {config.id} {word}, which is taken for a missing "

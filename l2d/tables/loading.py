@@ -49,10 +49,8 @@ def load_parquet(database: Database, path: Path) -> list[str]:
     try:
         stored = database.sql(f"SELECT name FROM parquet_schema({quoted(literal)})").fetchall()
         # DuckDB numbers a name that differs from an earlier one only in letter case.
-        header = [
-            name if (name,) in stored else re.sub(r"_\d+$", "", name)
-            for name in database.sql(f"FROM {source}").columns
-        ]
+        found = database.sql(f"FROM {source}").columns
+        header = [name if (name,) in stored else re.sub(r"_\d+$", "", name) for name in found]
         _create(database, f"{source} AS source({', '.join(f'c{i}' for i in range(len(header)))})")
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
@@ -96,10 +94,8 @@ def _read_csv(database: Database, file: TextFile, body: Path, longest: int | Non
 
 def _create(database: Database, source: str) -> None:
     relation = database.sql(f"FROM {source}")
-    cells = [
-        f"{_clean(name, kind_of(sql_type))} AS {name}"
-        for name, sql_type in zip(relation.columns, relation.types, strict=True)
-    ]
+    columns = zip(relation.columns, relation.types, strict=True)
+    cells = [f"{_clean(name, kind_of(sql_type))} AS {name}" for name, sql_type in columns]
     database.execute(f"CREATE TABLE t AS SELECT {', '.join(cells)} FROM {source}")
 
 

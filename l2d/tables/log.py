@@ -61,9 +61,8 @@ class Log:
         self._review_numbers = self.numbers
         if config.reviews is not None:
             wanted = [config.id, config.reviewer, *plain_names(config.replies), config.asked_prob]
-            self._review_numbers = Numbers(
-                Table(config.reviews, list(filter(None, wanted))), config.decimal
-            )
+            reviews = Table(config.reviews, list(filter(None, wanted)))
+            self._review_numbers = Numbers(reviews, config.decimal)
         times = weights = None
         if config.time:
             times = read_times(self.numbers, config.time, config.dates)
@@ -77,9 +76,8 @@ class Log:
         order = np.argsort(self._labels[self.rows] < 0, kind="stable")
         self.rows, audited = self.rows[order], None
         if config.audit_prob:
-            audited = read_propensities(self.numbers, config.audit_prob, self._labels >= 0)[
-                self.rows
-            ]
+            recorded = read_propensities(self.numbers, config.audit_prob, self._labels >= 0)
+            audited = recorded[self.rows]
         self.feedback = Feedback(self._labels[self.rows], answers.of(order), audited)
         self.splits = self._splits()
         self._weights, self._times = take(weights, self.rows), take(times, self.rows)
@@ -101,16 +99,10 @@ class Log:
 
     def leave_out_afterthoughts(self) -> None:
         """Take off `free_columns` those that a review or an audit fills in."""
-        events = {
-            "someone reviewed": self.feedback.reviewed,
-            "the truth is known": self.feedback.labels >= 0,
-        }
+        table, rows, feedback = self.table, self.rows, self.feedback
+        events = {"someone reviewed": feedback.reviewed, "the truth is known": feedback.labels >= 0}
         for event, happened in events.items():
-            late = [
-                n
-                for n in self.free_columns
-                if filled_only_where(self.table, self.rows, n, happened)
-            ]
+            late = [n for n in self.free_columns if filled_only_where(table, rows, n, happened)]
             if late:
                 log.warning(
                     f"Left out of the features: {listing(late)} (filled in only where {event}, "
@@ -121,23 +113,17 @@ class Log:
 
     def _leave_out_restatements(self) -> None:
         answers, labels = self.feedback.answers.decided(), self.feedback.labels
-        answers = answers.where(
-            (np.bincount(answers.case)[answers.case] == 1) & (labels[answers.case] >= 0)
-        )
-        events = {
-            "the answer": answers.said,
-            "whether the answer was right": answers.said == labels[answers.case],
-        }
+        is_alone = np.bincount(answers.case)[answers.case] == 1
+        answers = answers.where(is_alone & (labels[answers.case] >= 0))
+        right = answers.said == labels[answers.case]
+        events = {"the answer": answers.said, "whether the answer was right": right}
         for name in self.table.with_few_values(self.free_columns, MAX_GROUPS):
             codes = self.table.row_hashes([name])[self.rows]
-            if found := [
-                what for what, event in events.items() if restates(codes[answers.case], event)
-            ]:
+            answered = codes[answers.case]
+            if found := [what for what, event in events.items() if restates(answered, event)]:
                 log.warning(f"Left out of the features: {name} (it restates {found[0]}).")
                 self.free_columns.remove(name)
-            elif restates(codes, self.feedback.reviewed) or restates(
-                codes[answers.case], answers.expert
-            ):
+            elif restates(codes, self.feedback.reviewed) or restates(answered, answers.expert):
                 self.warnings.append(
                     f"The column {name} tells whether, or by whom, a case was reviewed. If it is "
                     f"not known when a case arrives, train again with --ignore {name!r}."
@@ -214,9 +200,8 @@ class Log:
             return [], Answers.from_dense(np.empty((len(self.rows), 0)))
         holds: Literal["outcomes", "classes"] = "outcomes" if config.outcome else "classes"
         reviews = Reviews(numbers, config.replies, config.reviewer, self.classes, config, holds)
-        case, answer = (
-            self._in_own_rows(reviews) if config.reviews is None else self._by_id(reviews)
-        )
+        match = self._in_own_rows if config.reviews is None else self._by_id
+        case, answer = match(reviews)
         if not len(case):
             raise InputError(
                 f"No case has an answer in {listing(config.replies)}. Check the columns' names, "
@@ -226,28 +211,24 @@ class Log:
         propensity = confidence = price = score = None
         if config.asked_prob:
             reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
-            propensity = read_propensities(numbers, config.asked_prob, reviewed)[
-                reviews.row[answer]
-            ]
+            recorded = read_propensities(numbers, config.asked_prob, reviewed)
+            propensity = recorded[reviews.row[answer]]
         if config.expert_confidence:
             confidence = reviews.confidences(config.expert_confidence)[answer]
         if config.price:
             price = reviews.prices(config.price)[answer]
-        case, expert, said = (
-            each.astype(np.int32) for each in (case, reviews.expert[answer], reviews.said[answer])
-        )
+        case, expert = case.astype(np.int32), reviews.expert[answer].astype(np.int32)
+        said = reviews.said[answer].astype(np.int32)
         if not np.isnan(reviews.score).all():
             score = reviews.score[answer]
             said = stand_ins(said, score, self._labels[self.rows][case], len(self.classes) or 2)
         counts = np.bincount(expert, minlength=len(reviews.experts))
-        busiest = [
-            f"{reviews.experts[j]} {counts[j]:,}" for j in np.argsort(-counts, kind="stable")
-        ]
+        by_count = np.argsort(-counts, kind="stable")
+        busiest = [f"{reviews.experts[j]} {counts[j]:,}" for j in by_count]
         suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
-        answers = Answers(
-            case, expert, said, len(self.rows), len(counts), propensity, confidence, score, price
-        )
+        details = propensity, confidence, score, price
+        answers = Answers(case, expert, said, len(self.rows), len(counts), *details)
         return reviews.experts, answers.where(np.lexsort((case, expert)))
 
     def _in_own_rows(self, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
@@ -265,9 +246,8 @@ class Log:
             return np.arange(len(rows))
         of_the_case = roles.model_inputs(table, config)
         if self._ids is None:
-            if suspects.repeats_cases(
-                table.row_hashes([config.label or "", *of_the_case, *self.free_columns])[rows]
-            ):
+            hashes = table.row_hashes([config.label or "", *of_the_case, *self.free_columns])
+            if suspects.repeats_cases(hashes[rows]):
                 self.warnings.append(
                     "Many rows differ only in reviewer and answer. If they are reviews of one "
                     "case, it is both learned and tested, which flatters the model. Name the cases "
@@ -275,17 +255,13 @@ class Log:
                 )
             return np.arange(len(rows))
         unit = Column.of(self._ids[rows], sort=False).codes
-        who = reviewers(
-            table, config.reviewer, next(iter(expert_columns(table, config.replies))), config
-        )
+        answer = next(iter(expert_columns(table, config.replies)))
+        who = reviewers(table, config.reviewer, answer, config)
         reviewer = names.positions(who, names.distinct(who))[rows]
-        grouping = group_rows(
-            table, config, rows, unit, self._labels[rows], reviewer, self.free_columns, of_the_case
-        )
+        labels, free = self._labels[rows], self.free_columns
+        grouping = group_rows(table, config, rows, unit, labels, reviewer, free, of_the_case)
         self._labels[rows] = grouping.labels
-        self.free_columns = [
-            name for name in self.free_columns if name not in grouping.of_the_review
-        ]
+        self.free_columns = [name for name in free if name not in grouping.of_the_review]
         return grouping.case
 
     def _by_id(self, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
@@ -330,11 +306,9 @@ class Log:
         return {str(each): np.flatnonzero(split == each) for each in np.unique(split)}
 
     def _groups(self) -> dict[str, Column]:
-        """Every column with few values, apart from those with a role, for figures per group."""
-        groups = {}
-        for name in self.table.with_few_values(
-            [*self.free_columns, *self.config.ignore], 3 * MAX_GROUPS
-        ):
+        """Every column with few values, apart from those with a role, for metrics by group."""
+        groups, candidates = {}, [*self.free_columns, *self.config.ignore]
+        for name in self.table.with_few_values(candidates, 3 * MAX_GROUPS):
             column = self.table.text(name)
             values = [*names.distinct(column, self.rows), ""]
             if 1 < len(values) <= MAX_GROUPS + 1:

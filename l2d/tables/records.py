@@ -119,9 +119,7 @@ class Parser:
         self._spelled = {key(name): name for name in types}
         self._fields = {f"field {i}": name for i, name in enumerate(self._spelled.values())}
         fields: Json = {f: (types[name], Field(alias=name)) for f, name in self._fields.items()}
-        self.model: type[pydantic.BaseModel] = pydantic.create_model(
-            "Case", __base__=_Case, **fields
-        )
+        self.model = pydantic.create_model("Case", __base__=_Case, **fields)
 
     def check(self, case: str, fields: Mapping[Any, Any]) -> Json:
         """A case's fields as they are stored: plain JSON, in which each number has one reading."""
@@ -152,10 +150,8 @@ class Parser:
         try:
             return float(Numbers(table, self._decimal, self._schema.marks).read(name)[0])
         except InputError as error:
-            message = (
-                f"the mark in {cells[name]!r} may set off decimals or thousands. Send a number."
-            )
-            raise BadField(case, name, message) from error
+            doubt = f"the mark in {cells[name]!r} may set off decimals or thousands."
+            raise BadField(case, name, f"{doubt} Send a number.") from error
 
 
 class _Records:

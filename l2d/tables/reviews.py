@@ -47,10 +47,8 @@ class Reviews:
         columns = {c: name for each in groups for c, name in expert_columns(table, each).items()}
         if reviewer is None:
             team = Column.of(np.array(list(columns.values()), object), sort=False)
-            self.experts, expert = (
-                team.names,
-                np.repeat(np.arange(len(team.names))[team.codes], len(table)),
-            )
+            self.experts = team.names
+            expert = np.repeat(np.arange(len(team.names))[team.codes], len(table))
         elif len(columns) != 1:
             raise InputError("With --reviewer, give --answer once: the column with their answers.")
         else:
@@ -111,17 +109,15 @@ class Reviews:
         self.said, self.score = self.said[which], self.score[which]
 
     def _read_classes(self, answer: list[str], classes: Sequence[str], config: Config) -> None:
-        table, gaps = self._numbers.table, words.missing_words(config, classes)
-        columns = [words.without_missing(table.words(name), gaps, config) for name in answer]
+        table, missing = self._numbers.table, words.missing_words(config, classes)
+        columns = [words.without_missing(table.words(name), missing, config) for name in answer]
         said = np.concatenate([names.positions(column, classes) for column in columns])
         passed = np.concatenate([names.positions(c, config.no_decision) >= 0 for c in columns])
         if self._by_reviewer:
             said[(self.expert < 0) & (table.text(answer[0]).values() == "")] = names.EMPTY
         passed &= said == names.OTHER
-        if passed.any():
-            log.info(
-                f"{passed.sum():,} answers are no decision, and leave the case with the model."
-            )
+        if count := passed.sum():
+            log.info(f"{count:,} answers are no decision, and leave the case with the model.")
         strange, given, examples = (said == names.OTHER) & ~passed, said != names.EMPTY, ""
         if strange.any():
             cells = Counter(np.concatenate([column.values() for column in columns])[strange])
@@ -160,9 +156,8 @@ class Reviews:
         numbers, found = self._numbers, np.full(len(self.row), np.nan)
         for column in dict.fromkeys(filter(None, columns)):
             values = numbers.read(column)
-            numbers.refuse(
-                column, ~((values >= least) & (values <= LARGEST)) & ~numbers.empty(column), wanted
-            )
+            in_range = (values >= least) & (values <= LARGEST)
+            numbers.refuse(column, ~in_range & ~numbers.empty(column), wanted)
             theirs = np.array([*(each == column for each in columns), False])[self.expert]
             found[theirs] = values[self.row[theirs]]
         return found
@@ -180,22 +175,19 @@ def _scores(numbers: Numbers, name: str, config: Config) -> np.ndarray:
 
 
 def reviewers(table: Table, reviewer: str, answer: str, config: Config) -> Column:
-    """A reviewer who answers is a name whatever it spells. NA beside NA is how R writes a gap."""
+    """The reviewers' names. NA is one, unless the answer is missing too, as R writes no review."""
     who = words.without_missing(table.words(reviewer), (), config)
-    gaps = [word for word in MISSING_WORDS if word not in config.literal]
-    both = np.isin(who.names, gaps)[who.codes] & (table.text(answer).values() == "")
+    missing = [word for word in MISSING_WORDS if word not in config.literal]
+    both = np.isin(who.names, missing)[who.codes] & (table.text(answer).values() == "")
     return Column.of(np.where(both, "", who.values()), sort=False) if both.any() else who
 
 
 def read_propensities(numbers: Numbers, name: str, happened: np.ndarray) -> np.ndarray:
-    """A column of chances, with NaN for an empty cell. What `happened` cannot have had none."""
+    """A column of propensities, with NaN for an empty cell. What `happened` cannot have had 0."""
     propensities = numbers.read(name)
-    valid = (
-        ((propensities > 1e-9) & (propensities <= 1))
-        | ((propensities == 0) & ~happened)
-        | numbers.empty(name)
-    )
-    numbers.refuse(name, ~valid, "a chance above 0 and up to 1")
+    in_range = (propensities > 1e-9) & (propensities <= 1)
+    valid = in_range | ((propensities == 0) & ~happened) | numbers.empty(name)
+    numbers.refuse(name, ~valid, "a propensity above 0 and up to 1")
     return propensities
 
 

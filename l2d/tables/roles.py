@@ -25,9 +25,8 @@ def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
     table = Table(config.dataset, _named_columns(needed), _named_columns(config))
     config = _as_far_as_present(config, table) if is_later else config
     if config.reviews is None:
-        _refuse_two_roles(
-            [*filter(None, [config.label, config.id]), *_reply_columns(table, config)]
-        )
+        label_and_id = filter(None, [config.label, config.id])
+        _refuse_two_roles([*label_and_id, *_reply_columns(table, config)])
     return table, _with_queues_propensities(config, table)
 
 
@@ -59,7 +58,7 @@ def refuse_terms_on_feedback(terms: Terms, table: Table, config: Config) -> None
 
 
 def _reply_columns(table: Table, config: Config) -> list[str]:
-    """Those that are filled in once an expert has replied."""
+    """The columns that are filled in once an expert has replied."""
     patterns = filter(None, [*config.replies, config.expert_confidence, config.price])
     find = matching_columns if config.reviews is None else columns_like
     return [name for pattern in patterns for name in find(table, pattern)]
@@ -74,7 +73,7 @@ def _is_a_queue(table: Table) -> bool:
 
 
 def _with_queues_propensities(config: Config, table: Table) -> Config:
-    """A queue's own columns of chances serve without being named."""
+    """The settings with a queue's own columns of propensities, which need not be named."""
     roles = ["audit_prob", "asked_prob"] if config.reviews is None else ["audit_prob"]
     taken = set(map(names.key, _named_columns(config)))
     found = [r for r in roles if r in table and r not in taken and getattr(config, r) is None]
@@ -108,14 +107,8 @@ def _named_columns(config: Config) -> list[str]:
         raise InputError("--reviews needs --id COL, the column that names a case in both files.")
     if config.model_confidence and (config.model_probs or not config.model_label):
         raise InputError("--model-confidence goes with --model-label, in place of --model-probs.")
-    roles = [config.label, config.id, config.split, config.time, config.weight]
-    roles += [
-        config.text,
-        config.image,
-        config.audit_prob,
-        config.model_label,
-        config.model_confidence,
-    ]
+    roles = [config.label, config.id, config.split, config.time, config.weight, config.text]
+    roles += [config.image, config.audit_prob, config.model_label, config.model_confidence]
     if config.reviews is None:
         roles += [config.reviewer, *plain_names(config.replies), config.asked_prob]
     named = [name for name in roles if name]

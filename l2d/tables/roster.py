@@ -24,6 +24,10 @@ _LIMIT_WORDS = {
     **dict.fromkeys(("min", "minimum", "lower"), "min"),
 }
 _NO_LIMITS = ("main", "mins", "owner", "power", "super")
+_FIXES = {
+    "capacity": "Write 0 for an absence, or leave the cell empty for no limit",
+    "price": "Write 0 if asking is free, and remove the row for an absence",
+}
 
 
 def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
@@ -44,19 +48,12 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
             "A roster has expert, capacity, price, only_COL, min_COL and max_COL. "
             f"Not used: {listing(others)}."
         )
-    _refuse_missing_words(
-        table, "capacity", "Write 0 for an absence, or leave the cell empty for no limit"
-    )
-    _refuse_missing_words(
-        table, "price", "Write 0 if asking is free, and remove the row for an absence"
-    )
+    for name, fix in _FIXES.items():
+        _refuse_missing_words(table, name, fix)
     prices = read_amounts(numbers, "price") if "price" in table else [None] * len(table)
     limits = [_limits(numbers, name) for name in limited]
     rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
-    seats = [
-        Seat(name, capacity, price, tuple(filter(None, own)))
-        for name, capacity, price, *own in rows
-    ]
+    seats = [Seat(name, most, price, tuple(filter(None, own))) for name, most, price, *own in rows]
     for seat in seats:
         for first, second in itertools.permutations(seat.limits, 2):
             if key(first.column) == key(second.column) and first.low > second.high:
@@ -72,9 +69,8 @@ def _meant_as(name: str) -> str | None:
     for word in words:
         rest = "_".join(other for other in words if other != word and other not in _LIMIT_WORDS)
         for near in difflib.get_close_matches(word, _LIMIT_WORDS, n=1, cutoff=0.75):
-            if near == word or (
-                rest and abs(len(near) - len(word)) <= 1 and word not in _NO_LIMITS
-            ):
+            is_typo = rest and abs(len(near) - len(word)) <= 1 and word not in _NO_LIMITS
+            if near == word or is_typo:
                 return f"{_LIMIT_WORDS[near]}_{rest or 'COL'}"
     joined = re.fullmatch(r"(only|max|min(?!ut|or|d))(?:imum)?(\w{3,})", key(name))
     return joined and f"{joined[1]}_{joined[2]}"
@@ -94,9 +90,8 @@ def _refuse_missing_words(table: Table, name: str, fix: str) -> None:
     cells = table.words(name).values() if name in table else ()
     for row, cell in enumerate(cells):
         if cell in MISSING_WORDS:
-            raise InputError(
-                f"{table.where(row)}: {name} is {cell!r}, which has two readings. {fix}."
-            )
+            found = f"{table.where(row)}: {name} is {cell!r}"
+            raise InputError(f"{found}, which has two readings. {fix}.")
 
 
 def _names(table: Table) -> list[str]:
@@ -125,9 +120,8 @@ def _limits(numbers: Numbers, name: str) -> list[Limit | None]:
     table = numbers.table
     kind, column = _LIMIT.findall(name)[0]
     if key(kind) == "only":
-        _refuse_missing_words(
-            table, name, "Leave it empty for no limit, or add | after a value of that name"
-        )
+        fix = "Leave it empty for no limit, or add | after a value of that name"
+        _refuse_missing_words(table, name, fix)
     else:
         numbers.refuse(name, np.isnan(numbers.read(name)) & ~numbers.empty(name), "a number")
     limits: list[Limit | None] = []

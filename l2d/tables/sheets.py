@@ -31,10 +31,8 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
         sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
     except calamine.CalamineError as error:
         raise InputError(f"{path} does not open as a workbook ({error}). Save it again.") from error
-    tops = {
-        name: [list(map(cell_text, row)) for row in rows[:HEADER_WITHIN]]
-        for name, rows in sheets.items()
-    }
+    top_rows = {name: rows[:HEADER_WITHIN] for name, rows in sheets.items()}
+    tops = {name: [list(map(cell_text, row)) for row in rows] for name, rows in top_rows.items()}
     sheet, line = find_header(tops, wanted, path)
     header = tops[sheet][line]
     named = set(filter(None, header))

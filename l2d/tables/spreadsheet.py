@@ -30,9 +30,8 @@ def write_columns(path: Path, columns: Columns) -> None:
     elif suffix == ".xlsx":
         write_whole(path, _workbook(columns))
     else:
-        write_whole(
-            path, csv_text(list(columns), _rows(columns), "\t" if suffix == ".tsv" else ",")
-        )
+        delimiter = "\t" if suffix == ".tsv" else ","
+        write_whole(path, csv_text(list(columns), _rows(columns), delimiter))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def stand_ins(said: np.ndarray, score: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
-    """Where there is a score: the label with that chance, and else any other class.
+    """Where there is a score: the label with that probability, and else any other class.
 
     So whatever counts right answers is right on average. The draws are the same for any seed.
     """

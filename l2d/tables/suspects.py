@@ -20,11 +20,8 @@ def warn_of_typos(what: str, names: Sequence[str], counts: np.ndarray) -> None:
     letters = [re.sub(r"\d", "", key(name)) for name in names[:_MOST_NAMES]]
     pairs = []
     for rare, spelling in enumerate(letters):
-        common = {
-            other: i
-            for i, other in enumerate(letters)
-            if counts[i] > _FEW * counts[rare] and other != spelling
-        }
+        least = _FEW * counts[rare]
+        common = {own: i for i, own in enumerate(letters) if counts[i] > least and own != spelling}
         for near in difflib.get_close_matches(spelling, common, n=1, cutoff=0.85):
             pairs.append(f"{names[rare]!r} beside {names[common[near]]!r}")
     if pairs:
@@ -84,9 +81,8 @@ def doubts_of(
 
 def _copied_answers(answers: Answers, labels: np.ndarray, experts: Sequence[str]) -> str | None:
     """Agreement is measured beyond chance (Cohen's κ), since a rare class makes it high anyway."""
-    counts = answers.counts(
-        labels, int(max(labels.max(), answers.said.max(initial=0))) + 1, np.ones(len(answers))
-    )[:, :, :-1]
+    k = int(max(labels.max(), answers.said.max(initial=0))) + 1
+    counts = answers.counts(labels, k, np.ones(len(answers)))[:, :, :-1]
     asked = np.maximum(counts.sum((1, 2)), 1)
     agreement = np.einsum("jkk->j", counts) / asked
     by_chance = (counts.sum(1) * counts.sum(2)).sum(1) / asked**2
@@ -128,10 +124,8 @@ def _copied_majority(answers: Answers, labels: np.ndarray) -> str | None:
 
 def _joined_labels(classes: Sequence[str]) -> str | None:
     known = set(map(key, classes))
-    pieces = {
-        name: [key(piece.strip("[]'\" ")) for piece in re.split(r"[#|;,+/&]", name)]
-        for name in classes
-    }
+    parts = {name: re.split(r"[#|;,+/&]", name) for name in classes}
+    pieces = {name: [key(part.strip("[]'\" ")) for part in own] for name, own in parts.items()}
     if joined := [repr(name) for name, own in pieces.items() if len(own) > 1 and set(own) <= known]:
         return (
             f"{listing(joined, 3)} looks like several labels in one cell, and counts as a class of "
@@ -143,7 +137,7 @@ def _joined_labels(classes: Sequence[str]) -> str | None:
 def _pending(
     answers: Answers, labels: np.ndarray, classes: Sequence[str], times: np.ndarray | None
 ) -> str | None:
-    """A label that no one ever answers, where they would have had many chances to."""
+    """A doubt about a label that no one ever answers, though it is common enough."""
     cases = np.bincount(labels[labels >= 0], minlength=len(classes))
     said = np.bincount(answers.said, minlength=len(classes))
     never_said = (said == 0) & (cases >= 10) & (cases * len(answers) >= 10 * len(labels))
@@ -155,6 +149,5 @@ def _pending(
         order = times.argsort().argsort() / len(times)
         if np.quantile(order[labels == label], 0.1) >= 0.5:
             finding += ", and only the latest cases have it"
-    return (
-        f"{finding}, so it looks like a missing truth. If so, add --set missing={classes[label]!r}."
-    )
+    fix = f"If so, add --set missing={classes[label]!r}."
+    return f"{finding}, so it looks like a missing truth. {fix}"

@@ -97,7 +97,7 @@ class Table:
         return self._texts[position]
 
     def text(self, name: str) -> Column:
-        """The same with "" also for a word that programs write for a missing value."""
+        """A column's cells, with "" also for a word that programs write for a missing value."""
         return self.words(name).without(MISSING_WORDS)
 
     def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
@@ -148,9 +148,8 @@ class Table:
 
     def _keep(self, rows: np.ndarray, source: str = "FROM t") -> None:
         self._database.register("kept", {"record": rows})
-        self._database.execute(
-            f"CREATE OR REPLACE TABLE t AS {source} WHERE t.rowid IN (FROM kept) ORDER BY t.rowid"
-        )
+        kept = f"{source} WHERE t.rowid IN (FROM kept) ORDER BY t.rowid"
+        self._database.execute(f"CREATE OR REPLACE TABLE t AS {kept}")
         self._records, self._texts = self._records[rows], {}
 
     @cached_property
@@ -177,9 +176,8 @@ class Table:
     def _position(self, name: str) -> int:
         if name not in self:
             advice = suggestion(name, self.columns) or f"It has {listing(self.columns, 30)}."
-            raise InputError(
-                f"{self.name} has no column {name!r}. {advice} Mend the name, or rename the column."
-            )
+            fix = "Mend the name, or rename the column."
+            raise InputError(f"{self.name} has no column {name!r}. {advice} {fix}")
         return self._positions[key(name)]
 
     def _as_text(self, position: int) -> str:
@@ -255,11 +253,8 @@ class Table:
     def _drop_rows_that_are_no_case(self) -> None:
         """Blank rows, repeated headers and a closing row of totals."""
         texts = [self._as_text(position) for position in range(len(self.columns))]
-        header = [
-            f"{text} = {quoted(name)}"
-            for text, name in zip(texts, self.columns, strict=True)
-            if name not in self.unnamed
-        ]
+        pairs = zip(texts, self.columns, strict=True)
+        header = [f"{text} = {quoted(name)}" for text, name in pairs if name not in self.unnamed]
         first_cell = f"coalesce({', '.join(texts)})"
         is_case = f"{first_cell} IS NOT NULL AND ({' AND '.join(header[:100])}) IS NOT TRUE"
         kept = np.flatnonzero(self._fetch([is_case])[0])

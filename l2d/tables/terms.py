@@ -20,8 +20,6 @@ def read_terms(
             "An outcome does not say which class was given, so error costs cannot apply. "
             "Leave out --costs, or train on the answers with --answer."
         )
-    return Terms(
-        spend=config.spend,
-        costs=None if costs is None else read_costs(costs, classes, config.decimal),
-        roster=None if roster is None else read_roster(roster, config.decimal),
-    )
+    costs = None if costs is None else read_costs(costs, classes, config.decimal)
+    seats = None if roster is None else read_roster(roster, config.decimal)
+    return Terms(costs, seats, config.spend)

@@ -15,19 +15,8 @@ _HALF_DAY = r"(?i)(:\d\d(?:\.\d+)?)[ \x{a0}\x{202f}]?([ap])\.?m\b\.?"
 _ZONE = re.compile(r":\d\d.* ([A-Z]{2,4}T|UTC|[A-Z][a-z]+/\w+)$")
 # Times since 1970, from 1973 to 2096, in seconds and in each finer unit.
 _EPOCH, _UNITS = (1e8, 4e9), ("seconds", "milliseconds", "microseconds", "nanoseconds")
-_WORDED = (
-    "%d %b %Y",
-    "%d %B %Y",
-    "%b %d, %Y",
-    "%B %d, %Y",
-    "%d-%b-%y",
-    "%d-%b-%Y",
-    "%Y-%m",
-    "%m.%Y",
-    "%m/%Y",
-    "%b %Y",
-    "%B %Y",
-)
+_WORDED_DAYS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y")
+_MONTHS = ("%Y-%m", "%m.%Y", "%m/%Y", "%b %Y", "%B %Y")
 
 
 def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
@@ -86,11 +75,8 @@ def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None
     """Dates such as 01122024, which a spreadsheet saves as 1122024. None for other numbers."""
     table, census = numbers.table, numbers.census(name)
     values = numbers.read(name)[~numbers.empty(name)]
-    if (
-        census.whole + census.code < len(table) - census.empty
-        or not len(values)
-        or not 10_000 < values.min() <= values.max() < 1e8
-    ):
+    all_digits = census.whole + census.code >= len(table) - census.empty
+    if not (all_digits and len(values) and 10_000 < values.min() <= values.max() < 1e8):
         return None
     digits, year = (8, "%Y") if values.max() >= 1e6 else (6, "%y")
     padded = f"lpad(cell::DOUBLE::BIGINT::VARCHAR, {digits}, '0')"
@@ -103,9 +89,8 @@ def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None
         if (~np.isnat(times)).sum() == len(values):
             readings[order] = times
     # As numbers, years that come first are in order already, and so are months such as 202412.
-    if not readings or (
-        digits == 6 and dates == "auto" and 1990_00 < values.min() <= values.max() < 2100_00
-    ):
+    like_months = digits == 6 and 1990_00 < values.min() <= values.max() < 2100_00
+    if not readings or (like_months and dates == "auto"):
         return None
     (order, times), *others = readings.items()
     for other, theirs in others:
@@ -123,10 +108,9 @@ def _times(table: Table, expression: str, name: str) -> np.ndarray:
 
 
 def _parser(order: str) -> str:
-    days = [
-        mark.join([f"%{order[0]}", f"%{order[1]}", year]) for year in ("%y", "%Y") for mark in "/.-"
-    ]
-    formats = [day + clock for day in (*days, *_WORDED) for clock in _CLOCKS]
+    fields = [f"%{order[0]}", f"%{order[1]}"]
+    days = [mark.join([*fields, year]) for year in ("%y", "%Y") for mark in "/.-"]
+    formats = [day + clock for day in (*days, *_WORDED_DAYS, *_MONTHS) for clock in _CLOCKS]
     # A cast takes PM for a zone's name, so the clock is read without it and then moved.
     text = rf"regexp_replace(cell, '{_HALF_DAY}', '\1')"
     half = f"lower(regexp_extract(cell, '{_HALF_DAY}', 2))"

@@ -14,9 +14,7 @@ from l2d.data.names import MISSING_WORDS
 def missing_words(config: Config, classes: Sequence[str]) -> list[str]:
     """The words that mean no label or no answer, once the classes are known."""
     known = set(map(names.key, classes))
-    return [
-        word for word in MISSING_WORDS if names.key(word) not in known or word in config.missing
-    ]
+    return [w for w in MISSING_WORDS if names.key(w) not in known or w in config.missing]
 
 
 def without_missing(column: Column, words: Sequence[str], config: Config) -> Column:
@@ -33,10 +31,8 @@ def words_that_are_classes(
     `labels` and `said` are the words of each answer and of its case. With `named`, every one of
     these rows names a reviewer, so a word there was probably given.
     """
-    classes = []
-    for word in (
-        each for each in MISSING_WORDS if each not in config.missing and each not in config.literal
-    ):
+    classes, settled = [], {*config.missing, *config.literal}
+    for word in (each for each in MISSING_WORDS if each not in settled):
         is_label, is_said = labels == word, said == word
         if not (is_label.any() and is_said.any() and not is_label.all()):
             continue
@@ -88,9 +84,8 @@ def spellings_that_are_classes(labels: np.ndarray, said: np.ndarray) -> list[str
         counts, others = true.astype(float) @ answer.T, len(spellings) - len(twins)
         n, agreed = counts.sum(), np.trace(counts)
         by_luck = counts.sum(0) @ counts.sum(1) / max(n, 1)
-        if agreed - by_luck <= max(
-            3 * np.sqrt(by_luck * (1 - by_luck / max(n, 1))), (n - by_luck) / 5
-        ):
+        error = np.sqrt(by_luck * (1 - by_luck / max(n, 1)))
+        if agreed - by_luck <= max(3 * error, (n - by_luck) / 5):
             continue
         usual_errors = (true.sum() - n) / max(others, 1) * (len(twins) - 1)
         if not others or n - agreed > usual_errors / 4:

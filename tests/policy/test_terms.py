@@ -142,7 +142,9 @@ def test_bad_terms_get_one_message(log_run, roster, message):
 @pytest.mark.parametrize("chance", ["0", "1.5", "-0.1", "often"])
 def test_a_chance_that_is_none_is_refused_with_its_line(role, chance):
     path = logs.write("log.csv", NEW | {"p": ["0.5", chance] + ["0.5"] * 198})
-    with pytest.raises(l2d.InputError, match=f"log.csv, line 3: p is '{chance}'. Write a chance"):
+    with pytest.raises(
+        l2d.InputError, match=f"log.csv, line 3: p is '{chance}'. Write a propensity"
+    ):
         l2d.train(dataset=path, **logs.ROLES, **{role: "p"})
 
 

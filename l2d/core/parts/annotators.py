@@ -14,16 +14,16 @@ _CELLS_AT_ONCE = 200_000
 
 @dataclass(frozen=True, eq=False)
 class AnnotatorModel:
-    """Of J experts, on K classes.
+    """A model of how J experts answer cases of K classes.
 
-    accuracy: J×K, the chance that a decision is right.
+    accuracy: J×K, the probability that a decision is right.
     spread: J×K×K, how a wrong one spreads over the other classes.
-    passes: J×K, the chance of no decision.
+    passes: J×K, the probability of no decision.
     hardness: 2, how the log-odds of being right follow the model's η of the true class.
     softening: the powers τ that temper an answer as evidence, since people err together: for a
         case with one answer, with two, and so on.
     edges: J×(B−1), which cut each expert's reported confidence into B levels.
-    levels: J×2×B, the chance of each level with a wrong answer, and with a right one.
+    levels: J×2×B, the probability of each level with a wrong answer, and with a right one.
     hints: J×B×J, what one expert's level adds to the log-odds that each other one is right.
     overlap: 1, the share of a hint that the other's own level, once it is in, says as well.
     """
@@ -53,7 +53,7 @@ class AnnotatorModel:
         )
 
     def joined_by(self, team: "AnnotatorModel", known: np.ndarray) -> "AnnotatorModel":
-        """`team` covers more experts, by their counts. Those who are not `known` here take that."""
+        """This model for a larger team. Experts who are not `known` here are taken from `team`."""
         own, merged = np.flatnonzero(known), {}
         for name in ("accuracy", "spread", "passes"):
             merged[name] = getattr(team, name).copy()
@@ -64,18 +64,17 @@ class AnnotatorModel:
         merged["accuracy"][others] = sigmoid(logit(team.accuracy[others]) + offset)
         newcomers = (0, len(known) - len(self.accuracy))
         edges = np.pad(self.edges, (newcomers, (0, 0)))
-        levels = np.pad(
-            self.levels, (newcomers, (0, 0), (0, 0)), constant_values=1 / self.levels.shape[2]
-        )
+        uniform = 1 / self.levels.shape[2]
+        levels = np.pad(self.levels, (newcomers, (0, 0), (0, 0)), constant_values=uniform)
         hints = None if self.hints is None else np.pad(self.hints, (newcomers, (0, 0), newcomers))
         return replace(self, **merged, edges=edges, levels=levels, hints=hints)
 
     def combining(self, answers: int) -> "AnnotatorModel":
-        """With the one softening that suits so many answers to a case."""
+        """This model with only the softening that suits so many answers to a case."""
         return replace(self, softening=self.softening[:answers][-1:])
 
     def right(self, expert: int, posterior: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
-        """N×K, the chance that a decision is right. `shift` moves each case's log-odds."""
+        """N×K, the probability that a decision is right. `shift` moves each case's log-odds."""
         logits = self._log_odds[expert] + np.reshape(shift, (-1, 1))
         if self._by_hardness:
             logits = logits + self._eased(posterior)
@@ -122,10 +121,10 @@ class AnnotatorModel:
         return np.where(np.isnan(confidences), -1, (confidences[:, :, None] > self.edges).sum(2))
 
     def by_level(self, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From N×J chances of being right: N×J×B, that of each level, and of being right at it."""
+        """Twice N×J×B, from N×J `right`: the probability of each level, and the accuracy at it."""
         hits = right[:, :, None] * self.levels[:, 1]
-        chances = hits + (1 - right[:, :, None]) * self.levels[:, 0]
-        return chances, hits / np.maximum(chances, 1e-300)
+        level_probs = hits + (1 - right[:, :, None]) * self.levels[:, 0]
+        return level_probs, hits / np.maximum(level_probs, 1e-300)
 
     def hinted(self, confidences: np.ndarray) -> np.ndarray:
         """N×J, what the confidences that are in add to each other expert's log-odds.
@@ -140,19 +139,16 @@ class AnnotatorModel:
         return total / np.maximum((level >= 0).sum(1, keepdims=True) - (level >= 0), 1)
 
     def likelihoods(self, expert: int, right: np.ndarray, answers: Any = 1) -> np.ndarray:
-        """N×K×(B·K+1), the softened chance of each reply if each class is true.
+        """N×K×(B·K+1), the softened probability of each reply if each class is true.
 
         Reply b·K + l is the class l at the level b. The last is no decision. `answers` is how
         many each case has.
         """
         k, passes = right.shape[1], self.passes[expert][:, None]
-        wrong, correct = (
-            (1 - right)[:, :, None] * self.spread[expert],
-            right[:, :, None] * np.eye(k),
-        )
-        levels = [
-            wrong * if_wrong + correct * if_right for if_wrong, if_right in self.levels[expert].T
-        ]
+        wrong = (1 - right)[:, :, None] * self.spread[expert]
+        correct = right[:, :, None] * np.eye(k)
+        level_probs = self.levels[expert].T
+        levels = [wrong * if_wrong + correct * if_right for if_wrong, if_right in level_probs]
         replies = np.concatenate(levels, 2) * (1 - passes)
         replies = np.concatenate([replies, np.broadcast_to(passes, (*right.shape, 1))], 2)
         replies **= self.softening[np.minimum(answers, len(self.softening)) - 1].reshape(-1, 1, 1)
@@ -168,14 +164,12 @@ class AnnotatorModel:
     ) -> np.ndarray:
         """N×K, the likelihood of replies that were given. A confidence of NaN is any level."""
         (n, k), replies = right.shape, self.likelihoods(expert, right, answers)
-        by_level = replies[:, :, :-1].reshape(n, k, -1, k)[np.arange(n), :, :, said.clip(0)]
+        rows, named, unstated = np.arange(n), said.clip(0), np.isnan(confidence)
+        by_level = replies[:, :, :-1].reshape(n, k, -1, k)[rows, :, :, named]
         level = np.searchsorted(self.edges[expert], confidence)
-        given = np.where(
-            np.isnan(confidence)[:, None], by_level.sum(2), by_level[np.arange(n), :, level]
-        )
+        given = np.where(unstated[:, None], by_level.sum(2), by_level[rows, :, level])
         if self.edges.size:  # At the least confidence an answer is a guess, and no sign against.
-            rows, named = np.arange(n), said.clip(0)
-            given[rows, named] = np.where(np.isnan(confidence), given[rows, named], given.max(1))
+            given[rows, named] = np.where(unstated, given[rows, named], given.max(1))
         return np.where(said[:, None] >= 0, given, 1)  # No decision leaves the belief as it was.
 
 

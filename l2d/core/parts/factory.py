@@ -78,9 +78,8 @@ def part_class(kind: str, name: str) -> type:
         module = _import_file(path, path.read_bytes()) if path else importlib.import_module(source)
         cls = getattr(module, attribute)
     except Exception as error:
-        raise InputError(
-            f"The {kind} {name} did not load ({type(error).__name__}: {error}). Mend {source}."
-        ) from error
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"The {kind} {name} did not load ({cause}). Mend {source}.") from error
     if not (isinstance(cls, type) and issubclass(cls, Part) and cls.kind == kind):
         base = "DeferralRule" if kind == "rule" else kind.title()
         raise InputError(f"{target} is not a {kind}. Make it a subclass of l2d.{base}.")

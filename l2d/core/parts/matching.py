@@ -45,7 +45,7 @@ def _min_cost_flow(
     def connect(*arcs: np.ndarray | int) -> np.ndarray:
         return flow.add_arcs_with_capacity_and_unit_cost(*np.broadcast_arrays(*arcs))
 
-    # The extra 1 makes a gain of 0 values deferring, as it is where no limit binds.
+    # The extra 1 makes a gain of 0 worth deferring, as it is where no limit binds.
     pairs = connect(n + expert, case, 1, -1 - values.astype(np.int64))
     del values
     connect(source, n + np.arange(j), limits, 0)

@@ -14,6 +14,8 @@ from typing import Any
 
 from l2d.core.parts.base import Part
 
+_DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef
+
 
 @cache
 def source_hash(cls: Any) -> str:
@@ -29,9 +31,7 @@ def _code(source: bytes) -> bytes:
         if token.type == tokenize.COMMENT:
             lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node):
             first, last = node.body[0].lineno, node.body[0].end_lineno or 0
             lines[first - 1 : last] = [""] * (last - first + 1)
     return "\n".join(line.rstrip() for line in lines if line.strip()).encode()

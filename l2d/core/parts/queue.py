@@ -183,7 +183,7 @@ class Queue:
 
     @cached_property
     def belief(self) -> np.ndarray:
-        """N×K, the chance of each class once the `answers` are weighed with the model's opinion."""
+        """N×K, each class's probability once the `answers` are weighed with the model's opinion."""
         belief, counts = self._posterior.astype(float), (self.answers != -1).sum(1)
         for expert in np.flatnonzero((self.answers >= 0).any(0)).tolist():
             rows = np.flatnonzero(self.answers[:, expert] >= 0)
@@ -209,7 +209,7 @@ class Queue:
         return self._standing.argmax(1) - 1
 
     def gains_over_trusted(self, independent: bool = False) -> np.ndarray:
-        """N×J, what asking adds to the chance of being right, where the likelier answer stands.
+        """N×J, what asking adds to the probability of being right, if the likelier answer stands.
 
         A sure second expert shows the case to be easy, and so the first to be likely right too.
         """
@@ -220,15 +220,15 @@ class Queue:
         if hints is not None and not independent:
             told = hints.transpose(2, 0, 1)[self.trusted] * (1 - self._experts.overlap)
             now = np.where(self.trusted[:, None, None] >= 0, sigmoid(logit(now) + told), now)
-        chances, right = self._experts.by_level(np.clip(self.expert_probs, 0, 1))
-        return (chances * np.maximum(right - now, 0)).sum(2)
+        level_probs, right = self._experts.by_level(np.clip(self.expert_probs, 0, 1))
+        return (level_probs * np.maximum(right - now, 0)).sum(2)
 
     def likelihoods(self, expert: int, rows: np.ndarray) -> np.ndarray:
-        """For these cases and each true class, the chance of each reply of an expert's."""
+        """For these cases and each true class, the probability of each reply of an expert's."""
         return self._experts.likelihoods(expert, self._right(expert, rows))
 
     def expected_costs(self, belief: np.ndarray) -> np.ndarray:
-        """N×K, the cost of saying each class, for N×K chances of the true one."""
+        """N×K, the cost of saying each class, for N×K probabilities of the true one."""
         if self._costs.ndim == 2:
             return belief @ self._costs
         return np.einsum("nk,nkl->nl", belief, self._costs)
@@ -264,7 +264,7 @@ class Queue:
 
     @cached_property
     def _standing(self) -> np.ndarray:
-        """N×(1+J), the chance that the model is right, and each answer that is in."""
+        """N×(1+J), the probability that the model is right, and each answer that is in."""
         right, level = np.clip(self.expert_probs, 0, 1), self._experts.level_of(self._stated)
         at_level = np.take_along_axis(self._experts.by_level(right)[1], level[:, :, None], 2)
         right = np.where(level >= 0, at_level[:, :, 0], right) + 1e-12
@@ -276,7 +276,7 @@ class Queue:
         return self._annotators or AnnotatorModel.from_counts(np.pad(self.confusion, no_passes))
 
     def _right(self, expert: int, rows: np.ndarray) -> np.ndarray:
-        """The chance of a right decision if each class is true, moved to agree with q."""
+        """The probability of a right decision if each class is true, moved to agree with q."""
         posterior, shift = self._posterior[rows], self._shifts[rows, expert]
         usual = self._experts.right(expert, posterior, shift)
         if self.expert_probs is None or self.class_probs is None:

@@ -36,6 +36,5 @@ class Step:
         names = tuple(map(str, range(scores.shape[1])))
         k = len(names) - n_experts
         task = task or Task(classes=names[:k], experts=names[:n_experts], n_cases=len(scores))
-        return cls(
-            features=scores, index=torch.arange(len(scores), device=scores.device), task=task
-        )
+        index = torch.arange(len(scores), device=scores.device)
+        return cls(features=scores, index=index, task=task)

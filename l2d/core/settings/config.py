@@ -53,6 +53,7 @@ def _augmentation(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]
+Augmentation = Annotated[Literal["none", "flip", "crop-flip"], BeforeValidator(_augmentation)]
 
 
 class Config(pydantic.BaseModel):
@@ -93,11 +94,11 @@ class Config(pydantic.BaseModel):
     spend: Annotated[float, Field(ge=0)] | None = None
     """The most that a case may cost in prices, on average. Prices then do not count as errors."""
     skill: Literal["auto", "learned", "behaviour", "estimated"] = "auto"
-    """Where q comes from: the learner, the experts' fitted behaviour, or skill estimates."""
+    """Where q comes from: the learner, the annotator model (`behaviour`), or skill estimates."""
     calibrate: bool = False
     """Rescale class and expert probabilities on the validation cases."""
     metrics: Annotated[list[Any] | None, BeforeValidator(_listed)] = None
-    """Figures to add to the test's, such as `aurc`."""
+    """Metrics to add to the test's, such as `aurc`."""
     callbacks: Annotated[list[Any] | None, BeforeValidator(_listed)] = None
     """Parts that watch the run, such as `tensorboard`."""
 
@@ -113,9 +114,7 @@ class Config(pydantic.BaseModel):
     """Keep at most this many answers, chosen at random, of each training case."""
     redraw_answers: bool = False
     """Draw simulated training answers afresh in each epoch."""
-    augment: Annotated[Literal["none", "flip", "crop-flip"], BeforeValidator(_augmentation)] = (
-        "none"
-    )
+    augment: Augmentation = "none"
     """Random mirroring of images, and shifts of up to an eighth of their size."""
 
     epochs: Count | None = None
@@ -175,9 +174,9 @@ class Config(pydantic.BaseModel):
     reviews: Any = None
     """Table: one or more separate files of answers, matched by `id`."""
     asked_prob: str | None = None
-    """Table: the chance that the case went to this reviewer. Unset: fitted from the columns."""
+    """Table: the propensity of the case to go to this reviewer. Unset: fitted from the columns."""
     audit_prob: str | None = None
-    """Table: the chance that the case's truth was found. Unset: fitted from the columns."""
+    """Table: the propensity of the case's truth to be found. Unset: fitted from the columns."""
     expert_confidence: str | None = None
     """Table: the columns that say how sure each expert was, as a pattern such as `sure_*`."""
     no_decision: Names = ("skip", "skipped", "unsure", "no decision")
@@ -236,7 +235,5 @@ def checked(settings: Mapping[str, Any]) -> Config:
         return Config(**settings)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        problem = first["msg"].removeprefix("Input ")
-        raise InputError(
-            f"The setting {first['loc'][0]} {problem}, not {first['input']!r}."
-        ) from error
+        name, problem = first["loc"][0], first["msg"].removeprefix("Input ")
+        raise InputError(f"The setting {name} {problem}, not {first['input']!r}.") from error

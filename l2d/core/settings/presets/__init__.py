@@ -11,10 +11,8 @@ _FOLDER = Path(__file__).parent
 
 def summaries() -> dict[str, str]:
     """Each preset's name and summary."""
-    return {
-        path.stem: path.read_text("utf-8").partition("\n")[0].removeprefix("# ")
-        for path in sorted(_FOLDER.glob("*.yaml"))
-    }
+    texts = {path.stem: path.read_text("utf-8") for path in sorted(_FOLDER.glob("*.yaml"))}
+    return {name: text.partition("\n")[0].removeprefix("# ") for name, text in texts.items()}
 
 
 def load(name: str) -> dict[str, Any]:
