@@ -143,7 +143,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         predictor = self._predictor()
         cases = predictor.read(self._columns(X)).cases
-        probs = predictor.policy.class_probs(predictor.estimates(cases))
+        probs = predictor.policy.beliefs.class_probs(predictor.estimates(cases))
         if probs is None:
             raise InputError("This surrogate gives no class probabilities. Use separate or lova.")
         order = positions(Column.of(_words(self.classes_)), self._classes)

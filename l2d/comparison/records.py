@@ -12,7 +12,7 @@ from l2d.comparison.metrics import METRICS, Wanted, custom_name
 from l2d.comparison.record import Record
 from l2d.comparison.runs_csv import read_records
 from l2d.core.errors import InputError, listing
-from l2d.core.files import StrPath
+from l2d.core.files import Json, StrPath
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
 from l2d.core.phrases import short_rule
@@ -20,7 +20,6 @@ from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import stored_policy, stored_summary, summarise
 from l2d.runs.folder import RunFolder, find_runs
-from l2d.runs.stored import Json
 
 Paths = StrPath | Sequence[StrPath]
 

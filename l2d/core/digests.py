@@ -1,22 +1,14 @@
 """Digests by which runs are told apart."""
 
 import hashlib
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 
-class Fingerprinted(Protocol):
-    """What is too large to hold, and so brings a digest of its own."""
-
-    @property
-    def fingerprint(self) -> str: ...
-
-
-def digest(*arrays: np.ndarray | str | Fingerprinted) -> str:
-    """A short digest of arrays and texts."""
+def digest(*arrays: Any) -> str:
+    """A short digest of arrays and texts. Inputs too large to hold bring a `fingerprint`."""
     running = hashlib.sha256()
-    for array in arrays:
-        each: Any = getattr(array, "fingerprint", array)
+    for each in (getattr(array, "fingerprint", array) for array in arrays):
         running.update(each.encode() if isinstance(each, str) else np.ascontiguousarray(each).data)
     return running.hexdigest()[:16]

@@ -14,6 +14,7 @@ from typing import Any
 from l2d.core.errors import InputError
 from l2d.core.progress import log
 
+Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
 
 

@@ -32,9 +32,6 @@ class Cells(Protocol):
     def words(self, name: str) -> Column:
         """A column as it was typed, with "" for an empty cell."""
 
-    def require(self, terms: Terms) -> None:
-        """Refuse terms on a column that is not there."""
-
     def refuse(self, name: str, wrong: np.ndarray, wanted: str) -> None:
         """Stop at the first case that is `wrong`, and say what is `wanted` in its cell."""
 
@@ -88,7 +85,6 @@ class Schema:
 
     def read(self, cells: Cells, terms: Terms, kept: Sequence[str] = ()) -> Cases:
         """The cases, under the schema's spelling of each name. `kept` are further numbers."""
-        cells.require(terms)
         numbers = dict(zip(self.numbers, cells.numbers(self.numbers, self, False), strict=True))
         worded = filter(None, [*self.categories, self.text])
         texts = {name: cells.words(name).without(names.MISSING_WORDS) for name in worded}

@@ -152,11 +152,6 @@ class Terms:
         return [*self.amounts, *(limit for limit in self.limits if not limit.only)]
 
     @property
-    def highest_price(self) -> float:
-        """Of the roster's, as far as they are fixed."""
-        return max((price.base for price in self._prices), default=0)
-
-    @property
     def prices_by_case(self) -> bool:
         return any(price.column for price in self._prices)
 

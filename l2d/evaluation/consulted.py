@@ -77,7 +77,7 @@ class _Simulation:
         self, step: int, draw: int, rows: np.ndarray, experts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         queue, labels = self._first.queue, self._estimator.labels
-        annotators = self._policy.annotators
+        annotators = self._policy.beliefs.annotators
         # Over the draws, a case's numbers fall one in each of as many equal strata.
         rng = np.random.default_rng(step)
         strata = rng.permuted(np.tile(np.arange(_DRAWS), (len(queue), 1)), axis=1)[rows, draw]

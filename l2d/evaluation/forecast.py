@@ -1,9 +1,11 @@
 """The forecast: what the very policy that `predict` runs is expected to do."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from l2d.core.files import Json
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.baselines import Baseline, asks_of, baselines_of
 from l2d.evaluation.consulted import consulted_value
@@ -13,7 +15,6 @@ from l2d.evaluation.outcome import ratio
 from l2d.evaluation.support import support_of
 from l2d.policy.policy import Policy
 from l2d.policy.routed import Routed
-from l2d.runs.stored import Json
 
 
 class Forecast:
@@ -50,7 +51,8 @@ class Forecast:
 
     def at_spend(self, spend: float) -> Json:
         """The same rule under another spend, beside the best mix that costs as much."""
-        other, held = self._policy.spending(spend), self._estimator.held
+        other = self._policy.under(replace(self._policy.terms, spend=spend))
+        held = self._estimator.held
         routed = other.route(held.cases, held.estimates)
         estimator = DoublyRobust(routed.queue, held, other.rule.price)
         value = _value_of(other, routed, estimator)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from l2d.core.files import Json
 from l2d.core.parts.matching import best_assignment
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.data.heldout import HeldOut
@@ -9,7 +10,6 @@ from l2d.evaluation.baselines import asks_of
 from l2d.evaluation.doubly_robust import DoublyRobust
 from l2d.evaluation.forecast import Forecast
 from l2d.policy.policy import Policy
-from l2d.runs.stored import Json
 
 _POINTS = 21
 _BEYOND = 1.5  # The curve goes on to this many times the reviews that pay, to show the turn.

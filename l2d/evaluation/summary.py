@@ -10,11 +10,10 @@ from l2d.core.errors import listing
 from l2d.core.parts.metric import Metric
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
-from l2d.evaluation.advice import consulting_advice
 from l2d.evaluation.baselines import replayed_baselines
 from l2d.evaluation.budget_curve import budget_curve
 from l2d.evaluation.calibration import calibration_metrics
-from l2d.evaluation.caveats import routing_notes, selection_warning
+from l2d.evaluation.caveats import consulting_advice, routing_notes, selection_warning
 from l2d.evaluation.forecast import Forecast
 from l2d.evaluation.frontier import frontier_metrics
 from l2d.evaluation.metrics import custom_values
@@ -76,7 +75,7 @@ def summarise(
         "baselines": baselines,
         **frontier_metrics(forecast, task),
         "staffing": staffing_metrics(policy, forecast, test),
-        "skill": policy.skill,
+        "skill": policy.beliefs.skill,
         "learner": account.get("learner"),
         "behaviour": account.get("behaviour"),
         "calibration": calibration_metrics(system.queue, system.held),

@@ -12,9 +12,8 @@ from l2d.data.estimates import Inputs
 from l2d.data.schema import Schema
 from l2d.inference.exporting_graph import Builder, Wire
 from l2d.inference.predictor import Predictor
-from l2d.models.absent import NoModel
 from l2d.models.ensemble import Ensemble
-from l2d.models.given import GivenModel
+from l2d.models.given import GivenModel, NoModel
 from l2d.models.model import Model
 from l2d.models.prices import Prices
 from l2d.models.scaling import FLOOR, ClassScaling, ExpertScaling, Stacking
@@ -171,10 +170,14 @@ def _as_routed(estimates: _Estimates, policy: Policy) -> _Estimates:
         q = _scaled_experts(beliefs.expert_scaling, q)
     if eta:
         shifts = None
-        if estimates.shifts and held.estimates.shifts is not None and policy.skill != "estimated":
+        if (
+            estimates.shifts
+            and held.estimates.shifts is not None
+            and policy.beliefs.skill != "estimated"
+        ):
             shifts = estimates.shifts @ np.eye(held.estimates.shifts.shape[1], team)
-        modelled = _expert_probs(policy.annotators, eta, shifts)
-        if q is None or policy.skill != "learned":
+        modelled = _expert_probs(policy.beliefs.annotators, eta, shifts)
+        if q is None or policy.beliefs.skill != "learned":
             q = modelled
         elif estimates.experts < team:
             q = q.op("Concat", modelled.columns(range(estimates.experts, team)), axis=1)

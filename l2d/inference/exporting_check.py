@@ -1,6 +1,5 @@
 """Holding an exported graph against the run that it came from."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import onnx
 import onnxruntime
 
 from l2d.core.errors import InputError
-from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.inference.predictor import Predictor
 from l2d.models.encoder import TableEncoder
@@ -74,29 +72,13 @@ def own_estimates(predictor: Predictor, inputs: Inputs) -> dict[str, np.ndarray]
     policy = predictor.policy
     stored = policy.evidence.validation.cases
     cases = stored.take(np.arange(len(inputs.features)) % len(stored))
-    estimates = Predictor(_reading(predictor.scorer, inputs), policy).estimates(cases)
+    estimates = predictor.scorer.model.estimates(predictor.scorer.lifted(inputs, policy.evidence))
     queue = policy.route(cases, estimates).queue
     own = {name: getattr(queue, name) for name in ("class_probs", "expert_probs", "values")}
     if estimates.prices is not None:
         newcomers = queue.n_experts - estimates.prices.shape[1]
         own["prices"] = np.pad(estimates.prices, ((0, 0), (0, newcomers)), "maximum")
     return own
-
-
-@dataclass(frozen=True, eq=False)
-class _Encoded:
-    """An encoder whose work is done already."""
-
-    inputs: Inputs
-
-    def encode(self, cases: Cases) -> Inputs:
-        return self.inputs
-
-
-def _reading(scorer: Scorer, inputs: Inputs) -> Scorer:
-    if isinstance(first := scorer.encoder, FrozenEncoder):
-        return replace(scorer, encoder=replace(first, scorer=_reading(first.scorer, inputs)))
-    return replace(scorer, encoder=_Encoded(inputs))
 
 
 def _unstandardised(noise: np.ndarray, scorer: Scorer) -> np.ndarray:

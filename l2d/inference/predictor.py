@@ -121,10 +121,10 @@ class Predictor:
 
     def _hearing(self, answers: Any, cases: Cases) -> tuple[Policy, Answers]:
         """The policy once it knows all who answered, and the answers that the cases have got."""
-        heard = read_heard(answers, cases, self.policy.task.classes, self.policy.config)
-        policy = self.joined_by(heard.experts).policy
-        within = heard.answers.within(policy.evidence.positions(heard.experts), len(policy.keys))
-        check_confidences(within, policy.annotators, policy.task)
+        experts, heard = read_heard(answers, cases, self.policy.task.classes, self.policy.config)
+        policy = self.joined_by(experts).policy
+        within = heard.within(policy.evidence.positions(experts), len(policy.keys))
+        check_confidences(within, policy.beliefs.annotators, policy.task)
         return policy, within
 
     def _beside_inputs(self, queue: Columns, new: Arrivals) -> Columns:

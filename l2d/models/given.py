@@ -1,10 +1,11 @@
-"""A classifier that is given, so that only the experts' side is learned."""
+"""The models of which only the experts' side is learned: a given classifier, or none at all."""
 
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from l2d.data.estimates import Estimates, Inputs
+from l2d.data.feedback import RIGHT, WRONG
 from l2d.models.model import Model
 from l2d.models.scaling import FLOOR, ClassScaling
 from l2d.runs.stored import StoredModel
@@ -36,3 +37,14 @@ def head_inputs(inputs: Inputs, scaling: ClassScaling) -> Inputs:
     # A quarter of the log-odds is on about the scale of a standardised feature.
     features = np.hstack([inputs.features, np.log(own / (1 - own)) / 4, probs], dtype=np.float32)
     return replace(inputs, features=features, probs=probs)
+
+
+class NoModel:
+    """The outcome that counts is a right one, and a case that nobody gets comes out wrong."""
+
+    def estimates(self, inputs: Inputs) -> Estimates:
+        n = len(inputs.features)
+        return Estimates.of_classes(np.eye(2)[np.full(n, RIGHT)], np.full(n, WRONG))
+
+    def stored(self) -> StoredModel:
+        return StoredModel()

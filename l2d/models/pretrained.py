@@ -4,10 +4,11 @@ import hashlib
 import io
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from l2d.core.files import data_folder, write_whole
 
 Encode = Callable[[list[Any]], np.ndarray]
 
-_PROBE_TEXT = "Was the parcel of 3 May refunded? The customer says that it never arrived."
 _PROBE_SIZE = 32
 
 
@@ -33,17 +33,19 @@ def embed_texts(texts: Sequence[str], encoder: str, *, device: str = "auto") -> 
     >>> l2d.embed_texts(["a refund"], "intfloat/e5-small-v2").shape  # doctest: +SKIP
     (1, 384)
     """
-    return TextEncoder(encoder, device)(texts, cache=[_stamp(f) for f in _files_in(encoder)])
+    weights = [_stamp(file) for file in sorted(Path(encoder).rglob("*")) if file.is_file()]
+    return TextEncoder(encoder, device)(texts, cache=weights)
 
 
+@dataclass(eq=False)
 class _Pretrained:
     """A model that is loaded on first use, and then kept."""
 
-    probe: Any
-    batch: int
-
-    def __init__(self, name: str, device: str) -> None:
-        self.name, self.device = name, device
+    name: str
+    device: str
+    whole: bool = True
+    probe: ClassVar[Any] = None
+    batch: ClassVar[int] = 32
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_encode"}
@@ -64,9 +66,8 @@ class _Pretrained:
         if cache is not None:
             with suppress(OSError, ValueError, EOFError):
                 return np.load(path)
-        if len(items) <= self.batch and cache is None:
-            return self._encode(items).astype(np.float32)
-        with progress.meter("Encoding", len(items)) as meter:
+        shown = progress.meter("Encoding", len(items))
+        with nullcontext(progress.Meter()) if cache is None else shown as meter:
             for start in range(0, len(items), self.batch):
                 blocks.append(self._encode(items[start : start + self.batch]))
                 meter.advance(len(blocks[-1]))
@@ -84,7 +85,8 @@ class _Pretrained:
 class TextEncoder(_Pretrained):
     """A sentence-transformers model."""
 
-    probe, batch = _PROBE_TEXT, 256
+    probe = "Was the parcel of 3 May refunded? The customer says that it never arrived."
+    batch = 256
 
     def __call__(self, texts: Sequence[str], cache: list[Any] | None = None) -> np.ndarray:
         # Texts of a similar length share a batch, so that little of it is padding.
@@ -109,11 +111,6 @@ class TextEncoder(_Pretrained):
 class ImageEncoder(_Pretrained):
     """A timm model. Without `whole`, images get its centre crop and Pillow's plain RGB."""
 
-    probe, batch = None, 32
-
-    def __init__(self, name: str, device: str, whole: bool = True) -> None:
-        self.name, self.device, self.whole = name, device, whole
-
     def __call__(self, paths: Sequence[str], cache: list[Any] | None = None) -> np.ndarray:
         """Only one batch of images is in memory at a time."""
         files = list(map(Path, paths))
@@ -122,10 +119,6 @@ class ImageEncoder(_Pretrained):
     @cached_property
     def _encode(self) -> Encode:
         return _image_encoder(self.name, self.whole, self.device)
-
-
-def _files_in(folder: str) -> list[Path]:
-    return [file for file in sorted(Path(folder).rglob("*")) if file.is_file()]
 
 
 def _stamp(path: Path) -> list[object]:

@@ -11,10 +11,9 @@ from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.data.heldout import Evidence
-from l2d.models.absent import NoModel
 from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
 from l2d.models.ensemble import Ensemble, flat
-from l2d.models.given import GivenModel
+from l2d.models.given import GivenModel, NoModel
 from l2d.models.model import Model
 from l2d.models.prices import PRICES
 from l2d.models.scaling import ClassScaling, softmax
@@ -49,7 +48,12 @@ class Scorer:
 
     def inputs(self, cases: Cases, evidence: Evidence) -> Inputs:
         """What the model is given of these cases, and of the team as it is now."""
-        return replace(self.encoder.encode(cases), records=evidence.counts[:, :, :-1])
+        return self.lifted(self.reader.encode(cases), evidence)
+
+    def lifted(self, read: Inputs, evidence: Evidence) -> Inputs:
+        """The same from the reader's inputs, which pass through any first stage."""
+        inputs = self.encoder.above(read) if isinstance(self.encoder, FrozenEncoder) else read
+        return replace(inputs, records=evidence.counts[:, :, :-1])
 
     def stored(self) -> StoredModel:
         stored, encoder = self.model.stored(), self.encoder
@@ -95,7 +99,9 @@ class FrozenEncoder:
         return replace(self, layer=network.scoring_layer(self.scorer.encoder.encode(cases)))
 
     def encode(self, cases: Cases) -> Inputs:
-        inputs = self.scorer.encoder.encode(cases)
+        return self.above(self.scorer.encoder.encode(cases))
+
+    def above(self, inputs: Inputs) -> Inputs:
         if (network := self.network) is None:
             eta = self.scorer.model.estimates(inputs).values
             return Inputs(flat(inputs.features), eta, eta.argmax(1))

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from l2d.core.errors import listing
+from l2d.core.files import Json
 from l2d.monitoring.checks import Check
 from l2d.monitoring.evidence import Change, Trials
 from l2d.monitoring.watches import Event
-from l2d.runs.stored import Json
 
 _STRETCHES = 12
 _Z = 1.96

@@ -1,10 +1,7 @@
 """A monitor's checks as tables, the same in the terminal and on the page."""
 
-from typing import Any
-
+from l2d.core.files import Json
 from l2d.core.phrases import Rows, counted, percent
-
-Json = dict[str, Any]
 
 LEGEND = (
     "Wanted is what the rule would do with no capacity, budget or exploring: now on this log, and "

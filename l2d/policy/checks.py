@@ -129,7 +129,7 @@ def announce_terms(terms: Terms, task: Task) -> None:
                 f"{suggestion(seat.name, team) or 'If the name is misspelt, mend it.'}"
             )
     unweighed = terms.costs is None and terms.spend is None
-    if unweighed and terms.highest_price >= 1:
+    if unweighed and any(seat.price and seat.price.base >= 1 for seat in terms.roster or ()):
         log.warning(
             "An error costs 1, so asking at a price of 1 or more never pays. "
             "Give --costs in the units of the prices, or --spend."

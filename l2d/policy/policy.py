@@ -9,7 +9,7 @@ import numpy as np
 
 from l2d.core.errors import InputError
 from l2d.core.parts import factory
-from l2d.core.parts.annotators import AnnotatorModel, logit, sigmoid
+from l2d.core.parts.annotators import logit, sigmoid
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
@@ -18,22 +18,15 @@ from l2d.data.feedback import NO_DECISION, NOT_ASKED, Answers
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.names import key
 from l2d.data.terms import Terms
+from l2d.policy import checks
 from l2d.policy.beliefs import Beliefs
-from l2d.policy.checks import (
-    Gives,
-    check_decisions,
-    check_outcomes,
-    check_rule,
-    check_shares,
-    check_spend,
-)
 from l2d.policy.draws import draws
 from l2d.policy.duals import Room
 from l2d.policy.exploring import draw_experts
 from l2d.policy.outlook import Outlook
 from l2d.policy.pricing import as_classes, final_answers
 from l2d.policy.routed import Routed
-from l2d.policy.spending import Market, ShadowPrices, chosen, money_left, rate_for
+from l2d.policy.spending import Market, ShadowPrices, chosen, money_left, prices_for
 from l2d.policy.usage import Usage
 
 
@@ -69,7 +62,7 @@ class Policy:
         surcharge: float = 0.0,
     ) -> None:
         """`rule` stands in for the run's own."""
-        check_shares(explore=explore, audit=audit)
+        checks.check_shares(explore=explore, audit=audit)
         if rule is None:
             rule = factory.recreate("rule", config.rule)
         rule = factory.create("rule", rule)
@@ -81,16 +74,16 @@ class Policy:
         validation = evidence.validation.labelled()
         eta, q = validation.estimates.class_probs, validation.estimates.expert_probs
         fitted = evidence.annotators is not None
-        gives = Gives(eta is not None, q is not None, fitted)
-        check_rule(rule, config.skill, gives, evidence.calibration is not None)
+        gives = checks.Gives(eta is not None, q is not None, fitted)
+        checks.check_rule(rule, config.skill, gives, evidence.calibration is not None)
         self.rule.validate(self.task)
         self.beliefs = Beliefs(evidence, config.calibrate)
         if eta is not None:
             self.beliefs.skill = self._best_skill(validation, has_network=q is not None)
         if self.task.by_outcome or terms.spend is not None:
-            usual = self._queue(validation.cases, validation.estimates, self._known_terms(), None)
-            check_outcomes(self.rule, usual)
-            check_spend(terms, usual, self.task)
+            usual = self._queue(validation.cases, validation.estimates, self.known_terms(), None)
+            checks.check_outcomes(self.rule, usual)
+            checks.check_spend(terms, usual, self.task)
         if self.rule.fit_on is not None:
             held = getattr(evidence, self.rule.fit_on).labelled()
             queue = self._learning_queue(held, terms)
@@ -108,10 +101,10 @@ class Policy:
         price = self._surcharge + self.rule.price
         return Policy(self.config, self.evidence, self.terms, rule, surcharge=price)
 
-    def spending(self, spend: float) -> "Policy":
-        """The same fitted rule under another spend."""
+    def under(self, terms: Terms) -> "Policy":
+        """The same rule, as it was fitted, under other terms."""
         other = copy.copy(self)
-        other.terms = replace(self.terms, spend=spend)
+        other.terms = terms
         return other
 
     def decide(
@@ -169,14 +162,15 @@ class Policy:
             usage = usage.plus([self.keys[j] for j in heard.expert], deferred=float(weight))
             # Nobody is asked twice, and a rule that does not combine asks once.
             done = heard.dense() != NOT_ASKED if self.rule.combines else answered[:, None]
-            among = ~done & self._available(cases, self.terms, among)
+            among = ~done & self.available(cases, self.terms, among)
         queue, market = self._queue(cases, estimates, self.terms, among, usage, heard), None
         if shadow_prices is not None or self.terms.spend is not None or self._looks_ahead:
             market = self._market(cases, queue)
-            queue.charges = market.under(shadow_prices or self._for_spend(queue, market, usage))[0]
+            prices = shadow_prices or prices_for(self.rule, queue, market, money_left(queue, usage))
+            queue.charges = market.under(prices)[0]
         queue.bids = None if shadow_prices is None else []
         decisions = self.rule.decide(queue)
-        check_decisions(decisions, queue)
+        checks.check_decisions(decisions, queue)
         routed = Routed(queue, decisions, market)
         return routed if heard is None else routed.settled(self.rule.combines)
 
@@ -189,29 +183,6 @@ class Policy:
         money = float(weights @ queue.bills[sent, to])
         return usage.plus([self.keys[j] for j in to], 0, float(weights.sum()), money)
 
-    @property
-    def skill(self) -> str | None:
-        """Where q comes from, once `auto` is settled."""
-        return self.beliefs.skill
-
-    @property
-    def annotators(self) -> AnnotatorModel:
-        """The annotator model that goes with the source of q."""
-        return self.beliefs.annotators
-
-    def sample(self, most: int, shadow_prices: ShadowPrices) -> Routed:
-        """The latest validation cases under shadow prices, to stand for those to come."""
-        held, terms = self.evidence.validation, self._known_terms()
-        held = held.take(np.arange(len(held.cases))[-most:])
-        other = copy.copy(self)
-        other.terms = terms
-        return other.route(held.cases, held.estimates, shadow_prices=shadow_prices)
-
-    def available(self, cases: Cases) -> np.ndarray:
-        """N×J, who may be asked about each case."""
-        shape = len(cases), self.task.n_experts
-        return np.broadcast_to(self._available(cases, self.terms, None), shape)
-
     def bills(self, cases: Cases, estimates: Estimates, terms: Terms | None = None) -> np.ndarray:
         """J or N×J, what asking is expected to cost in money."""
         bills = (terms or self.terms).prices(cases, self.task.experts)
@@ -221,15 +192,13 @@ class Policy:
             predicted = np.pad(predicted, ((0, 0), (0, newcomers)), "maximum")
         return np.where(self._billed_later, predicted, bills)
 
-    def class_probs(self, estimates: Estimates) -> np.ndarray | None:
-        """η as the rule sees it."""
-        return self.beliefs.class_probs(estimates)
-
     @property
     def _looks_ahead(self) -> bool:
-        return self.rule.cascades and self.rule.most > 1 and self.annotators.hints is not None
+        return (
+            self.rule.cascades and self.rule.most > 1 and self.beliefs.annotators.hints is not None
+        )
 
-    def _known_terms(self) -> Terms:
+    def known_terms(self) -> Terms:
         """The terms, as far as the validation cases have the columns that they read."""
         cases = self.evidence.validation.cases
         terms = self.terms.as_far_as_known(cases)
@@ -237,7 +206,11 @@ class Policy:
 
     def _market(self, cases: Cases, queue: Queue) -> Market:
         """What shadow prices apply to, for these cases."""
-        outlook = Outlook.of(queue, self.annotators, self.rule.price) if self._looks_ahead else None
+        outlook = (
+            Outlook.of(queue, self.beliefs.annotators, self.rule.price)
+            if self._looks_ahead
+            else None
+        )
         spends = self.terms.spend is not None
         ties = draws(cases, self.config.seed, "ties") if spends else np.zeros(len(cases))
         return Market(queue.bills, ties, outlook)
@@ -247,13 +220,6 @@ class Policy:
         """J, whose price is predicted, and known only with the answer."""
         logged = self.evidence.validation.estimates.prices is not None
         return logged & ~self.terms.priced(self.task.experts)
-
-    def _for_spend(self, queue: Queue, market: Market, usage: Usage) -> ShadowPrices:
-        """The shadow price of money that holds the spend on this batch."""
-        free = np.zeros(queue.n_experts)
-        if self.terms.spend is None:
-            return ShadowPrices(free)
-        return ShadowPrices(free, rate_for(self.rule, queue, market, money_left(queue, usage)))
 
     def _queue(
         self,
@@ -270,7 +236,7 @@ class Policy:
             loads = usage.loads_of(self.keys)
             total = usage.total(len(cases) if cases.weights is None else cases.weights.sum())
             capacities = np.maximum(terms.capacities(self.task.experts) - loads, 0)
-        eta, values = self.class_probs(estimates), estimates.values
+        eta, values = self.beliefs.class_probs(estimates), estimates.values
         shifts = self.beliefs.shifts(estimates)
         q = self.beliefs.expert_probs(eta, estimates, shifts)
         if self.config.skill in ("estimated", "behaviour") or values.shape[1] < self.task.n_scores:
@@ -283,15 +249,15 @@ class Policy:
         said, stated = (None, None) if heard is None else (heard.dense(), heard.dense_confidence())
         if said is not None and self.task.by_outcome:
             said = np.where(said == NOT_ASKED, said, NO_DECISION)
-        if stated is not None and q is not None and self.annotators.hints is not None:
-            q = sigmoid(logit(q) + self.annotators.hinted(stated))
-        bills, annotators = self.bills(cases, estimates, terms), self.annotators
+        if stated is not None and q is not None and self.beliefs.annotators.hints is not None:
+            q = sigmoid(logit(q) + self.beliefs.annotators.hinted(stated))
+        bills, annotators = self.bills(cases, estimates, terms), self.beliefs.annotators
         return Queue(
             values=values,
             n_classes=self.task.n_answers,
             class_probs=eta,
             expert_probs=q,
-            available=self._available(cases, terms, among),
+            available=self.available(cases, terms, among),
             prices=(bills if self.terms.spend is None else 0) + self._surcharge,
             bills=bills,
             billed_later=self._billed_later,
@@ -313,7 +279,7 @@ class Policy:
             by_outcome=self.task.by_outcome,
         )
 
-    def _available(self, cases: Cases, terms: Terms, among: np.ndarray | None) -> np.ndarray:
+    def available(self, cases: Cases, terms: Terms, among: np.ndarray | None = None) -> np.ndarray:
         """With no roster everyone is in, except those of whom nothing is known."""
         if terms.roster is None:
             return self.evidence.counts.sum((1, 2)) > 0 if among is None else among

@@ -57,16 +57,18 @@ def bids_of(rule: DeferralRule, queue: Queue) -> tuple[np.ndarray, int | None, n
     return (*asked.bids[-1], rule.room(queue)[0])
 
 
-def rate_for(rule: DeferralRule, queue: Queue, market: Market, money: float) -> float:
+def prices_for(rule: DeferralRule, queue: Queue, market: Market, money: float) -> ShadowPrices:
     """The lowest rate at which the rule's decisions are expected to cost at most `money`."""
-    tried = copy.copy(queue)
+    free, tried = np.zeros(queue.n_experts), copy.copy(queue)
+    if np.isinf(money):
+        return ShadowPrices(free)
     bids, limit, tried.capacities = bids_of(rule, queue)
 
     def spent(rate: float) -> float:
-        tried.charges, bills = market.under(ShadowPrices(np.zeros(queue.n_experts), rate))
+        tried.charges, bills = market.under(ShadowPrices(free, rate))
         return float(queue.weights @ chosen(bills, tried.assign(bids, limit)))
 
-    return least_rate(lambda rate: spent(rate) <= money, bids, market.bills)
+    return ShadowPrices(free, least_rate(lambda rate: spent(rate) <= money, bids, market.bills))
 
 
 def least_rate(is_enough: Callable[[float], bool], bids: np.ndarray, bills: np.ndarray) -> float:

@@ -29,7 +29,11 @@ class Stream:
         n = policy.task.n_experts
         self._pace = Pace(ShadowPrices(np.zeros(n)), np.ones(n))
         self._solved = range(0)  # The counts of cases for which the pace holds.
-        sample = policy.sample(RECENT, self._pace.shadow_prices)
+        held = policy.evidence.validation  # Its latest cases stand for those to come.
+        held, free = held.take(np.arange(len(held.cases))[-RECENT:]), self._pace.shadow_prices
+        sample = policy.under(policy.known_terms()).route(
+            held.cases, held.estimates, shadow_prices=free
+        )
         self.capacities, deferrals = policy.rule.room(sample.queue)
         self._budget = deferrals / sample.queue.total
         self._spend = np.inf if policy.terms.spend is None else policy.terms.spend
@@ -77,7 +81,8 @@ class Stream:
     def _open(self, case: Cases, estimates: Estimates, usage: Usage, must: bool) -> np.ndarray:
         """1×J, who may take a case and can be paid. If someone `must`, the cheapest always can."""
         room, bills = self._room(usage, 1), self._policy.bills(case, estimates)
-        available, money = self._policy.available(case) & (room.capacities >= 1), room.money
+        available = self._policy.available(case, self._policy.terms) & (room.capacities >= 1)
+        available, money = available.reshape(1, -1), room.money
         if must and available.any():
             least = np.where(available, bills, np.inf).min()
             money = max(money - least * (usage.total(1) - usage.cases - 1), least)

@@ -18,19 +18,10 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 from PIL import Image
 
+from l2d.reporting import layout
 from l2d.reporting.charts import Chart, Line, Mean, Panel
 from l2d.reporting.colours import Colours, colours_of
 from l2d.reporting.heatmaps import heat_maps
-from l2d.reporting.layout import (
-    PANEL_TITLE,
-    TEXT,
-    TITLE,
-    clipped,
-    more_height,
-    subplots,
-    width_of,
-    wrapped,
-)
 
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 _MARKERS = "os^Dv*"
@@ -39,12 +30,12 @@ _NOTE_ROW = 0.06
 _MOST_BYTES = 90_000
 _STYLE = {
     "text.parse_math": False,
-    "font.size": TEXT,
-    "axes.titlesize": PANEL_TITLE,
+    "font.size": layout.TEXT,
+    "axes.titlesize": layout.PANEL_TITLE,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
-    "figure.titlesize": TITLE,
+    "figure.titlesize": layout.TITLE,
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
@@ -83,9 +74,9 @@ def draw(chart: Chart, colours: Colours | None = None) -> Figure:
     """A chart as a matplotlib figure. `colours` are those of the whole report."""
     colours = colours or colours_of([chart])
     figure = heat_maps(chart) if chart.grids else _line_panels(chart, colours)
-    title = wrapped(chart.title, figure.get_figwidth() - 0.2, TITLE)
+    title = layout.wrapped(chart.title, figure.get_figwidth() - 0.2, layout.TITLE)
     figure.suptitle(title)
-    figure.set_figheight(figure.get_figheight() + more_height([title], TITLE))
+    figure.set_figheight(figure.get_figheight() + layout.more_height([title], layout.TITLE))
     return figure
 
 
@@ -103,17 +94,23 @@ def _line_panels(chart: Chart, palette: Colours) -> Figure:
     looks = _looks(chart)
     handles = [Patch(color=colours[label]) for label in chart.labels]
     keys = [Line2D([], [], color="0.35", **look) for style, look in looks.items() if style]
-    names = [wrapped(name, width - 1, TEXT) for name in (*chart.labels, *filter(None, looks))]
-    widest = max(width_of(name, TEXT) for name in names)
+    names = [
+        layout.wrapped(name, width - 1, layout.TEXT)
+        for name in (*chart.labels, *filter(None, looks))
+    ]
+    widest = max(layout.width_of(name, layout.TEXT) for name in names)
     across = max(1, min(len(names), int(width / (0.6 + widest))))
     down = math.ceil(len(names) / across)
     rows = math.ceil(count / columns)
-    ylabel = wrapped(chart.ylabel, height - 0.9, TEXT)
-    room = (width - more_height([ylabel], TEXT)) / columns - 0.7
-    titles = [wrapped(panel.title, room, PANEL_TITLE) for panel in chart.panels]
-    legend_height = 0.2 * down + sum(more_height([name], TEXT) for name in names)
-    size = (width, (height + more_height(titles, PANEL_TITLE)) * rows + 0.3 + legend_height)
-    figure, cells = subplots(count, columns, size, [1] * rows, sharey=chart.same_scale)
+    ylabel = layout.wrapped(chart.ylabel, height - 0.9, layout.TEXT)
+    room = (width - layout.more_height([ylabel], layout.TEXT)) / columns - 0.7
+    titles = [layout.wrapped(panel.title, room, layout.PANEL_TITLE) for panel in chart.panels]
+    legend_height = 0.2 * down + sum(layout.more_height([name], layout.TEXT) for name in names)
+    size = (
+        width,
+        (height + layout.more_height(titles, layout.PANEL_TITLE)) * rows + 0.3 + legend_height,
+    )
+    figure, cells = layout.subplots(count, columns, size, [1] * rows, sharey=chart.same_scale)
     for axes, panel, title in zip(cells, chart.panels, titles, strict=True):
         _x_axis(axes, chart, panel)
         _lines(axes, chart, panel, colours, looks)
@@ -202,7 +199,7 @@ def _notes(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
     """Write the points' notes along the top, a row for each line, clear of the bars."""
     for row, line in enumerate(_noted(panel)):
         for point in line.points:
-            place = (point.x.value, 0.98 - _NOTE_ROW * row, clipped(point.note, 12))
+            place = (point.x.value, 0.98 - _NOTE_ROW * row, layout.clipped(point.note, 12))
             along = axes.get_xaxis_transform()
             axes.text(*place, transform=along, size=8, c=colours[line.label], ha="center", va="top")
 
@@ -221,7 +218,7 @@ def _names(axes: Axes, panel: Panel, inches: float) -> None:
                 place = min(place, other - step)
         taken.append((middle, place))
         axes.annotate(
-            clipped(point.name, 20),
+            layout.clipped(point.name, 20),
             (x, y),
             (x + side * 0.03 * (right - left), max(place, low + step / 2)),
             size=8,

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from l2d.core.files import write_whole
+from l2d.core.files import Json, write_whole
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 from l2d.reporting.drawing import render
 from l2d.reporting.templates import filled
-from l2d.reporting.wording import Json, Rows
+from l2d.reporting.wording import Rows
 
 _CAPTION = "Each point is a stretch of the log, with its 95% interval. Alarms use a stricter test."
 _COLOURS = {"in the log": "#0072b2", "in the log, with an alarm": "#d55e00", "the run": "0.35"}

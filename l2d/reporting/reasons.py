@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from l2d.core.files import Json
 from l2d.core.phrases import cost, percent
 from l2d.core.settings import specs
-from l2d.reporting.wording import Json, is_replay_the_forecast, is_rough
+from l2d.reporting.wording import is_replay_the_forecast, is_rough
 
 _BY_GAIN = ("bayes", "budget", "capacity", "consult")
 _NOTABLE = 0.005  # Of accuracy, or of the model's own cost.

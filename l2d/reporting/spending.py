@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from l2d.core.files import Json
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 from l2d.reporting.study import Summaries
-from l2d.reporting.wording import Json
 
 _MIX, _ROUTING = "best random mix", "routing"
 _MOST_NAMES = 12

@@ -11,10 +11,9 @@ from l2d.comparison.record import Record, custom_metrics
 from l2d.comparison.records import load_records
 from l2d.comparison.table import tabulate
 from l2d.core.errors import InputError, listing
-from l2d.core.files import StrPath
+from l2d.core.files import Json, StrPath
 from l2d.core.phrases import short_rule
 from l2d.evaluation.summary import stored_summary
-from l2d.reporting.wording import Json
 from l2d.runs.folder import RunFolder
 
 Summaries = dict[RunFolder, Json]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from l2d.core.files import Json
 from l2d.core.phrases import Rows, short_rule
 from l2d.reporting import wording
 from l2d.reporting.reasons import reasons
-from l2d.reporting.wording import Json
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """A summary's metrics as sentences and as rows of text."""
 
 from collections.abc import Callable
-from typing import Any
 
+from l2d.core.files import Json
 from l2d.core.phrases import Rows, cost, money, percent
-
-Json = dict[str, Any]
 
 _BASELINES = {
     "mix": "Best random mix",

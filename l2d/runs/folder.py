@@ -14,11 +14,11 @@ import pydantic
 import safetensors.numpy
 
 from l2d.core.errors import InputError, listing
-from l2d.core.files import StrPath, files_of
+from l2d.core.files import Json, StrPath, files_of
 from l2d.core.settings.config import PARTS, Config, checked
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.runs import format1, format2, heldout, layout
-from l2d.runs.stored import Header, History, Json, StoredModel
+from l2d.runs.stored import Header, History, StoredModel
 
 _HEADER, _MODEL = pydantic.TypeAdapter(Header), pydantic.TypeAdapter(StoredModel)
 _SPECS = pydantic.TypeAdapter(list[str | list[str] | None])

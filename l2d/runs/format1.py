@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from l2d.core.files import Json
 from l2d.core.settings.config import Config
 from l2d.data.feedback import Answers
 from l2d.data.heldout import HeldOut
 from l2d.data.names import key
 from l2d.data.propensities import fit_propensities, traits_of
 from l2d.runs.heldout import Arrays, Names, prefixed
-from l2d.runs.stored import Json
 
 
 def header(stored: Json) -> Json:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from l2d.core.files import Json
 from l2d.runs.heldout import Arrays, Names
-from l2d.runs.stored import Json
 
 
 def header(stored: Json, finished: bool) -> Json:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from l2d.core.files import Json
 from l2d.core.parts.task import Task
 from l2d.data.heldout import Evidence, HeldOut
 
-Json = dict[str, Any]
 History = list[Json]
 
 

@@ -15,11 +15,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from l2d.core.errors import InputError
+from l2d.core.files import Json
 from l2d.core.progress import log
 from l2d.serving import bodies, gauges
 from l2d.serving.batcher import Batcher
 from l2d.serving.bodies import MOST_BYTES, MOST_ITEMS, list_of
-from l2d.serving.ledger import Json, State, StoreDown
+from l2d.serving.ledger import State, StoreDown
 from l2d.serving.service import Service
 from l2d.tables.records import BadField, validated
 

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from l2d.serving.ledger import Json, StoreDown
+from l2d.core.files import Json
+from l2d.serving.ledger import StoreDown
 
 Work = Callable[[Sequence[Any]], list[Json]]
 

@@ -6,7 +6,8 @@ from functools import partial
 
 import prometheus_client as prometheus
 
-from l2d.serving.ledger import Json, State
+from l2d.core.files import Json
+from l2d.serving.ledger import State
 from l2d.serving.service import Team
 
 CONTENT_TYPE = prometheus.CONTENT_TYPE_LATEST

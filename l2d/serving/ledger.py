@@ -5,12 +5,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
+from l2d.core.files import Json
 from l2d.policy.usage import Usage
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 PERIODS = ("minute", "hour", "day", "week", "month")
 _REMEMBERED = 10_000

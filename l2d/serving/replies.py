@@ -28,7 +28,7 @@ def note(record: Record, reply: Answer, policy: Policy) -> tuple[Ask, bool, floa
     if is_new:
         ask.answered, ask.answer, ask.confidence = True, answer, reply.confidence
         try:
-            check_confidences(heard(record, policy), policy.annotators, policy.task)
+            check_confidences(heard(record, policy), policy.beliefs.annotators, policy.task)
         except InputError as error:
             raise BadField(record.id, "confidence", str(error)) from error
     if reply.outcome is not None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from l2d.core.errors import InputError, listing, unknown
+from l2d.core.files import Json
 from l2d.core.progress import log
 from l2d.data import names
 from l2d.inference.columns import Columns, queue_columns
@@ -15,7 +16,7 @@ from l2d.policy.stream import Stream
 from l2d.policy.usage import Usage
 from l2d.serving import ledger, replies
 from l2d.serving.bodies import Answer, Identified, Label
-from l2d.serving.ledger import Ask, Json, Ledger, Page, Record, State
+from l2d.serving.ledger import Ask, Ledger, Page, Record, State
 from l2d.tables.records import BadField, Parser, validated
 from l2d.tables.roster import read_roster
 

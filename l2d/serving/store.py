@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from l2d.core.errors import InputError, import_extra
-from l2d.core.files import StrPath
+from l2d.core.files import Json, StrPath
 from l2d.policy.usage import Usage
 from l2d.serving import faults
-from l2d.serving.ledger import Ask, Json, Page, Record, State, StoreDown
+from l2d.serving.ledger import Ask, Page, Record, State, StoreDown
 
 T = TypeVar("T")
 

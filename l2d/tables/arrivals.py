@@ -80,7 +80,7 @@ def read_new_cases(source: Any, schema: Schema, terms: Terms, config: Config) ->
             f"{len(table) - len(rows):,} rows of {table.name} repeat an earlier one. Each gets "
             "that row's decision, and uses no further capacity."
         )
-    cases = schema.read(TableCells(numbers, rows), terms)
+    cases = schema.read(TableCells(numbers, rows, terms), terms)
     return Arrivals(replace(cases, ids=ids and ids.take(rows)), case, numbers)
 
 

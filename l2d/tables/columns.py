@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from l2d.core.errors import InputError, listing, suggestion, unknown
+from l2d.core.errors import InputError, listing, unknown
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data.cases import Column
@@ -21,9 +21,14 @@ _MOST_MISSING_WORDS = 10
 class TableCells:
     """These rows of a table, as a `Schema` reads them."""
 
-    def __init__(self, numbers: Numbers, rows: np.ndarray) -> None:
+    def __init__(self, numbers: Numbers, rows: np.ndarray, terms: Terms) -> None:
         self._numbers, self._table, self._rows = numbers, numbers.table, rows
         self.folder = numbers.table.folder
+        for term in terms.on_columns:
+            try:
+                self._table.column(term.column)
+            except InputError as error:
+                raise InputError(f"{term.where}: {error}") from error
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -38,16 +43,6 @@ class TableCells:
 
     def words(self, name: str) -> Column:
         return self._table.words(name).take(self._rows)
-
-    def require(self, terms: Terms) -> None:
-        table = self._table
-        for term in (term for term in terms.on_columns if term.column not in table):
-            near = suggestion(term.column, table.columns)
-            advice = near or f"It has {listing(table.columns, 30)}."
-            raise InputError(
-                f"{term.where}: {table.name} has no column {term.column!r}. {advice} "
-                "Mend the name, or add the column."
-            )
 
     def refuse(self, name: str, wrong: np.ndarray, wanted: str) -> None:
         for row in self._rows[wrong][:1]:

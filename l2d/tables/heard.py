@@ -1,7 +1,6 @@
 """The answers that new cases have got already, laid out as the log's were."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,16 +16,10 @@ from l2d.tables.reviews import Reviews, matching_pairs
 from l2d.tables.table import Table
 
 
-@dataclass(frozen=True, eq=False)
-class Heard:
-    """`answers` numbers its experts as `experts` does, and its cases as they were given."""
-
-    experts: Sequence[str]
-    answers: Answers
-
-
-def read_heard(source: Any, cases: Cases, classes: Sequence[str], config: Config) -> Heard:
-    """Matched by id, or else by position. `expert` and `answer` serve for any run."""
+def read_heard(
+    source: Any, cases: Cases, classes: Sequence[str], config: Config
+) -> tuple[list[str], Answers]:
+    """Who answered, and their answers, which are matched to the cases by id or else by position."""
     hints = [config.id, config.reviewer, *plain_names(config.replies), "expert", "answer"]
     table = Table(source, hints=list(filter(None, hints)), may_be_empty=True)
     numbers, pattern = Numbers(table, config.decimal), config.expert_confidence
@@ -42,7 +35,7 @@ def read_heard(source: Any, cases: Cases, classes: Sequence[str], config: Config
     expert, said = reviews.expert[answer], reviews.said[answer]
     stated_with = take(confidence, answer)
     answers = Answers(case, expert, said, len(cases), len(reviews.experts), confidence=stated_with)
-    return Heard(reviews.experts, answers)
+    return reviews.experts, answers
 
 
 def _answers(numbers: Numbers, classes: Sequence[str], config: Config) -> Reviews:

@@ -14,7 +14,6 @@ import numpy as np
 from l2d.core.errors import InputError
 from l2d.core.files import cannot_write
 from l2d.data.names import SPACE
-from l2d.tables.database import quoted
 from l2d.tables.frames import typed
 from l2d.tables.text_file import FORMULA, TextFile
 
@@ -108,3 +107,19 @@ def _clean(column: str, kind: str) -> str:
     # Trimming a set of characters is slow, and most cells start and end in plain ASCII.
     plain = f"{text} >= '!' AND {text} < '~' AND right({text}, 1) BETWEEN '!' AND '~'"
     return f"CASE WHEN {plain} THEN {text} ELSE nullif(trim({text}, {quoted(SPACE)}), '') END"
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """A database that downloads nothing and spills nothing into the user's folder."""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    database = duckdb.connect(config={**offline, "temp_directory": ""})
+    # It takes time in the square of the number of columns, and our queries share little.
+    database.execute("SET disabled_optimizers = 'common_subexpressions'")
+    database.execute("SET enable_progress_bar = false")
+    database.execute("SET preserve_insertion_order = true")  # So a rowid is a place in the file.
+    return database
+
+
+def quoted(text: object) -> str:
+    """An SQL string. Passing it as a parameter would make DuckDB import pandas."""
+    return "'" + str(text).replace("'", "''") + "'"

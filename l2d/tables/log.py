@@ -23,8 +23,7 @@ from l2d.tables.ids import id_keys, read_ids, typed_ids
 from l2d.tables.numbers import Numbers
 from l2d.tables.overlap import merge_overlap
 from l2d.tables.patterns import expert_columns, plain_names
-from l2d.tables.reviews import Reviews, matching_pairs, read_propensities, reviewers
-from l2d.tables.stand_ins import stand_ins
+from l2d.tables.reviews import Reviews, matching_pairs, read_propensities, reviewers, stand_ins
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
 
@@ -90,7 +89,7 @@ class Log:
         """The cases, with the columns of the schema and the terms, and the numbers `kept`."""
         roles.refuse_terms_on_feedback(terms, self.table, self.config)
         return replace(
-            schema.read(TableCells(self.numbers, self.rows), terms, kept),
+            schema.read(TableCells(self.numbers, self.rows, terms), terms, kept),
             ids=None if self._ids is None else Column.of(self._ids[self.rows], sort=False),
             groups=self._groups(),
             weights=self._weights,

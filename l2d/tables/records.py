@@ -13,6 +13,7 @@ import pydantic
 from pydantic import Field, PlainValidator
 
 from l2d.core.errors import InputError, suggestion
+from l2d.core.files import Json
 from l2d.data.cases import Cases, Column
 from l2d.data.names import MISSING_WORDS, SPACE, key
 from l2d.data.schema import Schema
@@ -22,7 +23,6 @@ from l2d.tables.frames import cell_text, is_missing
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
 
-Json = dict[str, Any]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
 ARRAY = "inputs"
@@ -172,9 +172,6 @@ class _Records:
 
     def words(self, name: str) -> Column:
         return Column(np.arange(len(self)), list(map(cell_text, self._cells(name))))
-
-    def require(self, terms: Terms) -> None:
-        """The request's model has seen to that."""
 
     def refuse(self, name: str, wrong: np.ndarray, wanted: str) -> None:
         if np.count_nonzero(wrong):

@@ -198,3 +198,14 @@ def matching_pairs(cases: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, 
     answer = np.repeat(np.arange(len(answers)), last - first)
     offset = np.arange(len(answer)) - np.searchsorted(answer, answer)
     return order[first[answer] + offset], answer
+
+
+def stand_ins(said: np.ndarray, score: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    """Where there is a score: the label with that probability, and else any other class.
+
+    So whatever counts right answers is right on average. The draws are the same for any seed.
+    """
+    rng, labels = np.random.default_rng(0), labels.clip(0)
+    wrong = (labels + rng.integers(1, k, len(said))) % k
+    drawn = np.where(rng.random(len(said)) < score, labels, wrong)
+    return np.where(np.isnan(score), said, drawn).astype(said.dtype)

@@ -89,7 +89,7 @@ def _workbook(columns: Columns) -> bytes:
 def _write_parquet(path: Path, columns: Columns) -> None:
     import duckdb
 
-    from l2d.tables.database import connect
+    from l2d.tables.loading import connect
 
     cells = []
     for position, (name, values) in enumerate(columns.items()):

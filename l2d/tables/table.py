@@ -15,8 +15,8 @@ from l2d.core.progress import log
 from l2d.data.cases import Column
 from l2d.data.names import MISSING_WORDS, SPACE, key
 from l2d.tables import loading, numerals
-from l2d.tables.database import connect, quoted
 from l2d.tables.frames import frame_columns
+from l2d.tables.loading import connect, quoted
 from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
 

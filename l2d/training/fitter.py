@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from l2d.core.files import Json
 from l2d.models.model import Model
-from l2d.runs.stored import History, Json
+from l2d.runs.stored import History
 from l2d.training.problem import Problem
 from l2d.training.watching import Watchers
 

@@ -1,4 +1,4 @@
-"""The learner for a classifier that is given: a user's own, or a frozen first stage."""
+"""The learners that fit no classifier: it is a user's own, a frozen first stage, or absent."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from l2d.core.errors import InputError
-from l2d.models.given import GivenModel, head_inputs
+from l2d.models.given import GivenModel, NoModel, head_inputs
 from l2d.models.scaling import ClassScaling
 from l2d.training.fitter import Fit, Fitter, log_losses, on_the_cpu, one_pass
 from l2d.training.plan import Plan
@@ -66,3 +66,22 @@ class GivenFitter:
 
 def _for_heads(problem: Problem, scaling: ClassScaling) -> Problem:
     return problem.with_inputs(head_inputs(problem.inputs, scaling))
+
+
+class AbsentFitter:
+    def __init__(self, plan: Plan, problem: Problem) -> None:
+        if plan.learner.trains_network or plan.experts:
+            raise InputError(
+                "With no --label there is no model to train and no truth to simulate an expert "
+                "from. Leave out the network's settings and --expert, or add --label COL."
+            )
+        self._problem = problem
+        self.gives, self.hardware = (True, False), on_the_cpu(plan.config.threads)
+        self.title = "which expert suits which case"
+
+    def fit(self, checkpoint: Path, watchers: Watchers | None = None) -> Fit:
+        row = one_pass(0.0, 0.0, 0.0)
+        return Fit(NoModel(), [row], row, self._problem.learnable)
+
+    def refit(self, problem: Problem, fit: Fit) -> Fit:
+        return Fit(NoModel(), fit.history, fit.kept, problem.learnable)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from l2d.core.errors import InputError
-from l2d.core.files import StrPath
+from l2d.core.files import Json, StrPath
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
 from l2d.core.progress import log
@@ -26,10 +26,9 @@ from l2d.policy.checks import Gives, check_rule
 from l2d.policy.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
-from l2d.runs.stored import Header, Json, Results
-from l2d.training.absent_fitter import AbsentFitter
+from l2d.runs.stored import Header, Results
 from l2d.training.fitter import Fit, Fitter
-from l2d.training.given_fitter import GivenFitter
+from l2d.training.given_fitter import AbsentFitter, GivenFitter
 from l2d.training.identity import Identity
 from l2d.training.lesson import Lesson, lesson_of
 from l2d.training.plan import Plan

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from l2d.core.files import Json
 from l2d.core.settings.config import Config
 from l2d.data.estimates import Estimates
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.models.model import Model
 from l2d.models.scorer import Scorer
 from l2d.models.shifts import ShiftedModel, Shifts
-from l2d.runs.stored import Json
 from l2d.training.annotators.fitting import AnnotatorFitter
 from l2d.training.fitter import Fit
 from l2d.training.prices import fit_prices

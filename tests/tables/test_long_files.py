@@ -9,7 +9,7 @@ from marks import slow_but
 
 import l2d
 from l2d.core.settings.config import checked
-from l2d.tables import database, spreadsheet
+from l2d.tables import loading, spreadsheet
 from l2d.tables.log import Log
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
@@ -24,7 +24,7 @@ CLASSES = np.array(["fine", "fraud"], object)
 def four_threads(monkeypatch):
     """On one thread the rows stay in order by luck."""
     monkeypatch.setattr(
-        "l2d.tables.table.connect", lambda: database.connect().execute("SET threads = 4")
+        "l2d.tables.table.connect", lambda: loading.connect().execute("SET threads = 4")
     )
 
 
