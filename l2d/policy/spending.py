@@ -85,7 +85,7 @@ def least_rate(is_enough: Callable[[float], bool], bids: np.ndarray, bills: np.n
 
 def chosen(values: np.ndarray, expert: np.ndarray) -> np.ndarray:
     """Each case's value for its expert, of N×J, or 0 where it is kept."""
-    return np.where(expert >= 0, values[np.arange(len(expert)), expert], 0)
+    return np.where(expert >= 0, values[np.arange(len(expert)), expert] if values.size else 0, 0)
 
 
 def cheapest(queue: Queue) -> np.ndarray:
