@@ -68,7 +68,7 @@ def without_prose(test):
     """Sentences may be reworded, and a bootstrap's draws follow NumPy's version."""
     prose = ("verdict", "helped", "notes", "warnings", "accuracy_interval", "cost_interval")
     if not isinstance(test, dict):
-        return test
+        return list(map(without_prose, test)) if isinstance(test, list) else test
     return {key: without_prose(value) for key, value in test.items() if key not in prose}
 
 
@@ -77,7 +77,13 @@ def test_a_stored_run_opens_evaluates_and_predicts(fixture, monkeypatch):
     monkeypatch.chdir(shutil.copytree(fixture, "copy"))
     run, expected = l2d.load_run("run"), expected_of(fixture)
     assert len(run.history) == (run.config["epochs"] or 1)
-    assert_holds(l2d.evaluate(run)["test"], without_prose(run.metrics["test"]))
+    stored = without_prose(run.metrics["test"])
+    if fixture.parent.name in ("format-1", "format-2"):
+        # These stored the replay's periods, and counted a review as tested that nobody had given.
+        stored.pop("periods", None)
+        for name in ("supported", "unsupported"):
+            stored.get("forecast", {}).pop(name, None)
+    assert_holds(l2d.evaluate(run)["test"], stored)
     if not run.config["outcome"]:
         budget = l2d.evaluate(run, rule="budget:0.2")["test"]["system_accuracy"]
         assert budget == pytest.approx(expected["accuracy under budget:0.2"])

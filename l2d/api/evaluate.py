@@ -1,29 +1,26 @@
 """`l2d.evaluate`: a finished run under another rule, roster or costs, or on a new log."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from l2d.api.retest import retest
 from l2d.core.errors import InputError, listing, unknown
 from l2d.core.files import StrPath, check_output
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
+from l2d.core.parts.periods import check_period
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data.cases import Column
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.data.names import key
-from l2d.data.splits import too_recent
 from l2d.evaluation.case_rows import case_rows
 from l2d.evaluation.metrics import check_names, installed_metrics, metric_name
 from l2d.evaluation.summary import summarise
-from l2d.inference.new_log import NewLog, learned_ids
 from l2d.inference.predictor import CHANGEABLE, Predictor, changed_config, policy_of
-from l2d.models import drift
 from l2d.policy.checks import warn_of_idle_limits
-from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
 
@@ -33,6 +30,7 @@ def evaluate(
     *,
     dataset: Any = None,
     reviews: Any = None,
+    against: StrPath | None = None,
     rule: Any = None,
     roster: Any = None,
     costs: Any = None,
@@ -45,11 +43,12 @@ def evaluate(
 
     run: a finished run, or its folder.
     dataset, reviews: a new log, and any separate file of its answers. Unset: the run's test cases.
+    against: another run, whose policy is forecast on the same new log under the same terms.
     rule, roster, costs: stand in for the run's own.
     group: a column to give metrics by.
     metric: one or several to add to the run's own.
     cases: a file that gets a row for each test case.
-    settings: those that need no retraining, such as `spend`, `skill`, `calibrate` or `decimal`.
+    settings: those that need no retraining, such as `spend`, `period`, `skill` or `decimal`.
 
     Returns the object that `l2d evaluate --json` prints.
 
@@ -62,21 +61,29 @@ def evaluate(
         check_output(Path(cases), inputs, spreadsheet.FORMATS)
     metrics = _metrics(folder, settings.pop("metrics", metric))
     changes = {"rule": rule, "roster": roster, "costs": costs}
+    theirs, doubts = None, list(folder.header.doubts)
     if dataset is not None:
         predictor = Predictor.load(folder, settings, **changes)
-        policy, test, found = _new_log(folder, predictor, dataset, reviews)
-    elif reviews is not None:
-        raise InputError("--reviews holds a new log's answers. Give that log with --dataset.")
+        other = None if against is None else RunFolder.open(against)
+        policy, test, doubts, theirs = retest(folder, predictor, dataset, reviews, other)
+    elif reviews is not None or against is not None:
+        needs = (
+            "--reviews holds a new log's answers"
+            if against is None
+            else "--against compares two runs on a new log"
+        )
+        raise InputError(f"{needs}. Give that log with --dataset.")
     else:
         policy = policy_of(changed_config(folder, settings), folder.evidence(), **changes)
-        test, found = folder.test(), []
+        test = folder.test()
     config, terms, evidence = policy.config, policy.terms, policy.evidence
+    check_period(config.period, test.cases.times)
     warn_of_idle_limits(terms, test.cases, evidence.validation.cases)
     groups = None if group is None else _group(group, test, config, evidence)
     used = config.model_dump(mode="json", include=set(CHANGEABLE))
     used["rule"] = factory.describe(policy.rule)
     used["metrics"] = list(map(factory.describe, metrics)) or None
-    summary = summarise(policy, test, [*folder.header.doubts, *found], groups, metrics)
+    summary = summarise(policy, test, doubts, groups, metrics, theirs)
     if cases is not None:
         spreadsheet.write_columns(Path(cases), case_rows(policy, test, config.id))
     full_config = folder.config | used | terms.spelled()
@@ -104,27 +111,3 @@ def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Colu
         if key(known) == key(name):
             return column
     raise unknown("column to group by", name, columns)
-
-
-def _new_log(
-    run: RunFolder, predictor: Predictor, dataset: Any, reviews: Any
-) -> tuple[Policy, HeldOut, list[str]]:
-    """The policy with any new reviewers, the log's cases, and what casts doubt on them."""
-    new = NewLog.read(predictor, dataset, reviews)
-    used, policy, ids = learned_ids(run), new.predictor.policy, new.cases.ids
-    if ids and (seen := sum(name in used for name in ids.values())):
-        log.warning(
-            f"{seen:,} of these {len(new.cases):,} cases have an id that the run learned from, "
-            "which flatters it. Remove them for a fair test."
-        )
-    waiting = too_recent(new.cases, new.feedback.labels)
-    new = new.take(np.setdiff1d(np.arange(len(new.cases)), waiting))
-    if not (new.feedback.labels >= 0).any():
-        label = policy.config.label
-        raise InputError(f"No case of {new.log.table.name} has a label. Fill in {label}.")
-    estimates, features = new.scored()
-    feedback = replace(new.feedback, propensities=new.propensities(new.cases, estimates, features))
-    drifted = drift.changes(new.encoder.features, new.encoder.profiles, new.cases)
-    doubts = [*new.log.warnings, *drifted]
-    held = HeldOut.of(new.cases, estimates, feedback, policy.terms)
-    return policy, held, [doubt for doubt in doubts if doubt not in run.header.doubts]

@@ -76,12 +76,12 @@ def watches_of(run: RunFolder, new: NewLog) -> list[Watch]:
 
 def _scored(new: NewLog) -> HeldOut:
     """The scored log, with its recorded audit propensities, or else with fitted ones."""
-    (estimates, features), known = new.scored(), new.feedback.labels >= 0
+    (estimates, inputs), known = new.scored(), new.feedback.labels >= 0
     audited = new.feedback.audit_probs
     if audited is None or np.isnan(audited[known]).any():
         audited = None
         if _TRUTHS_TO_FIT <= known.sum() < len(known):
-            audited = new.propensities(replace(new.cases, times=None), estimates, features).audited
+            audited = new.propensities(replace(new.cases, times=None), estimates, inputs).audited
     feedback = replace(new.feedback, propensities=Propensities(audited=audited))
     return HeldOut(new.cases, estimates, feedback)
 

@@ -8,9 +8,12 @@ from typing import Any
 from l2d.api.run import Run
 from l2d.core.files import StrPath, read_yaml
 from l2d.core.progress import log
-from l2d.core.settings.config import PARTS, setting_name
+from l2d.core.settings.config import HARDWARE, NETWORK, PARTS, setting_name
+from l2d.inference.predictor import changed_config
+from l2d.models.encoder import TableEncoder
+from l2d.models.scorer import Scorer
 from l2d.runs import writing
-from l2d.runs.folder import is_finished, only_run, read_header, source_files
+from l2d.runs.folder import RunFolder, is_finished, only_run, read_header, source_files
 from l2d.runs.stored import Header
 from l2d.training.job import Job
 from l2d.training.plan import make_plan, stored_parts
@@ -25,7 +28,7 @@ def train(
 ) -> Run:
     """Train and test a model that defers, and store it in a new run folder.
 
-    config: a YAML file of settings.
+    config: a YAML file of settings, or a finished run, whose settings and features it takes.
     runs: the folder that holds the run folders. Unset: `runs`.
     resume: a stopped run to continue.
     settings: the command's flags, which beat `config`. A part may be a spec, a mapping or an
@@ -36,7 +39,10 @@ def train(
     >>> l2d.train(dataset="gaussians:200", expert="topk:3", epochs=1).experts
     ['topk']
     """
-    layers = [{} if config is None else read_yaml(config), settings]
+    if config is not None and Path(config).is_dir():
+        layers, config = [_repeated(RunFolder.open(config), settings), settings], None
+    else:
+        layers = [{} if config is None else read_yaml(config), settings]
     stored_runs = layers[0].pop("runs", "runs")
     if resume is not None:
         return _resume(only_run(Path(resume)), layers)
@@ -53,6 +59,26 @@ def train_job(job: Job, runs: Path) -> Path:
                 job.run(path)
                 return path
     raise AssertionError("unreachable")
+
+
+def _repeated(run: RunFolder, settings: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings, for another on the same columns. `settings` are those that beat them."""
+    named = set(map(setting_name, settings))
+    stored = run.config | source_files(run.path, run.header)
+    left = {*HARDWARE, *named, *["reviews"] * ("dataset" in named)}
+    if stored["surrogate"] is None or "learner" in named:
+        left |= set(NETWORK)
+    if named & set(NETWORK):
+        left.add("learner")
+    stored |= stored_parts(stored, [name for name in PARTS if name not in left])
+    if not stored["experts"]:
+        left.add("experts")
+    if isinstance(reader := Scorer.load(run, changed_config(run, {})).reader, TableEncoder):
+        numbers, categories = tuple(reader.schema.numbers), tuple(reader.schema.categories)
+        stored["features"] = (*numbers, *categories)
+        if not named & {"number", "category"}:
+            stored |= {"number": numbers, "category": categories}
+    return {name: value for name, value in stored.items() if name not in left}
 
 
 def _resume(path: Path, layers: list[dict[str, Any]]) -> Run:

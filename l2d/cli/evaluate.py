@@ -16,6 +16,10 @@ def evaluate(
     roster: options.Roster = None,
     costs: options.Costs = None,
     spend: options.Spend = None,
+    period: options.Period = None,
+    against: Annotated[
+        str | None, option("RUN", "Another run to compare with on that log.")
+    ] = None,
     group: Annotated[str | None, option("COL", "Add metrics for each value of a column.")] = None,
     metric: options.Metric = None,
     cases: Annotated[str | None, option("FILE", "Write a row for each test case.")] = None,

@@ -44,6 +44,9 @@ Costs = Annotated[
     str | None, option("FILE", "Error costs: a row per true class, a column per answer.")
 ]
 Spend = Annotated[float | None, option("X", "The most that a case may cost in prices, on average.")]
+Period = Annotated[
+    str | None, option("NAME", "What a capacity holds for, such as week. Default: a day of --time.")
+]
 Explore = Annotated[
     float | None, option("SHARE", "Send this share to random experts. Adds asked_prob.")
 ]

@@ -14,7 +14,7 @@ SECTIONS = {
     ),
     "A model that you have already": ("model_probs", "model_label", "model_confidence", "frozen"),
     "Experts that are models": ("outcome", "price", "expert_confidence", "spend"),
-    "How cases are decided": ("rule", "roster", "costs", "learner", "refit"),
+    "How cases are decided": ("rule", "roster", "period", "costs", "learner", "refit"),
     "Losses and networks": (
         *("surrogate", "alpha", "expert", "backbone", "preset", "epochs", "batch_size", "lr"),
         *("metric", "callback"),
@@ -38,7 +38,9 @@ def train(
     backbone: Annotated[str | None, option("SPEC", "The network, such as wrn:depth=28.")] = None,
     rule: Annotated[str | None, option("SPEC", "How cases are decided, such as bayes.")] = None,
     preset: Annotated[str | None, option("NAME", "A named recipe. See: l2d list presets.")] = None,
-    config: Annotated[str | None, option("FILE", "A YAML file of settings. Flags beat it.")] = None,
+    config: Annotated[
+        str | None, option("FILE|RUN", "A YAML file of settings, or a run to repeat.")
+    ] = None,
     assignments: options.Set = None,
     epochs: Annotated[int | None, option("N", "Passes over the training cases.")] = None,
     batch_size: Annotated[int | None, option("N", "Cases in a step.")] = None,
@@ -55,6 +57,7 @@ def train(
     costs: options.Costs = None,
     roster: options.Roster = None,
     spend: options.Spend = None,
+    period: options.Period = None,
     label: Annotated[str | None, option("COL", "The true class.")] = None,
     id: Annotated[str | None, option("COL", "The name of a case.")] = None,
     split: Annotated[str | None, option("COL", "Train, validation or test.")] = None,

@@ -1,21 +1,21 @@
 """Numbers and specs as they stand in a sentence or a table."""
 
+from decimal import Decimal
+
 from l2d.core.settings import specs
 
 Rows = list[list[str]]
+# How a verdict opens that gives its own reason.
+CANNOT_TELL, SPEND_MISSED = "This log cannot tell whether deferring pays", "The spend is missed"
 
 
 def percent(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.1%}"
 
 
-def cost(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.4f}"
-
-
-def money(value: float) -> str:
-    """In any units, to three digits."""
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+def money(value: float | None, sign: str = "-") -> str:
+    """In any units, to three digits. With the `sign` "+", a gain shows it."""
+    return "n/a" if value is None else format(Decimal(f"{round(value, 12):.3g}"), f"{sign}z,f")
 
 
 def short_rule(spec: str) -> str:

@@ -54,6 +54,7 @@ class Cases:
     inputs: the arrays of a registered data set. A table has `numbers` and `texts` in their place.
     groups: the columns with few values, for metrics by group.
     weights: how many cases of the queue each one stands for.
+    log_times: for test cases, the times of their whole log, in order.
     """
 
     rows: np.ndarray
@@ -65,6 +66,7 @@ class Cases:
     weights: np.ndarray | None = None
     times: np.ndarray | None = None
     periods: Column | None = None
+    log_times: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -86,6 +88,7 @@ class Cases:
             weights=take(self.weights, rows),
             times=take(self.times, rows),
             periods=self.periods and self.periods.take(rows),
+            log_times=self.log_times,
         )
 
 

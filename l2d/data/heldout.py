@@ -29,8 +29,13 @@ class HeldOut:
         periods = None if cases.times is None else periods_of(cases.times)
         limited = {limit.heading for limit in terms.limits}
         texts = {name: column for name, column in cases.texts.items() if name in limited}
-        kept = replace(cases, inputs=None, texts=texts, times=None, periods=periods)
+        kept = replace(cases, inputs=None, texts=texts, periods=periods)
         return cls(kept, estimates, feedback)
+
+    def within(self, log: Cases) -> "HeldOut":
+        """With the times of the log that these are the test cases of."""
+        times = None if log.times is None else np.sort(log.times)
+        return replace(self, cases=replace(self.cases, log_times=times))
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(self.cases.take(rows), self.estimates.take(rows), self.feedback.take(rows))

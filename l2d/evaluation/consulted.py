@@ -44,7 +44,9 @@ def consulted_value(policy: Policy, first: Routed, estimator: DoublyRobust) -> P
                 estimator.add_scores(final, play.trusted, times)
             asks += play.asked * (times / len(plays))[:, None]
     deferred = (first.decisions.expert >= 0).astype(float)
-    return PolicyValue(asks, deferred, final, *estimator.paid(asks), np.max(weights, 0), untested)
+    return PolicyValue(
+        asks, deferred, final, *estimator.paid(asks), first.decisions.prediction, untested
+    )
 
 
 def _togetherness(estimator: DoublyRobust) -> float:

@@ -5,6 +5,7 @@ model predicts it, and corrected by the real answer, over its propensity, wherev
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from l2d.core.parts import skill
 from l2d.core.parts.queue import Queue
 from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import HeldOut
-from l2d.evaluation.intervals import interval
+from l2d.evaluation.contrast import Contrast, Errors
 from l2d.evaluation.outcome import stakes
 from l2d.policy.pricing import overruns, really_paid
 from l2d.policy.spending import chosen
@@ -27,7 +28,7 @@ class PolicyValue:
     final: N×K, an unbiased estimate of the probability that each class is the final answer.
     paid: N, the prices that count beside errors.
     spent: N, the money.
-    leverage: N, by how much the case's real answer is multiplied.
+    prediction: N, the label of a case that is kept.
     untested: N, the probability that the case goes to an expert whose propensity for it is 0.
     """
 
@@ -36,17 +37,8 @@ class PolicyValue:
     final: np.ndarray
     paid: np.ndarray
     spent: np.ndarray
-    leverage: np.ndarray
+    prediction: np.ndarray
     untested: np.ndarray
-
-
-@dataclass(frozen=True)
-class Measured:
-    """An estimate. `sampling` covers sampling error, and `interval` unsupported cases too."""
-
-    value: float
-    sampling: list[float] | None
-    interval: list[float] | None
 
 
 class DoublyRobust:
@@ -60,6 +52,7 @@ class DoublyRobust:
         self.propensities = np.ones(feedback.said.shape) if asked is None else asked
         known = feedback.labels >= 0
         audited = np.ones(len(queue)) if propensities.audited is None else propensities.audited
+        self._audited = audited
         # No case with a truth can stand for these, so the model's own belief has to.
         self.no_truth = (audited == 0) & ~known
         self.labels = np.where(known, feedback.labels, _likely_labels(queue))
@@ -76,7 +69,7 @@ class DoublyRobust:
         """The value of a policy whose experts' answers are final. Kept cases get `prediction`."""
         queue, said, k = self.queue, self.held.feedback.said, self.queue.n_classes
         final, kept = np.zeros((len(queue), k + 1)), 1 - asks.sum(1)
-        final[:, k], leverage = kept, kept.copy()
+        final[:, k] = kept
         for expert in np.flatnonzero(asks.any(0)).tolist():
             correction = self.corrections(expert) * asks[:, expert]
             if (correction != asks[:, expert]).any():
@@ -84,11 +77,10 @@ class DoublyRobust:
                 final += (asks[:, expert] - correction)[:, None] * predicted
             answer = np.where(said[:, expert] == NO_DECISION, k, said[:, expert])
             final[self._rows, answer] += correction
-            leverage += correction
             self.add_scores(final, np.full(len(queue), expert), correction)
         final[self._rows, prediction] += final[:, k]
         untested = (asks * (self.propensities == 0)).sum(1)
-        return PolicyValue(asks, 1 - kept, final[:, :k], *self.paid(asks), leverage, untested)
+        return PolicyValue(asks, 1 - kept, final[:, :k], *self.paid(asks), prediction, untested)
 
     def paid(self, asks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prices and the money of `PolicyValue`, corrected by any real ones."""
@@ -123,33 +115,44 @@ class DoublyRobust:
         """N, what each case's final answer costs."""
         return (value.final * self.queue.case_costs[self._rows, self.labels]).sum(1)
 
-    def loss(self, value: PolicyValue, by_cost: bool) -> Measured:
-        """The mean cost with prices, or the error rate."""
+    def loss(self, value: PolicyValue, by_cost: bool) -> Contrast:
+        """The cost with prices, or the error rate."""
         losses, worst = self._losses(value, by_cost)
         unknown = np.maximum(value.untested, self.no_truth)
-        below = self.mean(unknown * losses.clip(0, worst))
-        above = self.mean(unknown * (worst - losses).clip(0, worst))
-        paid = self.share(value.paid) if by_cost else 0.0
-        values = losses + self._centred(value.paid) * by_cost
-        stake, likely = stakes(self.queue, value.deferred, by_cost)
-        ends = interval(values, self.weights, self.queue.units, value.leverage * stake, 0, likely)
-        return _measured(self.mean(losses) + paid, ends, paid, below, above)
+        below, above = unknown * losses.clip(0, worst), unknown * (worst - losses).clip(0, worst)
+        errors = self._errors(self._kept_costs(value, by_cost), value.asks, by_cost)
+        return self._contrast(losses, value.paid * by_cost, below, above, errors)
 
-    def gain(self, ours: PolicyValue, theirs: PolicyValue, by_cost: bool) -> Measured:
-        """By how much our loss is lower than theirs, on the same cases."""
+    def gain(self, ours: PolicyValue, theirs: PolicyValue, by_cost: bool) -> Contrast:
+        """By how much our loss is lower than theirs. Cases that both treat alike add nothing."""
         own, worst = self._losses(ours, by_cost)
-        gains = self._losses(theirs, by_cost)[0] - own
-        differ = (ours.asks != theirs.asks).any(1) | (ours.final != theirs.final).any(1)
-        unknown = differ * np.maximum(np.maximum(ours.untested, theirs.untested), self.no_truth)
-        saved = (theirs.paid - ours.paid) * by_cost
-        stake, likely = stakes(self.queue, np.maximum(ours.deferred, theirs.deferred), by_cost)
-        jumps = differ * np.maximum(ours.leverage, theirs.leverage) * stake
-        values = gains + self._centred(saved)
-        ends = interval(values, self.weights, self.queue.units, jumps, jumps, likely)
-        below = self.mean(unknown * np.minimum((gains + worst).clip(0), worst))
-        above = self.mean(unknown * np.minimum((worst - gains).clip(0), worst))
-        known = self.share(saved)
-        return _measured(self.mean(gains) + known, ends, known, below, above)
+        others, asks = self._losses(theirs, by_cost)[0], theirs.asks - ours.asks
+        kept = self._kept_costs(theirs, by_cost) - self._kept_costs(ours, by_cost)
+        # An answer that the log cannot test may be anything from right to the worst there is.
+        differ = asks.any(1) | kept.any(1)
+        own_part, their_part = (
+            differ * np.maximum(side.untested, self.no_truth) for side in (ours, theirs)
+        )
+        gains, own, others = others - own, own.clip(0, worst), others.clip(0, worst)
+        below = own_part * (worst - own) + their_part * others
+        above = own_part * own + their_part * (worst - others)
+        saved, errors = (theirs.paid - ours.paid) * by_cost, self._errors(kept, asks, by_cost)
+        return self._contrast(
+            gains, saved, np.minimum(below, worst), np.minimum(above, worst), errors
+        )
+
+    def _contrast(
+        self,
+        estimate: np.ndarray,
+        known: np.ndarray,
+        below: np.ndarray,
+        above: np.ndarray,
+        errors: list[Errors],
+    ) -> Contrast:
+        queue = self.queue
+        return Contrast(
+            estimate, known, queue.weights, self.weights, queue.units, below, above, errors
+        )
 
     def _losses(self, value: PolicyValue, by_cost: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each case's loss, and the worst that it could be."""
@@ -160,18 +163,47 @@ class DoublyRobust:
             worst = np.where(self.no_truth, stakes(self.queue, value.deferred, True)[0], worst)
         return self.errors(value), worst
 
-    def _centred(self, values: np.ndarray) -> np.ndarray:
-        return values - self.mean(values)
+    def _kept_costs(self, value: PolicyValue, by_cost: bool) -> np.ndarray:
+        """N×K, what keeping each case adds to its loss if each class is true."""
+        costs = self.queue.case_costs[self._rows, :, value.prediction]
+        wrong = np.arange(self.queue.n_classes) != value.prediction[:, None]
+        return (1 - value.deferred)[:, None] * (costs if by_cost else wrong)
 
+    def _errors(self, kept: np.ndarray, asks: np.ndarray, by_cost: bool) -> list[Errors]:
+        """What may happen to a loss with these N×K costs of keeping, and these N×J reviews."""
+        queue, feedback, eta = self.queue, self.held.feedback, self._eta
+        known, audited = (feedback.labels >= 0)[:, None], self._audited[:, None]
+        # The truth may be another class than the likeliest.
+        squares = (kept - kept[self._rows, eta.argmax(1), None]) ** 2
+        rate = (eta * (squares > 0)).sum(1, keepdims=True)
+        size = (eta * squares).sum(1, keepdims=True) / np.maximum(rate, 1e-30)
+        erred = np.where(known, squares[self._rows, self.labels, None] > 0, np.nan)
+        model = Errors.of(rate, size, audited, erred)
+        # An expert may err, on the classes on which they do so most.
+        team, k = np.flatnonzero(asks.any(0)), queue.n_classes
+        errs = 1 - skill.class_accuracy(queue.confusion)[team].T
+        costs = queue.case_costs[: 1 if queue.case_costs.strides[0] == 0 else None]
+        rate = eta @ errs
+        size = (eta * ((costs**2).sum(2) / (k - 1))) @ errs / rate if by_cost else 1
+        if queue.expert_probs is not None:
+            rate = 1 - queue.expert_probs[:, team].clip(0.01, 0.99)
+        right = feedback.answers.laid_out(feedback.answers.right(feedback.labels))[:, team]
+        size, propensity = (
+            size * asks[:, team].clip(-1, 1) ** 2,
+            self.propensities[:, team] * audited,
+        )
+        return [model, Errors.of(rate, size, propensity, np.where(known, 1 - right, np.nan))]
 
-def _measured(
-    value: float, ends: list[float] | None, known: float, below: float, above: float
-) -> Measured:
-    """An estimate whose interval is `ends` shifted by `known`, then widened below and above."""
-    if ends is None:
-        return Measured(value, None, None)
-    low, high = ends[0] + known, ends[1] + known
-    return Measured(value, [low, high], [low - below, high + above])
+    @cached_property
+    def _eta(self) -> np.ndarray:
+        """The class probabilities, or else nine tenths on the model's label."""
+        queue = self.queue
+        own = 0.9 * np.eye(queue.n_classes)[queue.prediction] + 0.1 / queue.n_classes
+        return (
+            own
+            if queue.class_probs is None
+            else skill.normalised(queue.class_probs + 1e-4 * queue.keeps)
+        )
 
 
 def _likely_labels(queue: Queue) -> np.ndarray:

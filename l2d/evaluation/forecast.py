@@ -9,33 +9,37 @@ from l2d.core.files import Json
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.baselines import Baseline, asks_of, baselines_of
 from l2d.evaluation.consulted import consulted_value
-from l2d.evaluation.doubly_robust import DoublyRobust, Measured, PolicyValue
+from l2d.evaluation.contrast import Measured
+from l2d.evaluation.doubly_robust import DoublyRobust, PolicyValue
 from l2d.evaluation.mixes import Mixes
-from l2d.evaluation.outcome import ratio
+from l2d.evaluation.outcome import ratio, stakes
 from l2d.evaluation.support import support_of
 from l2d.policy.policy import Policy
 from l2d.policy.routed import Routed
+from l2d.policy.spending import chosen
+
+_POWER = 2.8  # Standard errors, for a 95% interval to exclude 0 four times in five.
 
 
 class Forecast:
     """A policy's estimated value on all test cases, with everyone on the roster available."""
 
     def __init__(self, policy: Policy, test: HeldOut) -> None:
-        self._policy, self._task = policy, policy.task
+        self.policy, self._task = policy, policy.task
         test = test.with_team(policy.task.n_experts)
         routed = policy.route(test.cases, test.estimates)
         self.queue, self._prediction = routed.queue, routed.decisions.prediction
         self._first = routed.decisions
         self.rule_notes = policy.rule.notes()
-        self._estimator = estimator = DoublyRobust(routed.queue, test, policy.rule.price)
-        self._value = _value_of(policy, routed, estimator)
-        self.support = support_of(estimator, self._value, self._task)
+        self.estimator = estimator = DoublyRobust(routed.queue, test, policy.rule.price)
+        self.value = _value_of(policy, routed, estimator)
+        self.support = support_of(estimator, self.value, self._task)
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        baselines = baselines_of(self._policy, self._estimator, self._prediction)
+        baselines = baselines_of(self.policy, self.estimator, self._prediction)
         if self.mixes is not None:
-            baselines["mix"] = Baseline(self.mixes.best(self._estimator.share(self._value.spent)))
+            baselines["mix"] = Baseline(self.mixes.best(self.estimator.share(self.value.spent)))
         return baselines
 
     @cached_property
@@ -43,16 +47,16 @@ class Forecast:
         """The random mixes of experts, as baselines under a spend, logged prices, or no model."""
         queue = self.queue
         asked = queue.spend is not None or queue.billed_later.any() or not queue.keeps
-        return Mixes(self._estimator, self._prediction) if asked and queue.available.any() else None
+        return Mixes(self.estimator, self._prediction) if asked and queue.available.any() else None
 
     def mix_accuracy(self, spend: float) -> float:
         assert self.mixes is not None
-        return _rate(self._estimator.mean(self._estimator.right(self.mixes.best(spend))))
+        return _rate(self.estimator.mean(self.estimator.right(self.mixes.best(spend))))
 
     def at_spend(self, spend: float) -> Json:
         """The same rule under another spend, beside the best mix that costs as much."""
-        other = self._policy.under(replace(self._policy.terms, spend=spend))
-        held = self._estimator.held
+        other = self.policy.under(replace(self.policy.terms, spend=spend))
+        held = self.estimator.held
         routed = other.route(held.cases, held.estimates)
         estimator = DoublyRobust(routed.queue, held, other.rule.price)
         value = _value_of(other, routed, estimator)
@@ -62,28 +66,52 @@ class Forecast:
 
     @property
     def defers(self) -> bool:
-        return bool(self._value.asks.any())
+        return bool(self.value.asks.any())
 
     def at_capacity(self) -> list[str]:
         """The experts whose capacity is used up."""
-        loads = self._value.asks.sum(0)
+        loads = self.value.asks.sum(0)
         full = np.flatnonzero((loads > 0) & (loads >= self.queue.capacities))
         return [self._task.experts[expert] for expert in full.tolist()]
 
     def gain(self, baseline: str, by_cost: bool) -> Measured:
-        return self._estimator.gain(self._value, self.baselines[baseline].value, by_cost)
+        return self.estimator.gain(self.value, self.baselines[baseline].value, by_cost).mean()
 
     def against(self, other: Policy, by_cost: bool) -> tuple[Json, Measured]:
         """Another policy's headline on the same cases, and its gain over this one."""
-        held = self._estimator.held
-        value = _value_of(other, other.route(held.cases, held.estimates), self._estimator)
-        return self._metrics(value), self._estimator.gain(value, self._value, by_cost)
+        held = self.estimator.held
+        value = _value_of(other, other.route(held.cases, held.estimates), self.estimator)
+        return self._metrics(value), self.estimator.gain(value, self.value, by_cost).mean()
+
+    def value_of(self, theirs: "Forecast") -> PolicyValue:
+        """Another run's policy on the same cases, with its experts numbered as ours are."""
+        order = theirs.policy.evidence.positions(self._task.experts)
+        value = replace(theirs.value, asks=theirs.value.asks[:, order])
+        if theirs.policy.rule.combines:  # Its later steps were simulated by its own model.
+            return value
+        price = theirs.policy.rule.price - self.policy.rule.price
+        value = self.estimator.value(value.asks, value.prediction)
+        return replace(value, paid=value.paid + price * value.deferred)
+
+    def cases_needed(self, by_cost: bool) -> int | None:
+        """The deferred cases, each with its answer and truth, that would show the expected gain."""
+        queue, sent = self.queue, self._first.expert >= 0
+        if (
+            queue.class_probs is None
+            or queue.expert_probs is None
+            or not (queue.keeps and sent.any())
+        ):
+            return None
+        worth = chosen(self.policy.rule.worth_of_asking(queue), self._first.expert)[sent].mean()
+        stake, weight = stakes(queue, self.value.deferred, by_cost)
+        variance = (stake**2 * weight)[sent].mean()
+        return int(np.ceil(max(_POWER**2 * variance / worth**2, 30))) if worth > 1e-9 else None
 
     def headline(self) -> Json:
-        return self._metrics(self._value) | {"supported": self.support.reviewed}
+        return self._own | {"supported": self.support.reviewed}
 
     def as_json(self) -> Json:
-        estimator, value = self._estimator, self._value
+        estimator, value = self.estimator, self.value
         kept = estimator.weights * (1 - value.deferred)
         loads = [estimator.share(asks) for asks in value.asks.T]
         return {
@@ -95,27 +123,39 @@ class Forecast:
             "unsupported": self.support.gaps,
             "experts": self._by_expert(),
             "classes": self._by_class(),
-            "baselines": {name: self._beside(name) for name in self.baselines},
+            "baselines": {name: self.beside(each) for name, each in self.baselines.items()},
+            "period": self._period(),
         }
 
+    @cached_property
+    def _own(self) -> Json:
+        return self._metrics(self.value)
+
+    def _period(self) -> Json | None:
+        """What capacities hold for, how many such periods the cases fill, and the cases of one."""
+        if (periods := self.queue.periods) is None:
+            return None
+        cases = float(self.queue.weights.sum() / periods.count)
+        return {"name": self.policy.config.period or "day", "count": periods.count, "cases": cases}
+
     def _metrics(self, value: PolicyValue) -> Json:
-        errors, cost = (self._estimator.loss(value, by_cost) for by_cost in (False, True))
+        errors, cost = (self.estimator.loss(value, by_cost).mean() for by_cost in (False, True))
         ends = errors.interval
         return {
             "accuracy": _rate(1 - errors.value),
             "accuracy_interval": ends and [_rate(1 - end) for end in ends[::-1]],
             "cost": max(cost.value, 0.0),
             "cost_interval": cost.interval and [max(end, 0.0) for end in cost.interval],
-            "deferred": self._estimator.share(value.deferred),
-            "asks": self._estimator.share(value.asks.sum(1)),
-            "spend": max(self._estimator.share(value.spent), 0.0),
+            "deferred": self.estimator.share(value.deferred),
+            "asks": self.estimator.share(value.asks.sum(1)),
+            "spend": max(self.estimator.share(value.spent), 0.0),
         }
 
-    def _beside(self, key: str) -> Json:
+    def beside(self, baseline: Baseline) -> Json:
         """A baseline's metrics. As in the replay, each gain is the system's over the baseline."""
-        baseline = self.baselines[key]
-        metrics, own = self._metrics(baseline.value), self._metrics(self._value)
-        accuracy, cost = (self.gain(key, by_cost).interval for by_cost in (False, True))
+        metrics, own = self._metrics(baseline.value), self._own
+        gains = (self.estimator.gain(self.value, baseline.value, by) for by in (False, True))
+        accuracy, cost = (each.mean().interval for each in gains)
         metrics |= {
             "accuracy_gain": own["accuracy"] - metrics["accuracy"],
             "accuracy_interval": accuracy and np.clip(accuracy, -1, 1).tolist(),
@@ -129,7 +169,7 @@ class Forecast:
 
         On those that go to them first: their number, and the predicted and real rates of success.
         """
-        estimator, value, queue = self._estimator, self._value, self.queue
+        estimator, value, queue = self.estimator, self.value, self.queue
         right, alone = estimator.right(value), self._prediction == estimator.labels
         first = asks_of(self._first, queue.n_experts)
         delivered = estimator.right(estimator.value(first, self._prediction))
@@ -148,12 +188,12 @@ class Forecast:
         return experts
 
     def _by_class(self) -> Json:
-        estimator, k = self._estimator, self._task.n_classes
+        estimator, k = self.estimator, self._task.n_classes
         if not self.queue.keeps:
             return {}
         true = np.bincount(estimator.labels, estimator.weights, k)
         rows: list[Json] = [{"share": float(share)} for share in true / true.sum()]
-        for prefix, value in (("", self._value), ("model_", self.baselines["model"].value)):
+        for prefix, value in (("", self.value), ("model_", self.baselines["model"].value)):
             hits = np.bincount(estimator.labels, estimator.weights * estimator.right(value), k)
             called = estimator.weights @ value.final
             for label, row in enumerate(rows):

@@ -7,14 +7,15 @@ def interval(
     values: np.ndarray,
     weights: np.ndarray,
     units: np.ndarray,
-    rise: np.ndarray | float,
-    fall: np.ndarray | float,
+    rise: np.ndarray | float = 0,
+    fall: np.ndarray | float = 0,
     likely: np.ndarray | float = 1,
+    least: float = 0,
 ) -> list[float] | None:
     """The 95% interval of the weighted mean of `values`. One unit's cases may err together.
 
     `rise` and `fall` are the jumps that each value could have made, had its case gone otherwise,
-    and `likely` says in proportion how likely each was.
+    and `likely` says in proportion how likely each was. The variance is at least `least`.
 
     A sample that missed the rare, heavy cases shows both a low mean and a low variance. So, as in
     Wilson's interval, an end δ away is tested with the variance that it would bring: the observed
@@ -32,7 +33,7 @@ def interval(
     variance = float((np.bincount(units, parts) ** 2).sum()) * n / (n - 1)
     independent = float(parts @ parts)
     together = max(variance / independent, 1) if independent > 0 else len(values) / n
-    z = float(stdtrit(n - 1, 0.975))
+    z, variance = float(stdtrit(n - 1, 0.975)), max(variance, together * least)
 
     def reach(jumps: np.ndarray | float) -> float:
         sizes = shares * jumps

@@ -6,11 +6,12 @@ import numpy as np
 
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.core.parts.task import Task
-from l2d.data.cases import Column
+from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import HeldOut
 from l2d.policy.consulting import Consulted, consult, replies_of
 from l2d.policy.policy import Policy
 from l2d.policy.pricing import as_classes, final_answers, overruns, really_paid
+from l2d.policy.routed import Routed
 from l2d.policy.spending import chosen
 
 _AN_EXPERT_ERRS = 0.1
@@ -78,17 +79,6 @@ class Outcome:
         excess = 0 if self.rounding is None else self.rounding[case, expert]
         return (said == labels) + excess, self.queue.case_costs[case, labels, said] - excess
 
-    def by_group(self, column: Column) -> dict[str, dict[str, Any]]:
-        """The headline rates for each value of a column."""
-        size, weights = len(column.names), self.queue.weights
-        counts, mass = (np.bincount(column.codes, w, size) for w in (None, weights))
-        sums = {n: np.bincount(column.codes, weights * v, size) for n, v in self._rates().items()}
-        groups = {}
-        for i, name in enumerate(column.names):
-            rates = {rate: ratio(total[i], mass[i]) for rate, total in sums.items()}
-            groups[name] = {"cases": int(counts[i])} | rates | self._lacking()
-        return groups
-
     def by_expert(self, task: Task) -> dict[str, dict[str, Any]]:
         """Each expert alone, on the cases they answered, and on those they were given."""
         case, expert = np.nonzero(self.answers >= 0)
@@ -151,9 +141,14 @@ def replay(policy: Policy, held: HeldOut) -> Outcome:
     """The outcome on a log's labelled cases, each of which may go only to those who answered it."""
     held = held.with_team(policy.task.n_experts).labelled()
     routed = policy.route(held.cases, held.estimates, among=held.feedback.asked)
+    return played(policy, held, routed)
+
+
+def played(policy: Policy, held: HeldOut, routed: Routed) -> Outcome:
+    """What came of these first decisions. An answer that the log lacks counts as no decision."""
     consulted, feedback = None, held.feedback
     if policy.rule.combines:
-        said = replies_of(feedback, policy)
+        said = np.where(feedback.asked, replies_of(feedback, policy), NO_DECISION)
 
         def hear(_: int, rows: np.ndarray, experts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return said[rows, experts], feedback.stated[rows, experts]

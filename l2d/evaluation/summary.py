@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from l2d.core.errors import listing
 from l2d.core.parts.metric import Metric
 from l2d.data.cases import Column
@@ -16,11 +14,12 @@ from l2d.evaluation.calibration import calibration_metrics
 from l2d.evaluation.caveats import consulting_advice, routing_notes, selection_warning
 from l2d.evaluation.forecast import Forecast
 from l2d.evaluation.frontier import frontier_metrics
+from l2d.evaluation.groups import Groups
 from l2d.evaluation.metrics import custom_values
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.promise import check_promise
 from l2d.evaluation.staffing import staffing_metrics
-from l2d.evaluation.verdict import verdict_of
+from l2d.evaluation.verdict import comparison, verdict_of
 from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables.terms import read_terms
@@ -32,14 +31,18 @@ def summarise(
     warnings: Sequence[str] = (),
     group: Column | None = None,
     metrics: Sequence[Metric] = (),
+    against: Forecast | None = None,
 ) -> dict[str, Any]:
-    """The `test` object of the JSON output. `warnings` are passed on among its own."""
+    """The `test` object of the JSON output. `warnings` are passed on among its own.
+
+    `against` is the forecast of another run's policy on the same cases.
+    """
     test = test.with_team(policy.task.n_experts)
     propensities, task = test.feedback.propensities, policy.task
     assert propensities is not None
     forecast, system = Forecast(policy, test), replay(policy, test)
     priced = policy.terms.costs is not None or system.price > 0 or bool(system.queue.prices.any())
-    verdict, promise = verdict_of(forecast, priced), check_promise(policy, test)
+    verdict, promise = verdict_of(forecast, priced, warnings), check_promise(policy, test)
     best = forecast.baselines.get("best_expert")
     best_expert = task.experts.index(best.name) if best else None
     baselines = replayed_baselines(system, task.experts, best_expert)
@@ -61,12 +64,14 @@ def summarise(
     replay_notes = routing_notes(system.answers)
     if baselines["people"] and baselines["people"]["cases"] < len(system.labels):
         replay_notes.append("The replay is compared with the people alone on their cases only.")
-    periods = system.held.cases.periods
+    periods, groups = test.cases.periods, Groups(forecast, group) if group else None
+    by_group = groups.as_json(by_class=True) if groups else None
     return {
         "forecast": forecast.as_json() | {"notes": notes},
         "criterion": "cost" if priced else "accuracy",
         "helped": verdict.helped,
         "verdict": verdict.text,
+        "against": against and comparison(forecast, against, priced),
         "guarantee": promise and asdict(promise),
         **system.metrics(),
         **custom_values(metrics, system),
@@ -80,8 +85,9 @@ def summarise(
         "behaviour": account.get("behaviour"),
         "calibration": calibration_metrics(system.queue, system.held),
         "budget_curve": budget_curve(system),
-        "groups": group and system.by_group(group.take(np.flatnonzero(test.feedback.labels >= 0))),
-        "periods": periods and system.by_group(periods),
+        "groups": by_group,
+        "gaps": groups.gaps(by_group, priced) if groups and by_group else None,
+        "periods": periods and Groups(forecast, periods).as_json(),
         "notes": [*replay_notes, *notes],
         "warnings": warnings,
     }
@@ -109,9 +115,9 @@ def _notes(forecast: Forecast, policy: Policy, verdict: str) -> list[str]:
             f"The log does not speak for every case: {'; '.join(support.gaps)}. "
             f"The intervals allow for the worst there. {' '.join(support.advice)}"
         )
-    if full := forecast.at_capacity():
+    if queue.periods is None and (full := forecast.at_capacity()):
         notes.append(
             f"Capacities count against all {len(queue):,} test cases, and limit "
-            f"{listing(full, 5)}. For a day's forecast, scale them to that many cases."
+            f"{listing(full, 5)}. To count them by the day, train with --time, or give --period."
         )
     return notes

@@ -14,6 +14,8 @@ from l2d.evaluation.traits import Traits
 
 _WORTH_SAYING = 0.03
 _MOST_NAMED = 3
+_FEWEST_ANSWERS = 10  # That must test a policy, whatever their propensities promise.
+COLLECT = "To collect those, run l2d predict --explore 0.1 --audit 0.1."
 _EXPLORE = "l2d predict --explore 0.1, and train on those queues with --asked-prob asked_prob"
 _SECOND = "To collect those, have a second expert answer a random part of the reviewed cases."
 _AUDIT = "l2d predict --audit 0.1, and train on those queues with --audit-prob audit_prob"
@@ -42,6 +44,13 @@ def support_of(estimator: DoublyRobust, value: PolicyValue, task: Task) -> Suppo
         first = _unreviewed(estimator, value, task)
         gaps += first or ["too few cases got a second opinion"]
         advice.append(f"To collect such reviews, run {_EXPLORE}." if first else _SECOND)
+    sent = (value.asks > 0) & (estimator.propensities > 0)
+    answered = int((sent & estimator.held.feedback.asked).any(1).sum())
+    if answered < (enough := min(_FEWEST_ANSWERS, sent.any(1).sum() / 2)):
+        reviewed *= answered / enough
+        few = f"only {answered}" if answered else "none"
+        gaps.append(f"{few} of the test cases that it would defer have their expert's answer")
+        advice = advice or [COLLECT]
     if 1 - audited >= _WORTH_SAYING:
         gaps += _unaudited(estimator)
         advice.append(f"To collect such truths, run {_AUDIT}.")

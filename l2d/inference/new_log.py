@@ -7,7 +7,7 @@ import numpy as np
 
 from l2d.core.errors import InputError
 from l2d.data.cases import Cases
-from l2d.data.estimates import Estimates
+from l2d.data.estimates import Estimates, Inputs
 from l2d.data.feedback import Feedback, Propensities
 from l2d.data.propensities import fit_propensities, guess_of, traits_of
 from l2d.inference.predictor import Predictor
@@ -47,17 +47,15 @@ class NewLog:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, cases=self.cases.take(rows), feedback=self.feedback.take(rows))
 
-    def scored(self) -> tuple[Estimates, np.ndarray]:
+    def scored(self) -> tuple[Estimates, Inputs]:
         """The estimates, and the encoded inputs that they came from."""
         scorer = self.predictor.scorer
         inputs = scorer.inputs(self.cases, self.predictor.policy.evidence)
-        return scorer.model.estimates(inputs), inputs.features
+        return scorer.model.estimates(inputs), inputs
 
-    def propensities(
-        self, cases: Cases, estimates: Estimates, features: np.ndarray
-    ) -> Propensities:
+    def propensities(self, cases: Cases, estimates: Estimates, inputs: Inputs) -> Propensities:
         guess = guess_of(estimates, self.predictor.policy.task.n_answers)
-        traits = traits_of(cases, features, estimates)
+        traits = traits_of(cases, inputs.features, estimates)
         return fit_propensities(traits, self.feedback, cases.units, guess)
 
 

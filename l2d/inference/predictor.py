@@ -13,6 +13,7 @@ from l2d.data.feedback import Answers
 from l2d.data.heldout import Evidence
 from l2d.data.names import key
 from l2d.data.schema import Schema
+from l2d.data.terms import Terms
 from l2d.inference.columns import Columns, queue_columns, warn_of_thin_records, with_ids
 from l2d.inference.explaining import explain
 from l2d.inference.new_inputs import read_inputs
@@ -29,7 +30,7 @@ from l2d.tables.terms import read_terms
 
 CHANGEABLE = (
     *("skill", "calibrate", "decimal", "dates", "text_encoder", "image_encoder"),
-    *("no_decision", "missing", "spend"),
+    *("no_decision", "missing", "spend", "period"),
 )
 
 
@@ -52,11 +53,13 @@ def policy_of(
     reviews: Any = None,
     explore: float | None = None,
     audit: float | None = None,
+    terms: Terms | None = None,
 ) -> Policy:
     """A run's policy, but for what the caller gives. From `reviews`, new reviewers join."""
     evidence = evidence if reviews is None else with_reviews(evidence, reviews, config)
-    terms = read_terms(config, evidence.task.classes, roster=roster, costs=costs)
-    announce_terms(terms, evidence.task)
+    if terms is None:
+        terms = read_terms(config, evidence.task.classes, roster=roster, costs=costs)
+        announce_terms(terms, evidence.task)
     return Policy(config, evidence, terms, rule, explore=explore, audit=audit)
 
 

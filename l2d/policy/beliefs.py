@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from l2d.core.parts.annotators import AnnotatorModel
+from l2d.core.parts import skill
+from l2d.core.parts.annotators import AnnotatorModel, logit, sigmoid
 from l2d.core.parts.skill import normalised
 from l2d.data.estimates import Estimates
 from l2d.data.heldout import Evidence
@@ -63,9 +64,20 @@ class Beliefs:
 def _annotator_models(evidence: Evidence) -> tuple[AnnotatorModel, AnnotatorModel]:
     """The experts as their counts show them, and as they were fitted with the inputs."""
     counted, fitted = AnnotatorModel.from_counts(evidence.counts), evidence.annotators
-    if fitted is None:
-        return counted, counted
-    known = np.arange(len(counted.accuracy)) < len(fitted.accuracy)
+    right, asked = np.einsum("jkk->j", evidence.counts[:, :, :-1]), evidence.counts.sum((1, 2))
+    known = np.arange(len(asked)) < (
+        len(fitted.accuracy) if fitted else np.where(asked > 0, np.inf, 0)
+    )
     known[list(evidence.recounted)] = False
-    fitted = fitted.joined_by(counted, known)
+
+    def wary_of_newcomers(model: AnnotatorModel) -> AnnotatorModel:
+        lowered = sigmoid(logit(model.accuracy) - skill.luck(right, asked)[:, None])
+        return replace(model, accuracy=np.where(known[:, None], model.accuracy, lowered))
+
+    if fitted is None:
+        return (wary_of_newcomers(counted),) * 2
+    fitted, counted = (
+        wary_of_newcomers(fitted.joined_by(counted, known)),
+        wary_of_newcomers(counted),
+    )
     return replace(fitted, accuracy=counted.accuracy, hardness=counted.hardness), fitted

@@ -10,6 +10,7 @@ import numpy as np
 from l2d.core.errors import InputError
 from l2d.core.parts import factory
 from l2d.core.parts.annotators import logit, sigmoid
+from l2d.core.parts.periods import Periods
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
@@ -231,11 +232,16 @@ class Policy:
         heard: Answers | None = None,
     ) -> Queue:
         """What the rule sees. Without `usage`, capacities do not count."""
-        capacities = loads = total = None
+        capacities = loads = total = periods = None
         if usage is not None:
             loads = usage.loads_of(self.keys)
             total = usage.total(len(cases) if cases.weights is None else cases.weights.sum())
-            capacities = np.maximum(terms.capacities(self.task.experts) - loads, 0)
+            capacities = terms.capacities(self.task.experts)
+            if cases.times is not None and cases.log_times is not None:
+                periods = Periods.of(cases.times, cases.log_times, self.config.period)
+            if periods is not None:
+                capacities = np.floor(capacities * periods.count + 1e-6)
+            capacities = np.maximum(capacities - loads, 0)
         eta, values = self.beliefs.class_probs(estimates), estimates.values
         shifts = self.beliefs.shifts(estimates)
         q = self.beliefs.expert_probs(eta, estimates, shifts)
@@ -277,6 +283,7 @@ class Policy:
             total=total,
             keeps=self.task.has_model,
             by_outcome=self.task.by_outcome,
+            periods=periods,
         )
 
     def available(self, cases: Cases, terms: Terms, among: np.ndarray | None = None) -> np.ndarray:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from l2d.core.files import Json
-from l2d.core.phrases import cost, percent
+from l2d.core.phrases import SPEND_MISSED, percent
 from l2d.core.settings import specs
-from l2d.reporting.wording import is_replay_the_forecast, is_rough
+from l2d.reporting.wording import Unit, cannot_tell, is_replay_the_forecast
 
 _BY_GAIN = ("bayes", "budget", "capacity", "consult")
 _NOTABLE = 0.005  # Of accuracy, or of the model's own cost.
@@ -15,7 +15,7 @@ _MOST_CASES = 1_000_000  # To ask for more test cases than this is no advice.
 def reasons(test: Json, config: Json) -> list[str]:
     """Two paragraphs, or none where it helped or the verdict says why the log cannot tell."""
     forecast = test["forecast"]
-    if test["helped"] or test["verdict"].startswith("This log cannot tell"):
+    if test["helped"] or cannot_tell(test) or test["verdict"].startswith(SPEND_MISSED):
         return []
     if not test["experts"]:
         return ["Why: this run has no experts. Add some with --expert or --answer."]
@@ -29,6 +29,9 @@ def reasons(test: Json, config: Json) -> list[str]:
 
 
 def _why_not_routing(test: Json) -> str:
+    if test["criterion"] == "cost":
+        effect = _effect(test["forecast"]["baselines"]["mix"]["cost_gain"], test)
+        return f"choosing an expert for each case, not blindly, {effect}.{_doubt(test, 'mix')}"
     ours, mix = test["forecast"]["accuracy"], test["forecast"]["baselines"]["mix"]["accuracy"]
     return (
         f"choosing an expert for each case gets {percent(ours)} right, and "
@@ -47,15 +50,27 @@ def _why_not_deferring(test: Json) -> str:
     model, people = forecast["baselines"]["model"], _best_record(test)
     text = f"the model alone is right on {percent(model['accuracy'])}"
     text += f", and {people[0]} on {percent(people[1])}." if people else "."
+    if by_cost := test["criterion"] == "cost":
+        text = f"the model alone costs {Unit.of(test)(model['cost'])} {Unit.of(test).name}."
     if "people" not in forecast["baselines"]:
         return f"{text} No expert may take any test case."
     if not forecast["deferred"]:
         if test["budget_curve"][-1]["coverage"] < 1:
             return f"{text} The rule or its limits keep even the cases that might gain."
-        paid = ", once the price is paid" * (test["criterion"] == "cost")
+        paid = ", once the price is paid" * by_cost
         return f"{text} On no test case is an expert expected to do better{paid}."
     sent, kept = _on_deferred(test, "accuracy"), _on_deferred(test, "model_accuracy")
-    if sent is not None and kept is not None:
+    if by_cost:
+        unit, errors = (
+            Unit.of(test),
+            model["cost_gain"] + forecast["spend"] * (not test["frontier"]),
+        )
+        text += (
+            f" The reviews of {percent(forecast['deferred'])} of the cases cost "
+            f"{unit(forecast['spend'])}, and {'save' if errors >= 0 else 'add'} "
+            f"{unit(abs(errors))} in errors."
+        )
+    elif sent is not None and kept is not None:
         text += (
             f" On the {percent(forecast['deferred'])} that are deferred, the final answer is right "
             f"on {percent(sent)} and the model on {percent(kept)}."
@@ -76,7 +91,7 @@ def _doubt(test: Json, baseline: str) -> str:
     low, high = -interval[0], interval[1]
     ends = f"a loss of {100 * low:.1f} points to a gain of {100 * high:.1f}"
     if test["criterion"] == "cost":
-        ends = f"a loss of {cost(low)} to a saving of {cost(high)}"
+        ends = f"a loss of {Unit.of(test)(low)} to a saving of {Unit.of(test)(high)}"
     return f" That may be chance: the test cases allow anything from {ends}."
 
 
@@ -127,10 +142,7 @@ def _gain_without_limits(test: Json) -> float:
 
 
 def _more_cases(test: Json, baseline: str) -> Iterator[str]:
-    """What would narrow the interval: more test cases, or fewer missing answers and truths."""
-    if is_rough(test):
-        yield "more random reviews and more audits, from predict --explore and --audit"
-        return
+    """How many test cases would narrow the interval enough."""
     forecast, criterion = test["forecast"], test["criterion"]
     against = forecast["baselines"][baseline]
     gain, interval = against[f"{criterion}_gain"], against[f"{criterion}_interval"]
@@ -151,7 +163,8 @@ def _example(dataset: object) -> str:
 
 def _effect(gain: float, test: Json) -> str:
     if test["criterion"] == "cost":
-        return f"saves {cost(gain)} a case" if gain >= 0 else f"costs {cost(-gain)} a case more"
+        amount = f"{Unit.of(test)(abs(gain))} {Unit.of(test).name}"
+        return f"saves {amount}" if gain >= 0 else f"costs {amount} more"
     return f"{'gains' if gain >= 0 else 'loses'} {100 * abs(gain):.1f} points"
 
 

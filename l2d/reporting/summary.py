@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from l2d.core.files import Json
 from l2d.core.phrases import Rows, short_rule
-from l2d.reporting import wording
+from l2d.reporting import by_group, wording
 from l2d.reporting.reasons import reasons
 
 
@@ -34,18 +34,28 @@ def summary_of(test: Json, config: Json) -> Summary:
     headline = f"{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases."
     details = [block for block in _details(test) if isinstance(block, str) or block.rows]
     notes = [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])]
-    return Summary(test["verdict"], [headline, *reasons(test, config)], details, notes)
+    if not (wording.is_replay_the_forecast(test) or wording.cannot_tell(test)):
+        notes.append(wording.replay_sentence(test))
+    lead = [headline, *reasons(test, config)]
+    if test.get("against"):
+        lead.insert(1, wording.against_sentence(test))
+    return Summary(test["verdict"], lead, details, notes)
 
 
 def _details(test: Json) -> Iterator[Table | str]:
+    criterion = test["criterion"]
+    if wording.cannot_tell(test):
+        yield Table([row[:2] for row in wording.load_rows(test)])
+        yield Table(wording.metric_rows(test))
+        yield Table(by_group.group_rows(test, "Group", test["groups"], criterion))
+        return
     if test["experts"]:
         yield Table(wording.load_rows(test))
         yield Table(wording.baseline_rows(test))
     yield Table(wording.class_rows(test))
     yield Table(wording.speciality_rows(test), labels=2)
-    if not wording.is_replay_the_forecast(test):
-        yield wording.replay_sentence(test)
-    elif test["experts"] and "mix" not in test["forecast"]["baselines"]:
+    by_budget = test["experts"] and "mix" not in test["forecast"]["baselines"]
+    if by_budget and wording.is_replay_the_forecast(test):
         title = "If the cases that gain most were deferred instead, with no capacities:"
         yield Table(wording.budget_rows(test), title=title)
     if test["frontier"]:
@@ -55,5 +65,8 @@ def _details(test: Json) -> Iterator[Table | str]:
         yield Table(wording.staffing_rows(test))
         yield wording.staffing_sentence(test)
     yield Table(wording.metric_rows(test))
-    yield Table(wording.group_rows(test, "Group", test["groups"]))
-    yield Table(wording.group_rows(test, "Period", test["periods"]))
+    for name in dict.fromkeys([criterion, "accuracy"]):
+        yield Table(by_group.group_rows(test, "Group", test["groups"], name))
+    yield Table(by_group.error_rows(test), labels=2)
+    yield from by_group.gap_sentences(test) if test["classes"] else ()
+    yield Table(by_group.group_rows(test, "Period", test["periods"], criterion))

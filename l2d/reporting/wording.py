@@ -1,11 +1,14 @@
 """A summary's metrics as sentences and as rows of text."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 from l2d.core.files import Json
-from l2d.core.phrases import Rows, cost, money, percent
+from l2d.core.phrases import CANNOT_TELL, Rows, money, percent
 
 _BASELINES = {
+    "other": "The other run",
     "mix": "Best random mix",
     "model": "Model alone",
     "people": "People alone",
@@ -16,44 +19,74 @@ _BASELINES = {
 _BUDGETS = (0.05, 0.1, 0.2, 0.3, 0.5, 1)
 _RARE = 0.15
 _MOST_EXPERTS = 12
-_WIDE = 0.2  # Of an interval for the accuracy.
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What costs are given for: a period, where the log has times, or else a case."""
+
+    cases: float = 1
+    name: str = "a case"
+
+    @classmethod
+    def of(cls, test: Json) -> Self:
+        if not (period := test["forecast"].get("period")):
+            return cls()
+        name = period["name"] if isinstance(period["name"], str) else "period"
+        return cls(period["cases"], f"{'an' if name == 'hour' else 'a'} {name}")
+
+    def __call__(self, cost: float | None, sign: str = "-") -> str:
+        return money(cost and cost * self.cases, sign)
+
+
+def cannot_tell(test: Json) -> bool:
+    """Then no estimate of accuracy or cost is shown, since someone would quote it."""
+    return bool(test["verdict"].startswith(CANNOT_TELL))
 
 
 def headline(test: Json) -> str:
-    """The forecast in a sentence or two. With costs, the cost comes first."""
-    forecast = test["forecast"]
-    right = f"{percent(forecast['accuracy'])} right"
-    metrics = right + _within(forecast["accuracy_interval"], percent)
+    """The forecast in a sentence or two, by the one criterion that the verdict goes by."""
+    forecast, unit = test["forecast"], Unit.of(test)
+    if cannot_tell(test):
+        return f"No forecast. The policy would defer {percent(forecast['deferred'])} of the cases."
+    metrics = f"{percent(forecast['accuracy'])} right" + _within(
+        forecast["accuracy_interval"], percent
+    )
     if test["criterion"] == "cost":
-        within = _within(forecast["cost_interval"], cost)
-        metrics = f"a cost of {cost(forecast['cost'])} a case{within} and {right}"
+        within = _within(forecast["cost_interval"], unit)
+        cost = f"a cost of {unit(forecast['cost'])} {unit.name}{within}"
+        metrics = f"{cost} and {metrics}" if test["frontier"] else cost
     text = f"Forecast: {metrics}."
     if test["frontier"]:
         text = f"Forecast: {metrics}, at a spend of {money(forecast['spend'])} a case."
     elif test["classes"]:
         text = f"Forecast: {metrics}, with {percent(forecast['deferred'])} of the cases deferred."
+    if test["criterion"] == "cost" and unit != Unit():
+        text += f" That is for {money(unit.cases)} cases {unit.name}, as in the test."
     if forecast["asks"] > forecast["deferred"] + 0.0005:
         text += f" A case gets {forecast['asks']:.2f} answers on average."
     if forecast["supported"] < 0.995:
         text += f" The log can test {forecast['supported']:.0%} of those."
     if forecast["audited"] < 0.995:
         text += f" It speaks for the truth of {forecast['audited']:.0%} of all cases."
-    if is_rough(test):
-        text += (
-            " Go by the interval: few test cases have both a truth and an answer from the expert "
-            "who would now get them."
-        )
     return text
 
 
-def is_rough(test: Json) -> bool:
-    """Whether missing answers and truths, and not the log's size, leave the interval wide.
-
-    With none missing, n cases give an interval that is at most 2 / √n wide.
-    """
-    low, high = test["forecast"]["accuracy_interval"] or (0, 0)
-    wide = max(_WIDE, 3 / test["forecast"]["cases"] ** 0.5)
-    return high - low > wide and not is_replay_the_forecast(test)
+def against_sentence(test: Json) -> str:
+    """This run beside the other of `evaluate --against`."""
+    other, unit = test["against"], Unit.of(test)
+    text = f"The two runs decide {percent(other['differ'])} of the cases differently."
+    if not other["differ"]:
+        return other["verdict"]
+    if other["better"] is None and cannot_tell(test):
+        return f"{other['verdict']} {text}"
+    if test["criterion"] == "cost":
+        gain = f"saves {unit(other['cost_gain'], '+')} {unit.name}"
+        gain += _within(other["cost_interval"], lambda end: unit(end, "+"))
+    else:
+        gain = f"gains {_points(other['accuracy_gain'])} points"
+        gain += _within(other["accuracy_interval"], _points)
+    return f"{other['verdict']} Against it, this run {gain}. {text}"
 
 
 def load_rows(test: Json) -> Rows:
@@ -116,9 +149,16 @@ def parity_sentence(test: Json) -> str:
 
 def staffing_rows(test: Json) -> Rows:
     """A header, and the shadow price of each expert's capacity, or nothing if none has one."""
-    experts = test["staffing"]["experts"]
+    experts, periods = (
+        test["staffing"]["experts"],
+        (test["forecast"].get("period") or {}).get("count", 1),
+    )
     rows = [
-        [name, f"{each['capacity']:,}", f"{each['used']:,}", cost(each["worth"])]
+        [
+            name,
+            *(f"{each[key] / periods:,.0f}" for key in ("capacity", "used")),
+            money(each["worth"]),
+        ]
         for name, each in sorted(experts.items(), key=lambda item: -item[1]["worth"])
         if each["capacity"] is not None
     ]
@@ -130,10 +170,15 @@ def staffing_sentence(test: Json) -> str:
     """What the shadow prices of `staffing_rows` mean, or why there are none."""
     if not staffing_rows(test):
         return "No expert has a capacity, so one more slot would save nothing."
-    unit = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
+    saved = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
+    span = (
+        f"the {test['forecast']['cases']:,} test cases"
+        if (unit := Unit.of(test)) == Unit()
+        else unit.name
+    )
     return (
-        f"One more saves: the {unit} that one more slot is expected to save. It is a total for "
-        f"the {test['forecast']['cases']:,} test cases, with capacity filled by expected gain."
+        f"One more saves: the {saved} that one more slot is expected to save. It is a total for "
+        f"{span}, with capacity filled by expected gain."
     )
 
 
@@ -145,10 +190,13 @@ def budget_rows(test: Json) -> Rows:
     """
     alone, by_cost = test["budget_curve"][0], test["criterion"] == "cost"
     points = [point for point in test["budget_curve"] if point["budget"] in _BUDGETS]
-    key, shown = ("system_cost", cost) if by_cost else ("system_accuracy", percent)
-    scale, digits = (-1, 4) if by_cost else (100, 1)
-    totals = ["Cost" if by_cost else "Accuracy", *(shown(point[key]) for point in points)]
-    gains = [f"{scale * (point[key] - alone[key]):+z.{digits}f}" for point in points]
+    unit = Unit.of(test)
+    key, shown = ("system_cost", unit) if by_cost else ("system_accuracy", percent)
+    totals = [
+        f"Cost {unit.name}" if by_cost else "Accuracy",
+        *(shown(point[key]) for point in points),
+    ]
+    gains = [_gain((point[key] - alone[key]) * (-1 if by_cost else 1), test) for point in points]
     same = abs(alone[key] - test[key.replace("system", "classifier")]) < 1e-9
     return [
         ["Defer at most", *(f"{point['budget']:.0%}" for point in points)],
@@ -161,20 +209,21 @@ def baseline_rows(test: Json) -> Rows:
     """A header, and a row for the system and for each baseline, all on the same cases."""
     forecast, criterion = test["forecast"], test["criterion"]
     by_cost, by_spend = criterion == "cost", bool(test["frontier"])
-    scale, digits = (1, 4) if by_cost else (100, 1)
+    unit = Unit.of(test)
 
     def cells(of: Json) -> list[str]:
         usage = money(of["spend"]) if by_spend else percent(of["deferred"])
-        return [cost(of["cost"])] * by_cost + [percent(of["accuracy"]), usage]
+        return [unit(of["cost"])] * by_cost + [percent(of["accuracy"]), usage]
 
-    header = ["", *["Cost"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
+    header = ["", *[f"Cost {unit.name}"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
     rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
     rows.append(["System", *cells(forecast), "", ""])
+    baselines = forecast["baselines"] | {"other": test.get("against")}
     for key, title in _BASELINES.items():
-        baseline = forecast["baselines"].get(key)
+        baseline = baselines.get(key)
         if baseline is not None and _worth_showing(key, test):
             numbers = [baseline[f"{criterion}_gain"], *(baseline[f"{criterion}_interval"] or ())]
-            gain, *ends = (f"{scale * number:+z.{digits}f}" for number in numbers)
+            gain, *ends = (_gain(number, test) for number in numbers)
             name = title.format_map(baseline)
             takes_only_some = key in ("people", "best_expert") and baseline["deferred"] < 0.995
             if takes_only_some and test["classes"]:
@@ -214,20 +263,6 @@ def metric_rows(test: Json) -> Rows:
     return [["Metric", "Value"], *rows] if rows else []
 
 
-def group_rows(test: Json, title: str, groups: Json | None) -> Rows:
-    """A header and the replay's metrics for each group or period, or nothing."""
-    if not groups:
-        return []
-    name, shown = test["criterion"], cost if test["criterion"] == "cost" else percent
-    rows = [[title, "Cases", f"Replay's {name}", "Model alone", "Kept"]]
-    for value, row in groups.items():
-        system, model = shown(row[f"system_{name}"]), shown(row[f"classifier_{name}"])
-        kept = percent(row["coverage"])
-        rows.append([value or "(empty)", f"{row['cases']:,}", system, model, kept])
-    has_model = any(row["classifier_accuracy"] is not None for row in groups.values())
-    return rows if has_model else [row[:3] for row in rows]
-
-
 def fit_sentences(test: Json) -> list[str]:
     """Sentences on the learner and the annotator model, where cross-validation chose them."""
     sentences, annotators = list(filter(None, [test["learner"]])), test["behaviour"]
@@ -253,7 +288,7 @@ def is_replay_the_forecast(test: Json) -> bool:
 def replay_sentence(test: Json) -> str:
     result = f"{percent(test['system_accuracy'])} right"
     if test["criterion"] == "cost":
-        result = f"a cost of {cost(test['system_cost'])}"
+        result = f"a cost of {Unit.of(test)(test['system_cost'])} {Unit.of(test).name}"
     return (
         f"Replay, in which a case can go only to those who answered it in the log: {result}, "
         f"with {percent(1 - test['coverage'])} deferred. New cases have no such limit, and the "
@@ -272,6 +307,14 @@ def _worth_showing(baseline: str, test: Json) -> bool:
         beats_system = forecast["baselines"][baseline][f"{test['criterion']}_gain"] < 0
         return test["criterion"] == "cost" or commonest > 1 - _RARE or beats_system
     return True
+
+
+def _gain(gain: float, test: Json) -> str:
+    return Unit.of(test)(gain, "+") if test["criterion"] == "cost" else _points(gain)
+
+
+def _points(gain: float) -> str:
+    return f"{100 * gain:+z.1f}"
 
 
 def _within(interval: list[float] | None, shown: Callable[[float], str]) -> str:

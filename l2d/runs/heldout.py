@@ -49,6 +49,7 @@ def pack(held: HeldOut) -> tuple[Arrays, Names]:
     arrays = {
         "rows": cases.rows,
         "weights": cases.weights,
+        **_packed_times(cases),
         "labels": feedback.labels,
         "asked": propensities and propensities.asked,
         "audited": propensities and propensities.audited,
@@ -73,6 +74,8 @@ def unpack(arrays: dict[str, Any], names: Names, n_experts: int) -> HeldOut:
         ids=columns.get("ids"),
         weights=arrays.get("weights"),
         periods=columns.get("periods"),
+        times=_times(arrays.get("times")),
+        log_times=_times(arrays.get("log_times")),
     )
     estimates = {each.name: arrays[each.name] for each in fields(Estimates) if each.name in arrays}
     answers = Answers(**under("answers", arrays), n_cases=len(cases), n_experts=n_experts)
@@ -81,6 +84,21 @@ def unpack(arrays: dict[str, Any], names: Names, n_experts: int) -> HeldOut:
         propensities = Propensities(arrays.get("asked"), arrays.get("audited"), **names["chances"])
     feedback = Feedback(arrays["labels"], answers, None, propensities)
     return HeldOut(cases, Estimates(**estimates), feedback)
+
+
+def _packed_times(cases: Cases) -> Arrays:
+    """Dates are stored as whole microseconds, and other times as floats."""
+    if cases.times is None or cases.log_times is None:
+        return {}
+    times = {"times": cases.times, "log_times": cases.log_times}
+    return {
+        n: t.astype("M8[us]").view(np.int64) if t.dtype.kind == "M" else t.astype(float)
+        for n, t in times.items()
+    }
+
+
+def _times(stored: np.ndarray | None) -> np.ndarray | None:
+    return stored.view("M8[us]") if stored is not None and stored.dtype == np.int64 else stored
 
 
 def prefixed(prefix: str, values: Mapping[str, T]) -> dict[str, T]:

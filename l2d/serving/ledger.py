@@ -12,7 +12,6 @@ from l2d.policy.usage import Usage
 
 T = TypeVar("T")
 
-PERIODS = ("minute", "hour", "day", "week", "month")
 _REMEMBERED = 10_000
 
 

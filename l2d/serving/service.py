@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from l2d.core.errors import InputError, listing, unknown
 from l2d.core.files import Json
+from l2d.core.parts.periods import PERIODS
 from l2d.core.progress import log
 from l2d.data import names
 from l2d.inference.columns import Columns, queue_columns
@@ -31,8 +32,8 @@ class Period:
     expected: int | None = None
 
     def __post_init__(self) -> None:
-        if self.name not in ledger.PERIODS:
-            raise unknown("period", self.name, ledger.PERIODS)
+        if self.name not in PERIODS:
+            raise unknown("period", self.name, PERIODS)
         if self.expected is not None and self.expected < 1:
             raise InputError(f"expected is {self.expected}. Give the number of cases in a period.")
 

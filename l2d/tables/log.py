@@ -17,6 +17,7 @@ from l2d.data.names import MISSING_WORDS
 from l2d.data.schema import Marks, Schema
 from l2d.data.terms import Terms
 from l2d.tables import model_probs, roles, suspects, words
+from l2d.tables.audits import read_audits
 from l2d.tables.columns import TableCells
 from l2d.tables.grouping import filled_only_where, group_rows, restates
 from l2d.tables.ids import id_keys, read_ids, typed_ids
@@ -72,11 +73,13 @@ class Log:
         self._ids = read_ids(table, config) if config.id else None
         self.classes, self._labels = self._read_labels(classes)
         self.experts, answers = self._read_answers()
+        audits = read_audits(self.numbers, config, self.rows, self._labels >= 0)
+        if audits is not None:
+            self._labels[audits.unasked] = names.EMPTY
+            self.warnings += audits.doubts
         order = np.argsort(self._labels[self.rows] < 0, kind="stable")
-        self.rows, audited = self.rows[order], None
-        if config.audit_prob:
-            recorded = read_propensities(self.numbers, config.audit_prob, self._labels >= 0)
-            audited = recorded[self.rows]
+        self.rows = self.rows[order]
+        audited = None if audits is None else audits.propensities[self.rows]
         self.feedback = Feedback(self._labels[self.rows], answers.of(order), audited)
         self.splits = self._splits()
         self._weights, self._times = take(weights, self.rows), take(times, self.rows)

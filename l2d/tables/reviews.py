@@ -17,6 +17,7 @@ from l2d.data.terms import LARGEST
 from l2d.tables import words
 from l2d.tables.numbers import Numbers
 from l2d.tables.patterns import columns_beside, columns_like, expert_columns
+from l2d.tables.roles import is_a_stores_log
 from l2d.tables.table import Table
 
 _FEW = 10  # So few paid answers may well all be invalid.
@@ -67,6 +68,7 @@ class Reviews:
             self._keep(np.unique(self.expert * len(table) + self.row, return_index=True)[1])
         elif holds == "outcomes":
             self.score = np.concatenate([_scores(numbers, name, config) for name in columns])
+            self._count_failures(config)
             self._keep(~np.isnan(self.score))
         else:
             self._read_classes(list(columns), classes, config)
@@ -142,15 +144,36 @@ class Reviews:
                 "decision, name them with --set no_decision=[WORD,WORD]",
             )
 
-    def _paid_for(self, empty: np.ndarray, pattern: str) -> np.ndarray:
+    def _count_failures(self, config: Config) -> None:
+        """Count as wrong the paid calls that have no outcome, unless one may yet come."""
+        table, empty = self._numbers.table, np.isnan(self.score)
+        if not config.price or is_a_stores_log(table) or empty.all():
+            return
+        by_id = self._by_reviewer and config.id and config.id in table
+        case = (table.words(config.id or "").codes if by_id else np.arange(len(table)))[self.row]
+        ungraded = (np.bincount(case, ~empty) == 0) & (np.bincount(case) > 1)
+        graded = self.row[~empty]
+        to_come = ungraded[case] | (self.row < graded.min()) | (self.row > graded.max())
+        if (failed := self._paid_for(empty, config.price, ~to_come)).any():
+            log.warning(
+                f"{failed.sum():,} calls were paid for and have no outcome, and count as wrong. "
+                "If their outcomes are still to come, empty their prices too."
+            )
+            self.score[failed] = 0
+
+    def _paid_for(
+        self, empty: np.ndarray, pattern: str, among: np.ndarray | bool = True
+    ) -> np.ndarray:
         """Those of the `empty` answers whose price shows a call that gave nothing back."""
         table = self._numbers.table
         if not columns_like(table, pattern):
             return np.zeros(len(empty), bool)
         columns = columns_beside(table, pattern, self.experts, self._by_reviewer)
-        paid = self._beside(columns, 0, f"a price from 0 to {LARGEST:g}") > 0
-        # Prices that fill a column whoever was asked are quotes, and show no call.
-        return empty & paid & (3 * (empty & paid).sum() < paid.sum())
+        paid = (self._beside(columns, 0, f"a price from 0 to {LARGEST:g}") > 0) & among
+        # Prices that fill a column whoever was asked are quotes, and show no call. Nor did calls
+        # fail if every expert lacks so many replies: only a sample of them was graded.
+        whose = self.expert[paid] + 1 if self._by_reviewer else np.zeros(paid.sum(), int)
+        return empty & paid & (3 * np.bincount(whose, empty[paid]) < np.bincount(whose)).any()
 
     def _beside(self, columns: Sequence[str | None], least: float, wanted: str) -> np.ndarray:
         numbers, found = self._numbers, np.full(len(self.row), np.nan)

@@ -1,6 +1,6 @@
 """Which of a log's columns have a role, and which are left to be features."""
 
-from l2d.core.errors import InputError
+from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data import names
@@ -11,31 +11,36 @@ from l2d.tables.table import Table
 
 # The roles that a later log may lack.
 _OPTIONAL = ("time", "weight", "asked_prob", "audit_prob")
+# The column that says whether an audit drew a case. It goes with the role `audit_prob`.
+AUDIT = "audit"
 # What `predict` adds to cases. A queue that came back as a log has them, and they are no features.
 _QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
 _QUEUE = (
-    *(*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", "audit"),
+    *(*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", AUDIT),
     *("answered_by", "run", "decided_at"),
 )
 
 
 def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
     """The main table, and the settings with the roles that its columns really have."""
-    needed = _without(config, *_OPTIONAL, "ignore") if is_later else config
-    table = Table(config.dataset, _named_columns(needed), _named_columns(config))
-    config = _as_far_as_present(config, table) if is_later else config
+    optional = [*_OPTIONAL, "ignore"] if is_later else []
+    pinned = () if is_later else config.features or ()
+    optional += ["split", "ignore"] * (config.features is not None)
+    needed = [*_named_columns(_without(config, *optional)), *pinned]
+    table = Table(config.dataset, needed, _named_columns(config))
+    config = _as_far_as_present(config, table, optional) if optional else config
     if config.reviews is None:
         label_and_id = filter(None, [config.label, config.id])
         _refuse_two_roles([*label_and_id, *_reply_columns(table, config)])
-    return table, _with_queues_propensities(config, table)
+    config = _with_queues_propensities(config, table)
+    return table, config if config.features is None else _with_the_rest_ignored(config, table)
 
 
 def free_columns(table: Table, config: Config) -> list[str]:
     """The columns with no role, in an order that does not depend on the file's."""
     taken = [*_named_columns(config), *_reply_columns(table, config), config.reviewer or ""]
     taken += model_probs.probability_columns(table, config.model_probs)
-    if _is_a_queue(table):
-        taken += _QUEUE
+    taken += _QUEUE if _is_a_queue(table) else [AUDIT] * bool(config.audit_prob)
     keys = set(map(names.key, taken))
     return sorted((name for name in table.columns if names.key(name) not in keys), key=names.key)
 
@@ -55,6 +60,10 @@ def refuse_terms_on_feedback(terms: Terms, table: Table, config: Config) -> None
                 f"{term.where}: {term.column} is not known when a case arrives, so no term can "
                 "rest on it. Use a column that new cases have."
             )
+
+
+def is_a_stores_log(table: Table) -> bool:
+    return "decided_at" in table and "run" in table
 
 
 def _reply_columns(table: Table, config: Config) -> list[str]:
@@ -80,9 +89,18 @@ def _with_queues_propensities(config: Config, table: Table) -> Config:
     return config.model_copy(update={role: role for role in found if _is_a_queue(table)})
 
 
-def _as_far_as_present(config: Config, table: Table) -> Config:
+def _with_the_rest_ignored(config: Config, table: Table) -> Config:
+    allowed = set(map(names.key, config.features or ()))
+    rest = [name for name in free_columns(table, config) if names.key(name) not in allowed]
+    if rest := [name for name in rest if name not in table.unnamed]:
+        log.info(f"Not among the features, and ignored: {listing(rest)}.")
+    return config.model_copy(update={"ignore": (*config.ignore, *rest)})
+
+
+def _as_far_as_present(config: Config, table: Table, optional: list[str]) -> Config:
     """A later log may lack the columns that only shaped training."""
-    roles = [role for role in _OPTIONAL if role != "asked_prob" or config.reviews is None]
+    needed = ["ignore", *["asked_prob"] * (config.reviews is not None)]
+    roles = [role for role in optional if role not in needed]
     absent = [role for role in roles if (name := getattr(config, role)) and name not in table]
     if "weight" in absent:
         log.warning(f"{table.name} has no column {config.weight}, so each row counts once.")

@@ -11,6 +11,14 @@ from l2d.core.progress import log
 from l2d.data.feedback import Answers, Feedback
 from l2d.data.names import key
 
+# A doubt that opens with one of these leaves nothing to judge a policy by.
+COPIED, SURPLUS = "The label may be", "The log has more truths than its audits drew"
+UNTRUE_LABELS = (COPIED, SURPLUS)
+KEEP_CHECKED = (
+    "Keep only the truths that an audit or a later outcome gave, and name the column with the "
+    "chance of each with --audit-prob. If every label is such a truth, that column is all 1."
+)
+
 _FEW = 5
 _MOST_NAMES = 1_000
 
@@ -75,6 +83,10 @@ def doubts_of(
             return [doubt]
         raise InputError(doubt)
     copied = _copied_answers(compared, labels, experts) or _copied_majority(compared, labels)
+    if copied and feedback.audit_probs is None:
+        copied = f"{COPIED} {copied} {KEEP_CHECKED}"
+    elif copied:
+        copied = f"The audited label may be {copied} Let auditors work without seeing the answers."
     odd_class = _joined_labels(classes) or _pending(answers, labels, classes, times)
     return list(filter(None, [copied, odd_class]))
 
@@ -98,10 +110,7 @@ def _copied_answers(answers: Answers, labels: np.ndarray, experts: Sequence[str]
         f"{experts[j]} {agreement[j] * asked[j]:,.0f} times in {asked[j]:,.0f}"
         for j in np.flatnonzero(suspects).tolist()
     ]
-    return (
-        f"The label may be a reviewer's own answer: it agrees with {listing(agreed, 5)}. That "
-        "would flatter deferring. Keep only the labels that come from an audit or a later outcome."
-    )
+    return f"a reviewer's own answer: it agrees with {listing(agreed, 5)}, which flatters them."
 
 
 def _copied_majority(answers: Answers, labels: np.ndarray) -> str | None:
@@ -116,9 +125,8 @@ def _copied_majority(answers: Answers, labels: np.ndarray) -> str | None:
     if narrow.sum() < 30 or agrees[narrow].mean() < 0.975:
         return None
     return (
-        f"The label may be the majority of these very answers: it sides with a narrow one "
-        f"{agrees[narrow].sum():,} times in {narrow.sum():,}. That would flatter the reviewers. "
-        "Keep only the labels that come from an audit or a later outcome."
+        f"the majority of these very answers: it sides with a narrow one {agrees[narrow].sum():,} "
+        f"times in {narrow.sum():,}. That would flatter the reviewers."
     )
 
 

@@ -21,6 +21,7 @@ from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
 
 MAX_COLUMNS = 10_000
+_AT_ONCE = 25
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -126,7 +127,12 @@ class Table:
             f"lower({_unless_missing(f'c{i}')})" if self._kinds[i] == "text" else f"c{i}"
             for i in map(self._position, names)
         ]
-        return self._fetch([f"hash({', '.join(cells) or 0})"])[0]
+        hashes = np.zeros(len(self), np.uint64)
+        # DuckDB plans such a query in a time that grows with the cube of its columns.
+        for start in range(0, len(cells), _AT_ONCE):
+            (more,) = self._fetch([f"hash({', '.join(cells[start : start + _AT_ONCE])})"])
+            hashes = hashes * np.uint64(1_000_003) + more
+        return hashes
 
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""

@@ -13,6 +13,7 @@ from l2d.core.errors import InputError
 from l2d.core.files import Json, StrPath
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
+from l2d.core.parts.periods import check_period
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data.heldout import Evidence, HeldOut
@@ -64,6 +65,7 @@ class Job:
             part.validate(problem.task)
         check_names(plan.metrics or ())
         check_terms(problem, plan.rule)
+        check_period(plan.config.period, problem.cases.times)
         check_rule(plan.rule, plan.config.skill, self._gives, "calibration" in problem.splits)
 
     def start(self, path: Path) -> None:
@@ -107,7 +109,7 @@ class Job:
         lesson = lesson_of(problem, fit, self._gives.annotators, self.plan.config)
         account = {**lesson.evidence.account, "refit": self.plan.config.refit}
         lesson = replace(lesson, evidence=replace(lesson.evidence, account=account))
-        test = problem.held_out("test", lesson.scorer.model)
+        test = problem.held_out("test", lesson.scorer.model).within(problem.cases)
         refit, learned = None, problem.splits["train"]
         if self.plan.config.refit:
             refit, learned = self._refit(fit, lesson), np.append(learned, problem.splits["test"])

@@ -9,6 +9,7 @@ from l2d.training.problem import Problem
 
 _MOST_CELLS = 8_000_000
 _FEWEST = 10
+_STANDARD_ERRORS = 4
 _PENALTIES = np.logspace(-1, 6, 8)
 
 
@@ -20,13 +21,15 @@ def fit_prices(problem: Problem, rows: np.ndarray) -> Prices | None:
     from sklearn.linear_model import RidgeCV
 
     paid, features = answers.laid_out(answers.price), problem.inputs.features
+    if problem.cases.times is not None:
+        for own in paid.T:
+            own[_outdated(own, problem.cases.times[rows])] = np.nan
     slopes = np.zeros((answers.n_experts, int(np.prod(features.shape[1:]))))
     intercepts, least = np.zeros((2, answers.n_experts))
     # Experts who were paid for the same cases share one decomposition.
     samples, sample_of = np.unique(~np.isnan(paid.T), axis=0, return_inverse=True)
     for number, known in enumerate(samples):
         team = np.flatnonzero(sample_of.reshape(-1) == number)
-        _check_known(problem, team, known)
         cases = np.flatnonzero(known)[:: 1 + known.sum() * slopes.shape[1] // _MOST_CELLS]
         if not len(cases):
             continue
@@ -36,13 +39,35 @@ def fit_prices(problem: Problem, rows: np.ndarray) -> Prices | None:
             ridge = RidgeCV(_PENALTIES, alpha_per_target=True)
             ridge.fit(flat(features[rows[cases]]).astype(float), prices)
             slopes[team], intercepts[team] = ridge.coef_, ridge.intercept_
+    unknown = np.isnan(paid).all(0) & ~problem.source.loaded.terms.priced(problem.task.experts)
+    _check_known(problem, unknown)
+    intercepts[unknown] = least[unknown] = np.nanmax(paid, initial=0)
     return Prices(slopes.tolist(), intercepts.tolist(), least.tolist())
 
 
-def _check_known(problem: Problem, team: np.ndarray, known: np.ndarray) -> None:
-    experts = problem.task.experts
-    for j in team[~problem.source.loaded.terms.priced(experts)[team] & ~known.any()]:
+def _outdated(prices: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The cases from before an expert's last change of price, by Pettitt's test on ranks."""
+    from scipy.stats import rankdata
+
+    known = np.flatnonzero(~np.isnan(prices))
+    order, start = known[np.argsort(times[known], kind="stable")], 0
+    while len(recent := order[start:]) >= _FEWEST and np.ptp(prices[recent]):
+        ranks, before = rankdata(prices[recent]), np.arange(1, len(recent))
+        noise = ranks.std() * np.sqrt(before * (1 - before / len(recent)))
+        steps = abs((ranks - ranks.mean()).cumsum()[:-1]) / noise
+        steps *= times[recent[1:]] != times[recent[:-1]]
+        if steps.max() < _STANDARD_ERRORS:
+            break
+        start += int(steps.argmax()) + 1
+    return order[:start]
+
+
+def _check_known(problem: Problem, unknown: np.ndarray) -> None:
+    """An expert with prices only outside training passes for the dearest. None at all won't do."""
+    answers = problem.answers
+    assert answers.price is not None
+    for j in np.setdiff1d(np.flatnonzero(unknown), answers.expert[~np.isnan(answers.price)]):
         raise InputError(
-            f"No training case shows a price of {experts[j]}'s. Fill that column in, with 0 if "
+            f"No case shows a price of {problem.task.experts[j]}'s. Fill that column in, with 0 if "
             "asking is free, or give the price in a --roster."
         )

@@ -20,6 +20,7 @@ from l2d.models.encoder import TableEncoder
 from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.tables import model_probs, roles, suspects
 from l2d.tables.columns import fit_schema
+from l2d.tables.corrected import corrected_labels
 from l2d.tables.log import Log
 from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
@@ -65,6 +66,8 @@ def table_source(config: Config) -> Source:
     del read  # Its cells take more memory than the inputs that come next.
     inputs = encoder.encode(cases, embedded)
     _check_confidence(own, inputs)
+    if config.answer:
+        doubts += corrected_labels(inputs, loaded.feedback, doubts)
     return Source(loaded, splits, encoder, inputs, inputs.features, doubts)
 
 

@@ -84,7 +84,12 @@ class Capacity(Bayes):
         self._unlimited = False
 
     def room(self, queue: l2d.Queue) -> tuple[np.ndarray, float]:
-        own = np.inf if self.each is None else np.maximum(self.each - queue.booked, 0)
+        periods = queue.periods.count if queue.periods else 1
+        own = (
+            np.inf
+            if self.each is None
+            else (int(self.each * periods + 1e-6) - queue.booked).clip(0)
+        )
         return np.minimum(queue.capacities, own), np.inf
 
     def decide(self, queue: l2d.Queue) -> l2d.Decisions:

@@ -15,7 +15,8 @@ ROLES = {"label": "truth", "reviewer": "who", "answer": "said", **QUICK}
 
 
 def log_of(kind, n=3000, seed=0):
-    return STUDY["make_log"](kind, n, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    return STUDY["Desk"](kind, n, rng).log(rng)
 
 
 def unreviewed(log, which):
@@ -23,7 +24,7 @@ def unreviewed(log, which):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", STUDY["TESTABLE"])
+@pytest.mark.parametrize("kind", [*STUDY["TESTABLE"], "unasked"])
 def test_the_forecast_is_the_true_worth_of_the_queue(kind):
     trials = [STUDY["trial"](kind, seed, 5000, **QUICK) for seed in range(6)]
     assert abs(np.mean([trial.error for trial in trials])) < 0.025
@@ -177,7 +178,7 @@ def test_a_guarantee_that_the_test_cases_refute_says_so(said):
 @pytest.mark.parametrize("own", [{}, {"model_label": "guess"}])
 def test_audits_that_go_to_disagreements_are_weighted_away(own):
     rng = np.random.default_rng(1)
-    world = STUDY["World"](12_000, rng)
+    world = STUDY["Desk"]("random", 12_000, rng)
     said, truth = (STUDY["CLASSES"][each] for each in (world.said[:, 0], world.truth))
     log = world.columns | {"who": np.full(12_000, "ann"), "said": said, "truth": truth}
     guess = np.array(list("abc"))[np.argmax([log[f"x{i}"] for i in range(3)], 0)]

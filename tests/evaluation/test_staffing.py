@@ -65,5 +65,6 @@ def test_the_summary_says_why_deferring_did_not_help(log_run, places, price, why
 def test_budgets_show_no_totals_from_another_labelling_than_the_rules():
     curve = [{"budget": b, "system_accuracy": a} for b, a in ((0, 0.816), (0.05, 0.817))]
     test = {"criterion": "accuracy", "budget_curve": curve, "classifier_accuracy": 0.819}
+    test["forecast"] = {}
     assert budget_rows(test)[1:] == [["Points gained", "+0.1"]]
     assert budget_rows(test | {"classifier_accuracy": 0.816})[1] == ["Accuracy", "81.7%"]

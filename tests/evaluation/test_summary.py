@@ -58,7 +58,8 @@ def test_figures_match_a_count_by_hand():
     assert test["experts"]["e1"]["accuracy_on_deferred"] is None
     assert test["baselines"]["people"]["accuracy"] == pytest.approx(2 / 3)
     assert (test["classes"]["1"]["recall"], test["classes"]["0"]["precision"]) == (1 / 3, 1 / 3)
-    assert [test["groups"][name]["system_accuracy"] for name in "ab"] == [1, 0]
+    assert [test["groups"][name]["classifier_accuracy"] for name in "ab"] == [0.5, 0.5]
+    assert [test["groups"][name]["deferred"] for name in "ab"] == [0.5, 1]
     assert test["calibration"]["class_brier"] == pytest.approx((0.02 + 0.72 + 0.18 + 0.605) / 4)
     assert test["calibration"]["class_ece"] == pytest.approx((0.1 + 0.6 + 0.3 + 0.55) / 4)
     assert "1 of the 4 test cases have no answer" in test["notes"][1]

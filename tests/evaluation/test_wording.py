@@ -26,15 +26,6 @@ def test_a_gain_that_gives_no_verdict_comes_with_its_doubt(unclear):
     assert "gains 11.0 points. That may be chance" in why
     assert "from a loss of 11.0 points to a gain of 33.0." in why
     assert "about 1,600 test cases" in remedy
-    assert "Go by the interval" not in wording.headline(unclear[0])
-
-
-def test_a_forecast_on_few_reviews_says_so_and_asks_for_reviews(unclear):
-    test, config = unclear
-    test["forecast"]["accuracy_interval"] = [0.35, 1.0]
-    assert "Go by the interval" in wording.headline(test)
-    remedy = reasons(test, config)[1]
-    assert "--explore and --audit" in remedy and "test cases" not in remedy
 
 
 def test_the_best_expert_is_the_one_that_the_table_names(unclear):

@@ -148,12 +148,12 @@ def test_a_chance_that_is_none_is_refused_with_its_line(role, chance):
         l2d.train(dataset=path, **logs.ROLES, **{role: "p"})
 
 
-def test_a_name_with_no_record_starts_from_the_teams_with_a_warning(log_run, said):
+def test_a_name_with_no_record_starts_below_the_teams_with_a_warning(log_run, said):
     queue = l2d.predict(log_run, NEW, roster={"anne": 10})
     assert "anne is on the roster and has no record" in said.text
     assert "Did you mean 'ann'?" in said.text
     assert (queue["expert"] == "anne").sum() == 10
-    assert queue["expert_confidence"].mean() == pytest.approx(0.67, abs=0.05)
+    assert 0.45 < queue["expert_confidence"].mean() < 0.62  # The team is right on 67%.
     test = l2d.evaluate(log_run, roster={"anne": None})["test"]
     assert (test["helped"], test["forecast"]["supported"]) == (None, 0)
     assert "anne answered too few" in test["verdict"]

@@ -126,9 +126,11 @@ def test_the_rows_of_the_test_cases_add_up_to_the_figures(cli):
     rows, truth = logs.read("cases.csv"), dict(zip(log["case"], log["truth"], strict=True))
     assert len(rows) == test["cases"] == len(run.cases["case"])
     assert all(row["label"] == truth[row["case"]] for row in rows)
-    right = np.mean([row["final"] == row["label"] for row in rows])
-    assert right == pytest.approx(test["system_accuracy"])
-    assert np.mean([float(row["cost"]) for row in rows]) == pytest.approx(test["system_cost"])
+    deferred = np.mean([row["asks"] != "0" for row in rows])
+    assert deferred == pytest.approx(test["forecast"]["deferred"])
+    for row in rows:
+        if row["asks"] == "1":
+            assert bool(row["final"]) == bool(log[row["expert"]][log["case"].index(row["case"])])
     assert "stays as it is" in cli("evaluate", run.path, "--cases", run.path / "a.csv").err
 
 

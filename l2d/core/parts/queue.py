@@ -11,6 +11,7 @@ from l2d.core.errors import InputError
 from l2d.core.parts import skill
 from l2d.core.parts.annotators import AnnotatorModel, logit, sigmoid
 from l2d.core.parts.matching import best_assignment
+from l2d.core.parts.periods import Periods
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ class Queue:
     total: the weight that a budget is a share of. By default that of these cases.
     keeps: whether there is a model. Without one, `assign` gives every case to someone.
     by_outcome: an answer names no class, so answers cannot be combined. One of them stands.
+    periods: those that a log's cases fall in. `assign` shares the capacities out among them.
 
     The attributes `prices` and `costs` are J and K×K, the means over the cases. `case_prices` and
     `case_costs` are N×J and N×K×K.
@@ -90,6 +92,7 @@ class Queue:
         total: float | None = None,
         keeps: bool = True,
         by_outcome: bool = False,
+        periods: Periods | None = None,
     ) -> None:
         self.class_probs: Any = _array(class_probs)
         self.expert_probs: Any = _array(expert_probs)
@@ -125,7 +128,7 @@ class Queue:
         self.bills = self.case_prices if bills is None else _filled(bills, 0, (n, j), float)
         self.billed_later, self.spend = _filled(billed_later, False, (j,), bool), spend
         self.total: float = self.weights.sum() if total is None else total
-        self.keeps, self.by_outcome = keeps, by_outcome
+        self.keeps, self.by_outcome, self.periods = keeps, by_outcome, periods
         # For the policy: `assign` records its gains as `bids`, and takes N×J `charges` off them.
         self.charges: np.ndarray | None = None
         self.bids: list[tuple[np.ndarray, int | None]] | None = None
@@ -260,7 +263,12 @@ class Queue:
         if not self.keeps:
             lift = 1 - 2 * gains[np.isfinite(gains)].min(initial=0)
             gains = gains + lift * (self.answers == -1).all(1, keepdims=True)
-        return best_assignment(gains, self.capacities, limit)
+        if self.periods is None or np.isinf(self.capacities[self.capacities > 0]).all():
+            return best_assignment(gains, self.capacities, limit)
+        expert = np.empty(len(self), np.int64)
+        for rows, capacities, most in self.periods.split(self.capacities, limit):
+            expert[rows] = best_assignment(gains[rows], capacities, most)
+        return expert
 
     @cached_property
     def _standing(self) -> np.ndarray:

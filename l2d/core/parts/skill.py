@@ -1,8 +1,11 @@
 """What J×K×K confusion counts say of each expert, shrunk so that a few answers are enough."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 PSEUDO_COUNTS = 5.0
+_CROWD, _MOST_ALIKE = 8, 200.0
 
 
 def normalised(probs: np.ndarray) -> np.ndarray:
@@ -21,14 +24,43 @@ def class_accuracy(confusion: np.ndarray) -> np.ndarray:
 
 
 def shrunk_accuracy(
-    right: np.ndarray, asked: np.ndarray, pseudo: float = PSEUDO_COUNTS
+    right: np.ndarray,
+    asked: np.ndarray,
+    pseudo: float = PSEUDO_COUNTS,
+    alike: float = PSEUDO_COUNTS,
 ) -> np.ndarray:
-    """From J×K counts. `pseudo` is the weight of the prior on each expert's classes."""
+    """From J×K counts. `pseudo` and `alike` weigh the priors on an expert's classes and record."""
     team = (right.sum() + 0.5) / (asked.sum() + 1)
-    record = _shrunk(right.sum(1), asked.sum(1), team)
+    record = (right.sum(1) + alike * team) / (asked.sum(1) + alike)
     ease = _shrunk(right.sum(0), asked.sum(0), team)
     odds = _odds(record)[:, None] * _odds(ease) / _odds(team)
     return (right + pseudo * odds / (1 + odds)) / (asked + pseudo)
+
+
+def alikeness(right: np.ndarray, asked: np.ndarray) -> float:
+    """From J counts, the answers that the team's accuracy is worth as a prior on each record.
+
+    It is large where the records differ by little more than luck (empirical Bayes, by moments).
+    """
+    right, asked = right[asked > 0], asked[asked > 0]
+    if len(asked) < _CROWD:
+        return PSEUDO_COUNTS
+    total, team = asked.sum(), right.sum() / asked.sum()
+    noise, spread = team * (1 - team), asked @ (right / asked - team) ** 2
+    between = (spread - (len(asked) - 1) * noise) / (total - asked @ asked / total)
+    return float(np.clip(noise / max(between, 1e-12) - 1, PSEUDO_COUNTS, _MOST_ALIKE))
+
+
+def luck(right: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """From J counts, the log-odds to take off each expert, so that the load follows the evidence.
+
+    The best of J noisy estimates is too high by about the expected maximum of J normal errors. That
+    much of each one's standard error is taken off, beyond that of the best known expert.
+    """
+    team = (right.sum() + 0.5) / (asked.sum() + 1)
+    errors = np.minimum(((asked + alikeness(right, asked)) * team * (1 - team)) ** -0.5, 1)
+    luckiest = NormalDist().inv_cdf((len(asked) - 0.375) / (len(asked) + 0.25)) if len(asked) else 0
+    return luckiest * (errors - errors.min(initial=1))
 
 
 def error_spread(confusion: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ ROLES = (
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
     *("asked_prob", "audit_prob", "no_decision", "expert_confidence"),
     *("model_label", "model_confidence", "id_means", "missing", "literal", "outcome", "price"),
-    *("category", "number"),
+    *("category", "number", "features"),
 )
 # The settings that say how to compute or whom to tell, and that do not make a run another run.
 HARDWARE = ("device", "threads", "compile", "checkpoint_seconds", "loaders", "callbacks")
@@ -91,6 +91,10 @@ class Config(pydantic.BaseModel):
     """Error costs: a file, or a matrix with a row for each true class. One may be `A*COL+B`."""
     roster: Any = None
     """Who is in, which cases and how many each may take, and at what price: a file, or its rows."""
+    period: (
+        Literal["minute", "hour", "day", "week", "month"] | Annotated[float, Field(gt=0)] | None
+    ) = None
+    """What a capacity holds for in the test: a name, or so many units of `time`. Unset: a day."""
     spend: Annotated[float, Field(ge=0)] | None = None
     """The most that a case may cost in prices, on average. Prices then do not count as errors."""
     skill: Literal["auto", "learned", "behaviour", "estimated"] = "auto"
@@ -183,6 +187,8 @@ class Config(pydantic.BaseModel):
     """Table: answers that are paid for and leave the case with the model, if no class."""
     ignore: Names = ()
     """Table: columns that are not features."""
+    features: Annotated[tuple[str, ...] | None, BeforeValidator(_listed)] = None
+    """Table: the only columns that may be features. Unset: all that have no role."""
     category: Names = ()
     """Table: features whose digits are codes, such as a branch's number."""
     number: Names = ()

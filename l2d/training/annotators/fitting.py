@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from l2d.core import seeding
+from l2d.core.parts import skill
 from l2d.core.parts.annotators import AnnotatorModel, ease, sigmoid
 from l2d.data.feedback import Answers
 from l2d.data.splits import folds_of
@@ -58,7 +59,8 @@ class AnnotatorFitter:
                 record = record.decayed(half_life)
                 chosen = choose_terms(record, threads)
             fitted = fit_all(record, chosen.recipe)
-            annotators = self._annotators(fitted, self._answers, half_life)
+            cautious = replace(fitted, levels=fitted.levels - skill.luck(*record.totals)[:, None])
+            annotators = self._annotators(cautious, self._answers, half_life)
             softening = self._softening(chosen, half_life)
         annotators = with_hints(annotators, self._answers, record, chosen.logits)
         annotators = replace(annotators, softening=np.array(softening))

@@ -53,6 +53,12 @@ class Record:
     def sparse_features(self) -> csr_array:
         return csr_array(self.features)
 
+    @cached_property
+    def totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weight of each expert's right decisions, and of all their decisions."""
+        right = np.bincount(self.expert, self.weights * self.right, self.n_experts)
+        return right, np.bincount(self.expert, self.weights, self.n_experts)
+
     @property
     def spans(self) -> list[slice]:
         """Each expert's rows."""

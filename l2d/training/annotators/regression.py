@@ -52,7 +52,9 @@ def fit(record: Record, recipe: Recipe, steps: list[Step]) -> Fitted:
     shape = (record.n_experts, record.n_classes)
     right = np.bincount(cell, record.weights * record.right, np.prod(shape)).reshape(shape)
     asked = np.bincount(cell, record.weights, np.prod(shape)).reshape(shape)
-    levels = logit(skill.shrunk_accuracy(right, asked, recipe.pseudo))
+    levels = logit(
+        skill.shrunk_accuracy(right, asked, recipe.pseudo, skill.alikeness(*record.totals))
+    )
     if replace(recipe, pseudo=Recipe.pseudo) == Recipe() or not len(record):
         return Fitted(levels, np.zeros(2), Shifts(record.n_experts))
     return _Regression(record, recipe, steps if recipe.steps else []).solve(levels)
@@ -122,7 +124,13 @@ class _Regression:
         sizes = [j, record.n_classes, len(columns), d, len(self._spans) * d]
         self._ends = np.cumsum(sizes)[:-1]
         # Slopes that the recipe leaves out are held at 0 by a prior that nothing moves.
-        precisions = [_LEVEL, _LEVEL, _TERM, recipe.shared or 1e12, recipe.own or 1]
+        precisions = [
+            max(_LEVEL, skill.alikeness(*record.totals) / 4),
+            _LEVEL,
+            _TERM,
+            recipe.shared or 1e12,
+            recipe.own or 1,
+        ]
         self._ridge = np.repeat(precisions, sizes)
 
     def solve(self, levels: np.ndarray) -> Fitted:

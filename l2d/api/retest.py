@@ -1,0 +1,112 @@
+"""A later log as the test cases of a run, or of two that are compared on it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from l2d.core.errors import InputError, listing
+from l2d.core.progress import log
+from l2d.data.heldout import HeldOut
+from l2d.data.splits import too_recent
+from l2d.evaluation.forecast import Forecast
+from l2d.inference.new_log import NewLog, learned_ids
+from l2d.inference.predictor import Predictor
+from l2d.models import drift
+from l2d.policy.policy import Policy
+from l2d.runs.folder import RunFolder
+from l2d.tables.corrected import corrected_labels
+from l2d.tables.suspects import UNTRUE_LABELS
+
+# What a run that is compared takes over, so that both read the log alike and have the same limits.
+_SHARED = {"spend", "period", "device", "decimal", "dates", "no_decision", "missing"}
+
+
+class Retest(NamedTuple):
+    """The policy with any new reviewers, the cases, doubts on them, and the other's forecast."""
+
+    policy: Policy
+    test: HeldOut
+    doubts: list[str]
+    theirs: Forecast | None
+
+
+def retest(
+    run: RunFolder, predictor: Predictor, dataset: Any, reviews: Any, other: RunFolder | None
+) -> Retest:
+    if other is not None:
+        predictor = predictor.joined_by(other.header.task.experts)
+    new = NewLog.read(predictor, dataset, reviews)
+    whole, policy = new.cases, new.predictor.policy
+    kept = np.setdiff1d(np.arange(len(whole)), too_recent(whole, new.feedback.labels))
+    seen, old = _learned(new, run), None
+    if other is not None:
+        old = NewLog.read(_on_equal_terms(other, policy), dataset, reviews)
+        kept = _for_both(new, old, kept, seen | _learned(new, other))
+    elif seen.any():
+        log.warning(
+            f"{seen.sum():,} of these {len(whole):,} cases have an id that the run learned from, "
+            "which flatters it. Remove them for a fair test."
+        )
+    new = new.take(kept)
+    if not (new.feedback.labels >= 0).any():
+        raise InputError(
+            f"No case of {new.log.table.name} has a label. Fill in {policy.config.label}."
+        )
+    estimates, inputs = new.scored()
+    feedback = replace(new.feedback, propensities=new.propensities(new.cases, estimates, inputs))
+    found = [
+        *new.log.warnings,
+        *drift.changes(new.encoder.features, new.encoder.profiles, new.cases),
+    ]
+    found += corrected_labels(inputs, feedback, found) if policy.config.answer else []
+    # This log's truths are the test, whatever was amiss with those that the run learned from.
+    earlier = [doubt for doubt in run.header.doubts if not doubt.startswith(UNTRUE_LABELS)]
+    test = HeldOut.of(new.cases, estimates, feedback, policy.terms).within(whole)
+    theirs = None if old is None else _forecast(old, test, policy)
+    return Retest(policy, test, list(dict.fromkeys([*earlier, *found])), theirs)
+
+
+def _learned(new: NewLog, run: RunFolder) -> np.ndarray:
+    used, ids = learned_ids(run), new.cases.ids
+    return np.array([name in used for name in ids.values()] if ids else [False] * len(new.cases))
+
+
+def _on_equal_terms(other: RunFolder, ours: Policy) -> Predictor:
+    """The other run with its own model and rule, and our team, roster, costs and spend."""
+    classes = other.header.task.classes
+    if list(classes) != list(ours.task.classes):
+        raise InputError(
+            f"{other.path} has the classes {listing(classes) or 'none'}, and this run "
+            f"{listing(ours.task.classes) or 'none'}. Compare two runs for the same task."
+        )
+    settings = ours.config.model_dump(include=_SHARED)
+    theirs = Predictor.load(other, settings, terms=ours.terms)
+    return theirs.joined_by(ours.task.experts)
+
+
+def _for_both(new: NewLog, old: NewLog, kept: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Those of the `kept` cases that both runs can read, and that neither learned from."""
+    kept = kept[np.isin(new.cases.rows[kept], old.cases.rows)]
+    if seen[kept].all():
+        raise InputError(
+            f"One of the runs learned from every case of {new.log.table.name}. Give a later log."
+        )
+    if count := seen[kept].sum():
+        log.info(f"Note: left out {count:,} cases that one of the runs learned from.")
+    return kept[~seen[kept]]
+
+
+def _forecast(old: NewLog, test: HeldOut, ours: Policy) -> Forecast:
+    """The other run's forecast on our cases, with our answers and propensities."""
+    order = np.argsort(old.cases.rows)
+    old = old.take(order[np.searchsorted(old.cases.rows[order], test.cases.rows)])
+    policy, feedback = old.predictor.policy, test.feedback
+    places, propensities = policy.evidence.positions(ours.task.experts), feedback.propensities
+    if propensities is not None and propensities.asked is not None:
+        propensities = replace(propensities, asked=propensities.asked[:, np.argsort(places)])
+    answers = feedback.answers.within(places, len(places))
+    feedback = replace(feedback, answers=answers, propensities=propensities)
+    own = test.cases
+    cases = replace(old.cases, weights=own.weights, times=own.times, log_times=own.log_times)
+    return Forecast(policy, HeldOut.of(cases, old.scored()[0], feedback, policy.terms))

@@ -1,0 +1,89 @@
+"""A loss, or the difference of two, case by case, and its 95% interval over any of the cases.
+
+A sample that missed the rare, heavy errors shows both a low mean and a low variance. So the
+variance is taken to be at least what the model expects of errors, at the rate that was seen.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from l2d.evaluation.intervals import interval
+
+_UNSEEN = 3  # Errors that are added to those that were seen, as in Agresti and Coull's interval.
+
+
+@dataclass(frozen=True)
+class Measured:
+    """An estimate. `sampling` covers sampling error, and `interval` unsupported cases too."""
+
+    value: float
+    sampling: list[float] | None
+    interval: list[float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """One source of errors, the model's or the experts', for each of N cases.
+
+    expected, seen: the squared surprises that the model expects the log to show, and that it does.
+    variance: what these errors add to the variance of the case's estimate, by the model.
+    most: the same if each were as likely as not.
+    """
+
+    expected: np.ndarray
+    seen: np.ndarray
+    variance: np.ndarray
+    most: np.ndarray
+
+    @classmethod
+    def of(
+        cls, rate: np.ndarray, size: np.ndarray, propensity: np.ndarray, erred: np.ndarray
+    ) -> "Errors":
+        """From N×J each: an error's probability and squared cost, the propensity that the log
+        shows it, and whether it happened, or NaN."""
+        spread, counts = rate * (1 - rate), (size > 0) & (propensity > 0)
+        weighted = np.where(counts, size / np.where(counts, propensity, 1), 0)
+        expected, seen = spread * propensity * counts, np.nan_to_num(erred - rate) ** 2 * counts
+        return cls(expected.sum(1), seen.sum(1), (weighted * spread).sum(1), weighted.sum(1) / 4)
+
+    def least_variance(self, rows: np.ndarray, shares: np.ndarray) -> float:
+        factor = (self.seen[rows].sum() + _UNSEEN) / max(self.expected[rows].sum(), 1e-12)
+        return float(shares**2 @ np.minimum(factor * self.variance[rows], self.most[rows]))
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """For each of N cases: an unbiased `estimate`, which needs a truth, and a part that is `known`.
+
+    weights, truth_weights: how many cases each one stands for, of all and of those with a truth.
+    below, above: how far the estimate may be off where the log cannot test it.
+    """
+
+    estimate: np.ndarray
+    known: np.ndarray
+    weights: np.ndarray
+    truth_weights: np.ndarray
+    units: np.ndarray
+    below: np.ndarray
+    above: np.ndarray
+    errors: Sequence[Errors]
+
+    def mean(self, rows: np.ndarray | None = None) -> Measured:
+        """Over these cases, of which at least one has a truth, or over all."""
+        rows = np.arange(len(self.weights)) if rows is None else rows
+        shares, told = (
+            self.weights[rows] / self.weights[rows].sum(),
+            rows[self.truth_weights[rows] > 0],
+        )
+        weights = self.truth_weights[told] / self.truth_weights[told].sum()
+        value = float(weights @ self.estimate[told] + shares @ self.known[rows])
+        values = (self.estimate + self.known)[told]
+        least = sum(each.least_variance(rows, shares) for each in self.errors)
+        ends = interval(values - weights @ values, weights, self.units[told], least=least)
+        if ends is None:
+            return Measured(value, None, None)
+        low, high = value + ends[0], value + ends[1]
+        unknown = float(weights @ self.below[told]), float(weights @ self.above[told])
+        return Measured(value, [low, high], [low - unknown[0], high + unknown[1]])

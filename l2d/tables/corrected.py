@@ -1,0 +1,81 @@
+"""Labels that are the reviewer's own answer, corrected only where a check happened to look.
+
+There, a label that differs from the answer is true, and one that agrees is often a copied mistake.
+So the inputs predict the first kind better. With true labels it is the other way round, or neither,
+since a case that fools a reviewer tends to fool a model too.
+"""
+
+import numpy as np
+
+from l2d.data.estimates import Inputs
+from l2d.data.feedback import Feedback
+from l2d.tables.suspects import COPIED, KEEP_CHECKED, UNTRUE_LABELS
+
+_MOST_CELLS, _MOST_CLASSES = 2_000_000, 50
+_FEWEST_ERRORS = 15
+_AGREED, _AGREED_AGAINST_ODDS = 0.85, 0.6
+_STANDARD_ERRORS = 3.1
+_BINS = 4
+
+
+def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> list[str]:
+    """A doubt to add to those found so far, or none."""
+    if feedback.audit_probs is not None or any(each.startswith(UNTRUE_LABELS) for each in doubts):
+        return []
+    answers = feedback.answers.decided()
+    alone = np.bincount(answers.case)[answers.case] == 1
+    answers = answers.where(alone & (feedback.labels[answers.case] >= 0))
+    columns = [each for each in (inputs.features, inputs.probs) if each is not None]
+    width = sum(each.shape[1] for each in columns)
+    answers = answers.where(
+        np.random.default_rng(0).permutation(len(answers))[: _MOST_CELLS // max(width, 50)]
+    )
+    labels = feedback.labels[answers.case]
+    agreed = answers.said == labels
+    if (
+        (~agreed).sum() < _FEWEST_ERRORS
+        or agreed.mean() < _AGREED
+        or not width
+        or labels.max() >= _MOST_CLASSES
+    ):
+        return []
+    targets = np.eye(max(labels.max(), answers.said.max()) + 1)[labels]
+    scores = _out_of_fold(np.hstack([each[answers.case] for each in columns]), targets)
+    rows, guess = np.arange(len(labels)), scores.argmax(1)
+    # A reviewer who merely knows what the columns lack says little that the columns foretell, and
+    # is overruled where they speak most clearly against the answer. A copied answer still stands.
+    lift = (scores - targets.mean(0))[rows, answers.said]
+    if lift.mean() < 0.25 * (scores - targets.mean(0))[rows, labels].mean():
+        return []
+    if agreed[lift <= np.quantile(lift, 0.1)].mean() < _AGREED_AGAINST_ODDS:
+        return []
+    sureness = scores.max(1).argsort().argsort() * _BINS // len(rows)
+    strata = np.unique(
+        np.column_stack([answers.expert, labels, sureness]), axis=0, return_inverse=True
+    )[1]
+    if _association(scores[rows, labels], ~agreed, strata.reshape(-1)) < _STANDARD_ERRORS:
+        return []
+    hits = guess == labels
+    return [
+        f"{COPIED} the reviewer's own answer, corrected only here and there: the columns foretell "
+        f"{hits[~agreed].mean():.0%} of the labels that differ from the answer, and only "
+        f"{hits[agreed].mean():.0%} of the others. That would flatter deferring. {KEEP_CHECKED}"
+    ]
+
+
+def _out_of_fold(traits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import cross_val_predict
+
+    return cross_val_predict(Ridge(10 + traits.shape[1]), traits.astype(float), targets, cv=5)
+
+
+def _association(values: np.ndarray, event: np.ndarray, strata: np.ndarray) -> float:
+    """In standard errors, how much higher the values are with the event, within strata (Mantel)."""
+    sizes = np.bincount(strata)
+    centred = values - (np.bincount(strata, values) / sizes)[strata]
+    rates = np.bincount(strata, event) / sizes
+    variance = (rates * (1 - rates) * sizes / np.maximum(sizes - 1, 1)) @ np.bincount(
+        strata, centred**2
+    )
+    return float(centred @ event / np.sqrt(variance)) if variance > 0 else 0.0
