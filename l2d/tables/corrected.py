@@ -1,8 +1,9 @@
 """Labels that are the reviewer's own answer, corrected only where a check happened to look.
 
 There, a label that differs from the answer is true, and one that agrees is often a copied mistake.
-So the inputs predict the first kind better. With true labels it is the other way round, or neither,
-since a case that fools a reviewer tends to fool a model too.
+So the inputs foretell the first kind better, and foretell worse the labels of cases that went to a
+weaker reviewer. A true label does not depend on who reviewed, and a case that fools a reviewer
+tends to fool a model too.
 """
 
 import numpy as np
@@ -14,8 +15,9 @@ from l2d.tables.suspects import COPIED, KEEP_CHECKED, UNTRUE_LABELS
 _MOST_CELLS, _MOST_CLASSES = 2_000_000, 50
 _FEWEST_ERRORS = 15
 _AGREED, _AGREED_AGAINST_ODDS = 0.85, 0.6
-_STANDARD_ERRORS = 3.1
-_BINS = 4
+# In standard errors: for the labels that differ, and for those of weaker reviewers.
+_DIFFERING, _WEAKER = 3.1, 4.0
+_BINS, _BUSIEST, _FEWEST_ANSWERS = 4, 20, 50
 
 
 def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> list[str]:
@@ -40,8 +42,8 @@ def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> l
     ):
         return []
     targets = np.eye(max(labels.max(), answers.said.max()) + 1)[labels]
-    scores = _out_of_fold(np.hstack([each[answers.case] for each in columns]), targets)
-    rows, guess = np.arange(len(labels)), scores.argmax(1)
+    traits = np.hstack([each[answers.case] for each in columns], dtype=float)
+    scores, rows = _out_of_fold(traits, targets), np.arange(len(labels))
     # A reviewer who merely knows what the columns lack says little that the columns foretell, and
     # is overruled where they speak most clearly against the answer. A copied answer still stands.
     lift = (scores - targets.mean(0))[rows, answers.said]
@@ -53,21 +55,32 @@ def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> l
     strata = np.unique(
         np.column_stack([answers.expert, labels, sureness]), axis=0, return_inverse=True
     )[1]
-    if _association(scores[rows, labels], ~agreed, strata.reshape(-1)) < _STANDARD_ERRORS:
+    differing = _association(scores[rows, labels], ~agreed, strata.reshape(-1))
+    surprise = (scores**2).sum(1) - scores[rows, labels]
+    follows = surprise * _weakness(traits, ~agreed, answers.expert)
+    weaker = follows.sum() / max(np.linalg.norm(follows), 1e-12)
+    if differing < _DIFFERING and (weaker < _WEAKER or differing < 0):
         return []
-    hits = guess == labels
     return [
-        f"{COPIED} the reviewer's own answer, corrected only here and there: the columns foretell "
-        f"{hits[~agreed].mean():.0%} of the labels that differ from the answer, and only "
-        f"{hits[agreed].mean():.0%} of the others. That would flatter deferring. {KEEP_CHECKED}"
+        f"{COPIED} the reviewer's own answer, corrected only here and there: it agrees with "
+        f"{agreed.mean():.0%} of the answers, and bears the marks of the reviewers' mistakes. "
+        f"That would flatter deferring. {KEEP_CHECKED}"
     ]
 
 
-def _out_of_fold(traits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _out_of_fold(traits: np.ndarray, targets: np.ndarray, penalty: float = 10) -> np.ndarray:
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import cross_val_predict
 
-    return cross_val_predict(Ridge(10 + traits.shape[1]), traits.astype(float), targets, cv=5)
+    return cross_val_predict(Ridge(penalty + traits.shape[1]), traits, targets, cv=5)
+
+
+def _weakness(traits: np.ndarray, erred: np.ndarray, expert: np.ndarray) -> np.ndarray:
+    """How much more often each answer's reviewer errs on such cases than the team does."""
+    rates, counts = np.full(len(erred), erred.mean()), np.bincount(expert)
+    for j in np.argsort(-counts)[: min(_BUSIEST, (counts >= _FEWEST_ANSWERS).sum())]:
+        rates[expert == j] = _out_of_fold(traits[expert == j], erred[expert == j], 100)
+    return (rates - _out_of_fold(traits, rates)) * (np.count_nonzero(counts) > 1)
 
 
 def _association(values: np.ndarray, event: np.ndarray, strata: np.ndarray) -> float:

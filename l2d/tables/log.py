@@ -125,6 +125,11 @@ class Log:
             if found := [what for what, event in events.items() if restates(answered, event)]:
                 log.warning(f"Left out of the features: {name} (it restates {found[0]}).")
                 self.free_columns.remove(name)
+            elif not self.config.audit_prob and suspects.marks_checks(answered, right):
+                self.warnings.append(
+                    f"{suspects.COPIED} the reviewer's own answer where no check looked: the two "
+                    f"differ for only some values of {name}. {suspects.KEEP_CHECKED}"
+                )
             elif restates(codes, self.feedback.reviewed) or restates(answered, answers.expert):
                 self.warnings.append(
                     f"The column {name} tells whether, or by whom, a case was reviewed. If it is "

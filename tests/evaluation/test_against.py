@@ -23,7 +23,9 @@ def week(seed, n=1500):
 
 def test_the_difference_is_paired_on_the_same_cases_and_terms(old, cli):
     new, later = l2d.train(dataset=week(1)[::-1], **ROLES, rule="bayes"), week(2, 3000)
-    pd.concat([week(1).set_index("case").drop(new.cases["case"]).reset_index(), later]).to_csv("log.csv", index=False)
+    pd.concat([week(1).set_index("case").drop(new.cases["case"]).reset_index(), later]).to_csv(
+        "log.csv", index=False
+    )
     ours = l2d.evaluate(new, dataset="log.csv", against=old, costs=COSTS)["test"]
     theirs = l2d.evaluate(old, dataset=later)["test"]["forecast"]
     other = ours["against"]

@@ -104,6 +104,20 @@ def test_answers_that_pass_for_labels_get_no_verdict(checked):
     assert l2d.evaluate(run, dataset=log)["test"]["warnings"] == []
 
 
+def test_a_column_that_marks_the_checks_gives_such_labels_away():
+    log = worlds.reviewed().assign(who="north", checked=chance(0.3, 1500))
+    test = tested(log.assign(truth=log.truth.where(log.checked, log.said)))
+    assert test["helped"] is None and "only some values of checked" in test["warnings"][0]
+
+
+def test_a_reviewer_who_gets_the_hard_cases_does_not_pass_for_the_labels_source():
+    log = worlds.reviewed(6000, skill=(0.98, 0.98))
+    hard = chance(np.where(log.who == "south", 0.5, 0.1), 6000)
+    log["amount"] = log.amount.mask(hard, log.amount.sample(frac=1, random_state=0).to_numpy())
+    log["said"] = log.said.mask(hard & chance(0.3, 6000, seed=2), worlds.flipped(log.said))
+    assert tested(log)["helped"]
+
+
 @pytest.mark.parametrize("hidden", [0, 4])
 def test_reviewers_who_are_really_that_good_are_believed(hidden):
     log, rng = worlds.reviewed(3000, skill=(0.93, 0.9)), np.random.default_rng(0)

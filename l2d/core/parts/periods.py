@@ -37,7 +37,7 @@ class Periods:
         starts, codes, counts = np.unique(begun, return_inverse=True, return_counts=True)
         edges = [np.searchsorted(log, (starts + n * step).astype(log.dtype)) for n in (-1, 0, 1, 2)]
         before, sizes, after = np.diff(edges, axis=0)
-        # A log may begin or end within a period, which is then taken to be as long as its neighbour.
+        # A log may begin or end within a period, which then counts as many as its neighbour.
         sizes = np.max([sizes, before * (edges[2] == len(log)), after * (edges[1] == 0), counts], 0)
         return cls(codes, counts / sizes)
 
