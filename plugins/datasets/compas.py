@@ -39,9 +39,14 @@ class Compas(l2d.Dataset):
 
     The model sees what the workers saw: age, sex, race, earlier offences, and the charge with its
     degree. It does not see the COMPAS score. The groups are race and sex.
+
+    pooled: whether the workers are one expert, crowd, who gives one drawn answer to each case.
     """
 
     defaults = {"preset": "table"}
+
+    def __init__(self, pooled: bool = False) -> None:
+        self.pooled = pooled
 
     def load(self) -> l2d.Data:
         columns = _read("BROWARD_CLEAN_SUBSET.csv", _defendants)
@@ -54,7 +59,7 @@ class Compas(l2d.Dataset):
                 "Mechanical Turk workers: they are right 62% of the time, so expect deferring "
                 "not to help"
             ),
-            experts=_read("MTURK_RACE.csv", lambda table: _workers(table, columns)),
+            experts=_read("MTURK_RACE.csv", lambda table: _workers(table, columns, self.pooled)),
             ids=columns["id"].astype(str),
             groups={
                 name: np.array([_CODES[name][code] for code in columns[name]])
@@ -87,7 +92,7 @@ def _defendants(table: np.ndarray) -> _Columns:
     return columns
 
 
-def _workers(table: np.ndarray, defendants: _Columns) -> list[l2d.Expert]:
+def _workers(table: np.ndarray, defendants: _Columns, pooled: bool) -> list[l2d.Expert]:
     """A cell says whether the worker was right (1) or wrong (−1). The second row is a dummy."""
     names, ids, cells = table[0, 1:].tolist(), table[2:, 0].tolist(), table[2:, 1:]
     position = {str(each): case for case, each in enumerate(defendants["id"])}
@@ -101,6 +106,9 @@ def _workers(table: np.ndarray, defendants: _Columns) -> list[l2d.Expert]:
     cases = np.array([position[each] for each in ids])
     labels = defendants["two_year_recid"][cases, None]
     answers = np.where(right, labels, 1 - labels)
+    if pooled:
+        votes = np.column_stack([(answered & (answers == label)).sum(1) for label in (0, 1)])
+        return [l2d.CrowdExpert("crowd", votes[np.argsort(cases)])]
     return [
         l2d.RecordedExpert(name, cases[seen], given[seen])
         for name, seen, given in zip(names, answered.T, answers.T, strict=True)

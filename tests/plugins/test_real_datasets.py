@@ -267,6 +267,7 @@ def test_compas_turns_right_and_wrong_into_answers(source, tables, mirror):
     assert data.groups["race"].tolist() == ["black", "white", "black"]
     assert data.groups["sex"].tolist() == ["female", "male", "male"]
     assert len(mirror.requests) == (source != "files")
+    assert answers(load("compas:pooled=true"))[1:].tolist() == [[1], [0]]
 
 
 @pytest.mark.parametrize(
