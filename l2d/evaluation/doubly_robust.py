@@ -179,6 +179,10 @@ class DoublyRobust:
         size = (eta * squares).sum(1, keepdims=True) / np.maximum(rate, 1e-30)
         erred = np.where(known, squares[self._rows, self.labels, None] > 0, np.nan)
         model = Errors.of(rate, size, audited, erred)
+        # Had a case been reviewed, it would have been audited as the reviewed ones were.
+        if (usual := self._audited[feedback.reviewed & (self._audited > 0)]).size:
+            as_it_is = feedback.reviewed[:, None] | (audited == 0)
+            audited = np.where(as_it_is, audited, 1 / np.mean(1 / usual))
         # An expert may err, on the classes on which they do so most.
         team, k = np.flatnonzero(asks.any(0)), queue.n_classes
         errs = 1 - skill.class_accuracy(queue.confusion)[team].T

@@ -36,7 +36,7 @@ def load_text(database: Database, file: TextFile) -> None:
 
 def load_columns(database: Database, columns: Sequence[np.ndarray]) -> None:
     database.register("source", {f"c{i}": typed(values) for i, values in enumerate(columns)})
-    _create(database, "source")
+    load_select(database, "source")
     database.unregister("source")
 
 
@@ -50,7 +50,9 @@ def load_parquet(database: Database, path: Path) -> list[str]:
         # DuckDB numbers a name that differs from an earlier one only in letter case.
         found = database.sql(f"FROM {source}").columns
         header = [name if (name,) in stored else re.sub(r"_\d+$", "", name) for name in found]
-        _create(database, f"{source} AS source({', '.join(f'c{i}' for i in range(len(header)))})")
+        load_select(
+            database, f"{source} AS source({', '.join(f'c{i}' for i in range(len(header)))})"
+        )
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} does not open as Parquet ({cause}). Save it again.") from error
@@ -86,12 +88,13 @@ def _read_csv(database: Database, file: TextFile, body: Path, longest: int | Non
     if file.may_be_padded:
         bare = f"regexp_replace(COLUMNS(*), {quoted(_GUARD)}, '\\1')"
         guarded = f"CASE WHEN COLUMNS(*) LIKE '''%' THEN {bare} ELSE COLUMNS(*) END"
-        _create(database, f"(SELECT {guarded} FROM {source}) AS source({', '.join(columns)})")
+        load_select(database, f"(SELECT {guarded} FROM {source}) AS source({', '.join(columns)})")
     else:
         database.execute(f"CREATE TABLE t AS FROM {source}")
 
 
-def _create(database: Database, source: str) -> None:
+def load_select(database: Database, source: str) -> None:
+    """From anything that can follow FROM."""
     relation = database.sql(f"FROM {source}")
     columns = zip(relation.columns, relation.types, strict=True)
     cells = [f"{_clean(name, kind_of(sql_type))} AS {name}" for name, sql_type in columns]

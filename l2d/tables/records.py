@@ -3,7 +3,7 @@
 import contextlib
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -117,12 +117,14 @@ class Parser:
             types = {ARRAY: Annotated[Any, check_array]}
         # A column may have any name, and a field of a model may not.
         self._spelled = {key(name): name for name in types}
+        self._nested = {name[:i] for name in self._spelled for i, c in enumerate(name) if c == "."}
         self._fields = {f"field {i}": name for i, name in enumerate(self._spelled.values())}
         fields: Json = {f: (types[name], Field(alias=name)) for f, name in self._fields.items()}
         self.model = pydantic.create_model("Case", __base__=_Case, **fields)
 
     def check(self, case: str, fields: Mapping[Any, Any]) -> Json:
         """A case's fields as they are stored: plain JSON, in which each number has one reading."""
+        fields = dict(self._flattened(fields)) if self._nested else fields
         spelled = {n: own for n in fields if (own := self._spelled.get(key(n), n)) not in fields}
         found = validated(self.model, case, {spelled.get(n, n): v for n, v in fields.items()})
         cells = {name: vars(found)[field] for field, name in self._fields.items()}
@@ -141,6 +143,15 @@ class Parser:
         if inputs.ndim == 4 and inputs.dtype.kind == "i":
             inputs = inputs.clip(0, 255).astype(np.uint8)
         return Cases(ids.codes, inputs, ids=ids)
+
+    def _flattened(self, fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+        """Objects that hold columns of the run's get dotted names, as they do in a JSON file."""
+        for own, value in fields.items():
+            name = f"{prefix}{own}"
+            if key(name) in self._nested and isinstance(value, Mapping):
+                yield from self._flattened(value, f"{name}.")
+            else:
+                yield name, value
 
     def _settled(self, case: str, name: str, cells: Json) -> float:
         """A cell such as 1,234 is read as in a table of this one case."""

@@ -16,6 +16,7 @@ from l2d.data.cases import Column
 from l2d.data.names import MISSING_WORDS, SPACE, key
 from l2d.tables import loading, numerals
 from l2d.tables.frames import frame_columns
+from l2d.tables.json_file import JSON_FILES, load_json
 from l2d.tables.loading import connect, quoted
 from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
@@ -26,7 +27,7 @@ _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
 class Table:
-    """A CSV, TSV, Excel or Parquet file, several of those one after another, or a data frame.
+    """A CSV, TSV, JSON, Excel or Parquet file, several of those in a row, or a data frame.
 
     Its header is the row with the `wanted` names, which it must have, and the `hints`.
     """
@@ -41,6 +42,7 @@ class Table:
         self._database = connect()
         self._file: TextFile | None = None
         self._records = np.arange(0)  # Each row's place among those that were loaded.
+        self._origins: np.ndarray | None = None  # For JSON, the record that each of those is from.
         self._texts: dict[int, Column] = {}
         self._parts: list[tuple[int, Callable[[int], str]]] = []
         self.delimiter: str | None = None  # None where the cells came typed.
@@ -85,6 +87,8 @@ class Table:
         for start, where in reversed(self._parts):
             if record >= start:
                 return where(record - start)
+        if self._origins is not None:
+            return f"{self.name}, record {self._origins[record] + 1}"
         if self._file is not None:
             return f"{self.name}, line {self._file.line_of(record)}"
         return f"{self.name}, row {self._first_row + record}"
@@ -198,6 +202,11 @@ class Table:
         if suffix in (".parquet", ".pq"):
             self._parquet = True
             self._set_header(loading.load_parquet(self._database, path), wanted)
+            self._survey()
+            return
+        if Path(path.name.lower().removesuffix(".gz")).suffix in JSON_FILES:
+            header, self._origins = load_json(self._database, path, [*wanted, *hints])
+            self._set_header(header, wanted)
             self._survey()
             return
         if suffix in WORKBOOKS:
