@@ -31,37 +31,78 @@ def explain(
     worth = np.where(queue.available, policy.rule.worth_of_asking(queue), -np.inf)
     expert = np.where(deferred, decisions.expert, worth.argmax(1))
     gain, label = worth[rows, expert], decisions.prediction
-    for_model, for_expert = _causes(scorer, cases, inputs, label, expert, deferred)
-    full = np.bincount(decisions.expert[deferred], minlength=queue.n_experts) >= queue.capacities
+    at_random = np.zeros(len(rows), bool) if routed.at_random is None else routed.at_random
     sure, answered = queue.belief[rows, label], (queue.answers >= 0).sum(1) > 0
+    likeliest = sure >= queue.belief.max(1) - 1e-9
+    in_doubt = deferred & likeliest & ~at_random & (gain > 0)
+    for_model, for_expert = _causes(scorer, cases, inputs, label, expert, in_doubt)
+    by_cost = (queue.costs is not None) & (label == queue.expected_costs(queue.belief).argmin(1))
+    full = np.bincount(decisions.expert[deferred], minlength=queue.n_experts) >= queue.capacities
     right, reasons = queue.expert_probs[rows, expert].clip(0, 1), []
     trusted = np.full(len(rows), -1) if routed.trusted is None else routed.trusted
     for i in rows.tolist():
         who = task.experts[expert[i]]
-        opening = "with the answers in, it is" if answered[i] else "the model is"
         model = ""
         if trusted[i] >= 0:
             model = f"the answer of {task.experts[trusted[i]]} stands so far"
         elif task.has_model:
-            model = f"{opening} {sure[i]:.0%} sure of {task.classes[label[i]]}{for_model[i]}"
-        if routed.at_random is not None and routed.at_random[i]:
+            name, cause = task.classes[label[i]], "" if answered[i] else for_model[i]
+            if likeliest[i]:
+                model = _confidence(name, sure[i], cause, answered[i], in_doubt[i])
+            else:
+                model = _unlikely_label(name, sure[i], cause, answered[i], by_cost[i])
+        if at_random[i]:
             why = f"sent to {who} at random, to explore"
         elif deferred[i]:
-            why = f"{who} is right on {right[i]:.0%} of such cases{for_expert[i]}"
+            why = f"{who} is right on {_percent(right[i])} of such cases"
+            why += _aside("helped most by", for_expert[i])
+            if task.has_model and gain[i] < -1e-9:
+                why += ", and the rule sends it though asking is not expected to pay"
+            elif task.has_model and right[i] <= sure[i] and policy.rule.combines:
+                why += ", and a further opinion is worth having"
+            elif task.has_model and right[i] <= sure[i] and queue.costs is not None:
+                why += ", and would make fewer of the costly errors"
         elif np.isinf(gain[i]):
             was_asked = (queue.answers[i] != -1).any()
             why = "the rule asks nobody further" if was_asked else "nobody may take it"
         elif gain[i] <= 1e-9:
             why = "asking would not pay"
         elif full[expert[i]]:
-            why = f"{who} would gain, but is full"
+            why = f"asking {who} would pay, but they are full"
         elif queue.spend is not None:
-            why = f"{who} would gain, but too little for the price"
+            why = f"asking {who} would help, but too little for the price"
         else:
-            why = "others gain more, or the rule keeps it"
+            why = f"asking {who} would pay, but the rule keeps the case"
         reasons.append(f"{model}; {why}" if model else why)
     gain = np.where(np.isinf(gain), np.nan, gain).round(6)
     return {"gain": gain, "reason": np.array(reasons, object)}
+
+
+def _confidence(label: str, sure: float, cause: str, answered: bool, in_doubt: bool) -> str:
+    """Of a label that is the likeliest class."""
+    if answered:
+        return f"with the answers so far, {label} is {_percent(sure)} likely"
+    words = "its doubt comes most from" if in_doubt else "mostly because of"
+    return f"the model is {_percent(sure)} sure of {label}{_aside(words, cause)}"
+
+
+def _unlikely_label(label: str, prob: float, cause: str, answered: bool, by_cost: bool) -> str:
+    """Of a label that is given though another class is likelier."""
+    likely = f"{_percent(prob)} likely{_aside('raised most by', cause)}"
+    if answered:
+        opening = f"with the answers so far, {label} is {likely}, but is the label"
+    else:
+        opening = f"the model finds {label} {likely}, but says {label}"
+    return opening + " because missing it costs more" * bool(by_cost)
+
+
+def _percent(prob: float) -> str:
+    """Never 0% or 100%, which would claim a certainty."""
+    return "under 1%" if prob < 0.01 else "over 99%" if prob > 0.99 else f"{prob:.0%}"
+
+
+def _aside(words: str, cause: str) -> str:
+    return f" ({words} {cause})" if cause else ""
 
 
 def _causes(
@@ -70,11 +111,12 @@ def _causes(
     inputs: Inputs,
     label: np.ndarray,
     expert: np.ndarray,
-    deferred: np.ndarray,
+    in_doubt: np.ndarray,
 ) -> list[list[str]]:
-    """For the model's doubt or certainty, and for the expert's skill: the column that adds most.
+    """The cell that adds most to the label's probability, and that for the expert's skill.
 
-    A column's effect is what changes when its value is replaced by an ordinary one.
+    For a case `in_doubt` the first is the cell that takes most from that probability. A column's
+    effect is what changes when its value is replaced by an ordinary one.
     """
     encoder, rows = scorer.encoder, np.arange(len(cases))
     columns = encoder.blocks() if isinstance(encoder, TableEncoder) else {}
@@ -82,7 +124,7 @@ def _causes(
 
     def measures(estimates: Estimates) -> np.ndarray:
         assert estimates.class_probs is not None
-        sure = estimates.class_probs[rows, label] * np.where(deferred, -1, 1)
+        sure = estimates.class_probs[rows, label] * np.where(in_doubt, -1, 1)
         shifts = estimates.shifts
         if shifts is None:
             return np.stack([sure, 0 * sure])
@@ -118,9 +160,9 @@ def _ordinary(encoder: Encoder, inputs: Inputs, position: int, block: slice) -> 
 def _cell(cases: Cases, name: str, row: int) -> str:
     if name in cases.numbers:
         value = cases.numbers[name][row]
-        return f" (mostly for {name} {'empty' if np.isnan(value) else f'{value:.6g}'})"
+        return f"an empty {name}" if np.isnan(value) else f"{name} = {value:.10g}"
     column = cases.texts.get(name)
     text = "" if column is None else column.names[column.codes[row]]
     if column and len(text) <= 30:
-        return f" (mostly for {name} {text or 'empty'})"
-    return f" (mostly for its {name})"
+        return f"{name} = {text}" if text else f"an empty {name}"
+    return f"its {name}"

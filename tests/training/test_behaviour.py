@@ -122,7 +122,7 @@ def test_the_example_sends_each_desk_its_own_kind_of_case_and_says_why(cli):
     for reason, expert, channel in zip(
         queue["reason"], queue["expert"], queue["channel"], strict=True
     ):
-        ending = f"(mostly for channel {channel})" if expert else "asking would not pay"
+        ending = f"(helped most by channel = {channel})" if expert else "asking would not pay"
         assert reason.endswith(ending)
     assert "strong on channel transfer" in l2d.report("runs", out="page.html").read_text()
 
