@@ -63,14 +63,18 @@ def compare(
         print(printable(comparison.render(format)), end="")
         return
     sheet, marked = sheet_of(comparison).flat(), bool(across or rank)
-    rows = [[cell.text for cell in row] for row in sheet.rows]
-    for column in range(sheet.labels, len(sheet.header)):
-        if marked and any(row[column].mark for row in sheet.rows):
-            for texts, row in zip(rows, sheet.rows, strict=True):
-                texts[column] += _MARKS[row[column].mark]
     # One data set is named once, above the table, which leaves a terminal more room.
-    once = not across and len({row[0] for row in rows}) == 1
+    once = not across and len({row["group"]["dataset"] for row in comparison.rows}) == 1
     if once:
-        say(f"Data set: {rows[0][0]}\n")
-    print_table(sheet.header[once:], [row[once:] for row in rows], text=sheet.labels - once)
-    say(f"\n{caption(comparison, ('*', '=') if marked else None)}")
+        say(f"Data set: {comparison.rows[0]['group']['dataset']}\n")
+    for block in sheet.blocks:
+        rows = [[cell.text for cell in row] for row in block.rows]
+        for column in range(sheet.labels, len(sheet.header)):
+            if marked and any(row[column].mark for row in block.rows):
+                for texts, row in zip(rows, block.rows, strict=True):
+                    texts[column] += _MARKS[row[column].mark]
+        if len(sheet.blocks) > 1:
+            say(block.title, "bold")
+        print_table(sheet.header[once:], [row[once:] for row in rows], text=sheet.labels - once)
+        say()
+    say(caption(comparison, ("*", "=") if marked else None))

@@ -23,7 +23,8 @@ class Comparison:
     fields, metrics, rules: the names of what tells groups apart, is shown, and decided the cases.
     rows: each has `group` (a value for each field), `n`, `seeds`, `runs`, `verdict`, `rank`, and
         under `metrics` and `difference` each metric's `mean`, `sd`, `interval` and `n`. Its
-        `marks` has "best", "tie" or None for each metric.
+        `marks` has "best", "tie" or None for each metric. Its `block` is a number from 1 that
+        rows share where they have the same data, terms and test cases.
     baseline, select, across, rank: as they were given to `l2d.compare`.
     settings: the fields in which rows must agree to be marked and ranked against each other.
     warnings: which runs were left out, or are not compared like for like.
@@ -31,6 +32,7 @@ class Comparison:
     first_stage_rules: the rules of frozen first stages, where they are not the runs' own.
     surrogate: the one that all runs share, if any.
     is_replay: whether any run's replayed metrics differ from its forecast.
+    note: why the rows form several blocks, if they do.
 
     >>> l2d.compare(run, metrics="coverage").render("csv").splitlines()[0]
     'dataset,n,coverage,coverage_sd,coverage_low,coverage_high'
@@ -51,6 +53,7 @@ class Comparison:
     first_stage_rules: list[str] = field(default_factory=list)
     surrogate: str | None = None
     is_replay: bool = False
+    note: str | None = None
 
     def render(self, format: str) -> str:
         """As "markdown", "latex", "csv" or "json", or as "runs": a CSV row for each run."""
@@ -71,9 +74,13 @@ def _markdown(comparison: Comparison) -> str:
 
     sheet = sheet_of(comparison).flat()
     rule = ["---" if i < sheet.labels else "---:" for i in range(len(sheet.header))]
-    lines = [list(map(escaped, sheet.header)), rule, *(list(map(marked, r)) for r in sheet.rows)]
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"{table}\n{escaped(caption(comparison, ('Bold', 'italic')))}\n"
+    text = ""
+    for block in sheet.blocks:
+        rows = [list(map(marked, row)) for row in block.rows]
+        lines = [list(map(escaped, sheet.header)), rule, *rows]
+        text += f"{escaped(block.title)}\n\n" * (len(sheet.blocks) > 1)
+        text += "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
+    return f"{text}{escaped(caption(comparison, ('Bold', 'italic')))}\n"
 
 
 def _latex(comparison: Comparison) -> str:
@@ -87,6 +94,7 @@ def _csv(comparison: Comparison) -> str:
         ends = ("", "_sd", "_low", "_high")
         header += [prefix + name + end for name in comparison.metrics for end in ends]
     last = ["verdict"] * bool(comparison.baseline) + ["rank"] * bool(comparison.rank)
+    last += ["block"] * bool(comparison.note)
     rows = []
     for row in comparison.rows:
         line = [*row["group"].values(), row["n"]]

@@ -83,9 +83,24 @@ def selected(groups: Sequence[Group], name: str, metric: str, warnings: list[str
                 f"that choose {name} under one seed are test cases under another. "
                 "Data with a fixed test split avoids that."
             )
-        means = [estimate(g.records[seed].metrics[metric] for seed in seeds) for g in candidates]
-        chosen.append(candidates[int(np.argmin([mean["mean"] or 0 for mean in means]))])
+        chosen.append(_lowest(candidates, seeds, name, metric, warnings))
     return [group for group in groups if group in chosen]
+
+
+def _lowest(
+    candidates: Sequence[Group], seeds: set[int], name: str, metric: str, warnings: list[str]
+) -> Group:
+    """The candidate with the lowest mean, of those that have the metric under all these seeds."""
+    if len(candidates) == 1:
+        return candidates[0]
+    found = {g: estimate(g.records[seed].metrics[metric] for seed in seeds) for g in candidates}
+    means = {group: each["mean"] for group, each in found.items() if each["n"] == len(seeds)}
+    words = metric.replace("_", " ")
+    if not means:
+        raise InputError(f"No value of {name} has a {words} to be picked by. Leave out --select.")
+    if lacking := [group.values[name] for group in candidates if group not in means]:
+        warnings.append(f"Not picked for lack of a {words}: {name} {listing(lacking)}.")
+    return min(means, key=means.__getitem__)
 
 
 class Choice:

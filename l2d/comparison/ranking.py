@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from l2d.comparison.groups import Group, split
-from l2d.core.settings import specs
 
 LEVEL = 0.05
 
@@ -14,14 +13,9 @@ LEVEL = 0.05
 Scores = Mapping[int, float]
 
 
-def contests(groups: Sequence[Group], settings: Sequence[str]) -> list[list[Group]]:
-    """Sets of groups that can be ranked together: they agree in `settings` and in the price."""
-    return split(groups, lambda g: (*(g.values[name] for name in settings), price_of(g)))
-
-
-def price_of(group: Group) -> str:
-    rule = next(iter(group.records.values())).fields["rule"]
-    return str(specs.parse(rule).params.get("price", "0"))
+def contests(block: Sequence[Group], settings: Sequence[str]) -> list[list[Group]]:
+    """Sets of a block's groups that can be ranked together, as they agree in `settings`."""
+    return split(block, lambda group: tuple(group.values[name] for name in settings))
 
 
 def scores_of(groups: Sequence[Group], metric: str, lower_is_better: bool) -> dict[Group, Scores]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Block:
-    """Rows under one title, which is empty where the header names the metrics."""
+    """Rows under one title, which names their metric or sets them apart from other runs."""
 
     title: str
     rows: list[list[Cell]]
@@ -44,7 +45,7 @@ class Sheet:
     across: str | None = None
 
     def flat(self) -> "Sheet":
-        """With one row of headings and one block, for the formats that cannot span cells."""
+        """With one row of headings, for the formats that cannot span cells."""
         if self.across is None:
             return self
         names, values = self.header[: self.labels], self.header[self.labels :]
@@ -58,7 +59,12 @@ class Sheet:
 
     @property
     def rows(self) -> list[list[Cell]]:
-        return [row for block in self.blocks for row in block.rows]
+        """As one table, in which each of several blocks starts with a row for its title."""
+        rows = []
+        for block in self.blocks:
+            title = [Cell(block.title), *[Cell("")] * (len(self.header) - 1)]
+            rows += [title] * (len(self.blocks) > 1) + block.rows
+        return rows
 
 
 def sheet_of(comparison: "Comparison") -> Sheet:
@@ -99,7 +105,7 @@ def caption(comparison: "Comparison", marks: tuple[str, str] | None = None) -> s
             "(two-sided t-test at 5%, Bonferroni-corrected for the number of tests; paired by "
             "seed, or Welch's where fewer than two seeds are shared)."
         )
-    return text
+    return f"{text} {comparison.note}" if comparison.note else text
 
 
 def _long(comparison: "Comparison") -> Sheet:
@@ -108,7 +114,7 @@ def _long(comparison: "Comparison") -> Sheet:
     header += map(spoken, comparison.metrics)
     if comparison.baseline:
         header += [f"Δ {spoken(first)}", "verdict"]
-    rows = []
+    blocks = defaultdict(list)
     for row in comparison.rows:
         line = list(map(Cell, row["group"].values()))
         if comparison.rank:
@@ -117,8 +123,9 @@ def _long(comparison: "Comparison") -> Sheet:
         line += [_measured(row, name, row["n"]) for name in comparison.metrics]
         if comparison.baseline:
             line += [_difference(row, first, row["n"]), Cell(row["verdict"])]
-        rows.append(line)
-    return Sheet(header, len(comparison.fields), [Block("", rows)])
+        blocks[row["block"]].append(line)
+    titled = [Block(f"Block {number} of {len(blocks)}", rows) for number, rows in blocks.items()]
+    return Sheet(header, len(comparison.fields), titled)
 
 
 def _wide(comparison: "Comparison", across: str) -> Sheet:
@@ -138,18 +145,30 @@ def _wide(comparison: "Comparison", across: str) -> Sheet:
     lines = [methods[key] for key in sorted(methods, key=place)]
     n = max(row["n"] for row in comparison.rows)
 
-    def block(title: str, metric: str, cell: Callable[[Row, str, int], Cell]) -> Block:
+    shown: list[tuple[str, str, Callable[[Row, str, int], Cell]]]
+    shown = [(_title(comparison, name), name, _measured) for name in comparison.metrics]
+    if comparison.baseline:
+        shown.append((f"Δ {spoken(comparison.metrics[0])}", comparison.metrics[0], _difference))
+    blocks = []
+    for (title, metric, cell), (part, some) in product(shown, _by_block(lines).items()):
         rows = []
-        for line in lines:
+        for line in some:
             cells = [cell(line[c], metric, n) if c in line else Cell("") for c in columns]
             rows.append([*(_label(name, line, columns) for name in down), *cells])
-        return Block(title, rows)
-
-    blocks = [block(_title(comparison, name), name, _measured) for name in comparison.metrics]
-    if comparison.baseline:
-        first = comparison.metrics[0]
-        blocks.append(block(f"Δ {spoken(first)}", first, _difference))
+        blocks.append(Block(title + part, rows))
     return Sheet([*down, *(column or "none" for column in columns)], len(down), blocks, across)
+
+
+def _by_block(lines: list[dict[str, Row]]) -> dict[str, list[dict[str, Row]]]:
+    """A wide table's lines by the end of their title. They stay together where each column lies
+    in one block."""
+    pairs = {(column, row["block"]) for line in lines for column, row in line.items()}
+    if len(pairs) == len(dict(pairs)):
+        return {"": lines}
+    parts = defaultdict(list)
+    for line in lines:
+        parts[f", block {listing(sorted({row['block'] for row in line.values()}))}"].append(line)
+    return parts
 
 
 def _selected(comparison: "Comparison") -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from l2d.comparison import ranking
+from l2d.comparison.blocks import blocks_of, rule_price
 from l2d.comparison.fields import differing, field_name, is_method, owner
 from l2d.comparison.formats import Comparison
 from l2d.comparison.groups import Baseline, Group, estimate, grouped, mismatches, selected
@@ -102,31 +103,35 @@ def tabulate(
     names = ["dataset", *(_field(name, records) for name in by)] if by else differing(fields)
     names += [across or "", "rule" * (len(rules) > 1 or bool(changed)), chosen]
     names = list(dict.fromkeys(filter(None, names)))
-    everything = groups = grouped(records, names, warnings)
+    everything, note = blocks_of(grouped(records, names, warnings))
+    blocks = everything
     if chosen:
-        groups = selected(everything, chosen, _CRITERIA[criterion or "system"], warnings)
+        metric = _CRITERIA[criterion or "system"]
+        blocks = [selected(block, chosen, metric, warnings) for block in everything]
+    groups = [group for block in blocks for group in block]
     metrics = list(dict.fromkeys(metrics or _usual(records, brief=bool(across))))
     if rank and rank not in metrics:
         metrics.insert(0, rank)
     custom = custom_metrics(records)
     lower = [name for name in metrics if name in LOWER_IS_BETTER or custom.get(name)]
-    rows = {group: _row(group, metrics) for group in groups}
+    rows = {g: _row(g, metrics, number) for number, block in enumerate(blocks, 1) for g in block}
     if baseline:
         reference = Baseline(baseline, records, "baseline")
-        for group, row in rows.items():
-            other = reference.of(group, everything if chosen in reference.pinned else groups)
-            row |= _against(group, other, metrics, lower)
+        for block, whole in zip(blocks, everything, strict=True):
+            for group in block:
+                other = reference.of(group, whole if chosen in reference.pinned else block)
+                rows[group] |= _against(group, other, metrics, lower)
     # A column is a setting of its own, unless the columns are the methods.
     column = across if across and owner(across) not in ("surrogate", "learner") else None
     settings = [name for name in names if name == column or not is_method(name)]
     settings = [name for name in settings if name != chosen]
-    contests = ranking.contests(groups, settings)
+    contests = [each for block in blocks for each in ranking.contests(block, settings)]
     for contenders in contests:
         _judge(contenders, rows, lower, rank)
         contenders.sort(key=lambda group: rows[group]["rank"] or len(rows) + 1)
     if rank:
         groups = [group for contenders in contests for group in contenders]
-    if (rank or across) and len(prices := set(map(ranking.price_of, groups))) > 1:
+    if (rank or across) and len(prices := set(map(rule_price, records))) > 1:
         warnings.append(
             f"The rules have different prices ({listing(sorted(prices))}), and only rows with the "
             "same price are ranked against each other. To charge every rule alike, train with "
@@ -145,6 +150,7 @@ def tabulate(
         first_stage_rules=list(dict.fromkeys(changed)),
         surrogate=None if others or surrogate == "none" else surrogate,
         is_replay=any(record.differs_from_replay for record in records),
+        note=note,
     )
 
 
@@ -178,10 +184,11 @@ def _unmeasured(groups: Sequence[Group], custom: Sequence[str]) -> list[str]:
     ]
 
 
-def _row(group: Group, metrics: Sequence[str]) -> Row:
+def _row(group: Group, metrics: Sequence[str], block: int) -> Row:
     records = [group.records[seed] for seed in sorted(group.records)]
     return {
         "group": group.values,
+        "block": block,
         "n": len(records),
         "seeds": [record.seed for record in records],
         "runs": [record.name for record in records],
