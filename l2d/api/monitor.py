@@ -1,7 +1,7 @@
 """`l2d.monitor`: whether a growing log still agrees with the run that routes it."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,15 @@ from l2d.evaluation.summary import stored_summary
 from l2d.inference.new_log import NewLog, learned_ids
 from l2d.inference.predictor import Predictor
 from l2d.monitoring.account import Logged, account_of
+from l2d.monitoring.accuracy import model_watch, reviewer_watch
 from l2d.monitoring.checks import judge
+from l2d.monitoring.conduct import answers_watch, cases_due, unanswered_watch
 from l2d.monitoring.growing_log import GrowingLog
-from l2d.monitoring.watches import Sample, Watch, column_watches, routing_watches
+from l2d.monitoring.sample import Sample
+from l2d.monitoring.truths import cases_settled
+from l2d.monitoring.watches import Watch, column_watches, known_experts, routing_watches
 from l2d.monitoring.wording import extent, tables_of
+from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 
 _TRUTHS_TO_FIT = 30
@@ -48,12 +53,13 @@ def monitor(
     new = NewLog.read(Predictor.load(folder, settings), log, reviews, GrowingLog)
     assert isinstance(new.log, GrowingLog)
     rows, notes = _unseen(new.log.in_order(), new, folder)
-    checks = judge(watches_of(folder, new.take(rows)), new.log.timed)
+    watched = watches_of(folder, new, rows)
+    checks = judge(watched.until(len(rows)), new.log.timed)
     known = folder.header.task.experts
     if strangers := [name for name in new.log.experts if position(name, known) < 0]:
         notes.append(f"The run has no forecast for {listing(strangers)}. Retraining adds them.")
     forecast = stored_summary(folder)["forecast"]
-    account = account_of(checks, _logged(new.log, new, rows), forecast, notes)
+    account = account_of(checks, _logged(new.log, new, rows, watched), forecast, notes)
     warnings = [each for each in new.log.warnings if each not in folder.header.doubts]
     result = {"run": str(folder.path), "log": new.log.table.name, **account, "warnings": warnings}
     if out is not None:
@@ -63,27 +69,73 @@ def monitor(
     return result
 
 
-def watches_of(run: RunFolder, new: NewLog) -> list[Watch]:
-    """All that is watched in a log whose cases come in the order of their arrival."""
-    policy = new.predictor.policy
+@dataclass(frozen=True, eq=False)
+class Watched:
+    """All that is watched in a log.
+
+    settled: how many of the first cases have truths that accuracy can be judged by.
+    times, sent, answered: each case's time, and whether it went to an expert and got an answer.
+    """
+
+    watches: list[Watch]
+    settled: int
+    times: np.ndarray | None
+    sent: np.ndarray
+    answered: np.ndarray
+
+    def due(self, stop: int) -> int:
+        """Of the cases before `stop`, how many of the first should have their answer."""
+        times = None if self.times is None else self.times[:stop]
+        return cases_due(times, self.sent[:stop], self.answered[:stop])
+
+    def until(self, stop: int) -> list[Watch]:
+        """The watches of the cases before `stop`."""
+        due = self.due(stop)
+        return [each.until(due if each.kind == "unanswered" else stop) for each in self.watches]
+
+
+def watches_of(run: RunFolder, new: NewLog, rows: np.ndarray) -> Watched:
+    """For these cases of a log, which come in the order of their arrival."""
+    assert isinstance(new.log, GrowingLog)
+    policy, task = new.predictor.policy, new.predictor.policy.task
+    sent = new.log.sent(task.experts, new.feedback)[1][rows]
+    timed, new = new.log.timed, new.take(rows)
     policy, evidence = policy.changed(terms=_without_capacities(policy.terms)), policy.evidence
     # After a refit, the test cases' estimates are those of another model.
     held = [evidence.validation, evidence.calibration, None if policy.config.refit else run.test()]
     own = [Sample(policy, each) for each in held if each is not None]
-    routing = routing_watches(policy, own, Sample(policy, _scored(new)))
-    return [*routing, *column_watches(new.encoder.features, new.encoder.profiles, new.cases)]
+    (log, settled), known = _sample(policy, new, timed), known_experts(policy)
+    watches = [reviewer_watch(policy, own, log, j) for j in known]
+    if not task.by_outcome and log.queue.class_probs is not None:
+        watches += [answers_watch(policy, own, log, j) for j in known]
+    if policy.config.outcome:  # An empty outcome is an answer that nobody has graded.
+        sent = new.feedback.asked
+    else:
+        watches += [unanswered_watch(name, log, sent[:, j]) for j, name in enumerate(task.experts)]
+    if task.has_model:
+        watches.append(model_watch(policy, own, log))
+    watches += routing_watches(policy, own, log)
+    watches += column_watches(new.encoder.features, new.encoder.profiles, new.cases)
+    return Watched(watches, settled, new.cases.times, sent.any(1), new.feedback.reviewed)
 
 
-def _scored(new: NewLog) -> HeldOut:
-    """The scored log, with its recorded audit propensities, or else with fitted ones."""
-    (estimates, features), known = new.scored(), new.feedback.labels >= 0
+def _sample(policy: Policy, new: NewLog, timed: bool) -> tuple[Sample, int]:
+    """The scored log with only its settled truths, and the number of cases that those span.
+
+    Its audit propensities are the recorded ones, or else fitted.
+    """
+    (estimates, features), labels = new.scored(), new.feedback.labels
     audited = new.feedback.audit_probs
-    if audited is None or np.isnan(audited[known]).any():
+    if audited is not None and np.isnan(audited[labels >= 0]).any():
         audited = None
-        if _TRUTHS_TO_FIT <= known.sum() < len(known):
-            audited = new.propensities(replace(new.cases, times=None), estimates, features).audited
     feedback = replace(new.feedback, propensities=Propensities(audited=audited))
-    return HeldOut(new.cases, estimates, feedback)
+    sample = Sample(policy, HeldOut(new.cases, estimates, feedback))
+    settled = cases_settled(sample, timed)
+    feedback = replace(feedback, labels=np.where(np.arange(len(labels)) < settled, labels, -1))
+    if audited is None and _TRUTHS_TO_FIT <= (feedback.labels >= 0).sum() < len(labels):
+        untimed = replace(new.cases, times=None)
+        audited = replace(new, feedback=feedback).propensities(untimed, estimates, features).audited
+    return sample.given(replace(feedback, propensities=Propensities(audited=audited))), settled
 
 
 def _without_capacities(terms: Terms) -> Terms:
@@ -106,7 +158,7 @@ def _unseen(rows: np.ndarray, new: NewLog, run: RunFolder) -> tuple[np.ndarray, 
     return rows[~seen], [note] * bool(seen.any())
 
 
-def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray) -> Logged:
+def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray, watched: Watched) -> Logged:
     team = new.predictor.policy.task.experts
     weights = take(new.cases.weights, rows)
     feedback = new.feedback.take(rows)
@@ -117,6 +169,8 @@ def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray) -> Logged:
         cases=len(rows),
         truths=int(truths.sum()),
         answers=len(feedback.answers),
+        waiting=int((watched.sent & ~watched.answered)[watched.due(len(rows)) :].sum()),
+        settled=watched.settled,
         deferred=float(deferred),
         loads=dict(zip(team, loads.tolist(), strict=True)),
         when=lambda position: log.when(rows[position]) or f"case {position + 1:,}",

@@ -7,7 +7,7 @@ account over the first is a martingale under the first, so by Ville's inequality
 1/α with a probability of at most α.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -60,6 +60,13 @@ class Trials:
         first, last = np.searchsorted(self.position, [start, min(stop, 2**62)])
         return Trials(*(values[first:last] for values in vars(self).values()))
 
+    def where(self, keep: np.ndarray) -> "Trials":
+        return Trials(*(values[keep] for values in vars(self).values()))
+
+    def expecting(self, rate: float) -> "Trials":
+        """With one forecast for all."""
+        return replace(self, forecast=np.full(len(self), rate))
+
     def mean(self, values: np.ndarray) -> float | None:
         total = self.weight.sum()
         return float(self.weight @ values / total) if total > 0 else None
@@ -96,6 +103,14 @@ def offset_belief(reference: Trials, slack: float) -> np.ndarray:
     fit = _log_likelihoods(reference, np.array([0]))[0] - _OFFSETS**2 / 8
     belief = np.exp(fit - fit.max()) @ _blur(slack)
     return np.log(belief / belief.sum() + _TINY)
+
+
+def or_offset_of(seen: Trials, belief: np.ndarray) -> np.ndarray:
+    """An even mixture of `belief`, and of it moved by the offset that `seen` shows."""
+    fit = _log_likelihoods(seen, np.array([0]))[0] - _OFFSETS**2 / 2
+    moved = np.interp(_OFFSETS - _OFFSETS[fit.argmax()], _OFFSETS, belief)
+    mixture = np.logaddexp(belief, moved)
+    return mixture - _log_sum(mixture)
 
 
 def dispersion(reference: Trials) -> float:

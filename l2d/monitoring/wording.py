@@ -1,7 +1,7 @@
 """A monitor's checks as tables, the same in the terminal and on the page."""
 
 from l2d.core.files import Json
-from l2d.core.phrases import Rows, counted, percent
+from l2d.core.phrases import Rows, cost, counted, percent
 
 LEGEND = (
     "Wanted is what the rule would do with no capacity, budget or exploring: now on this log, and "
@@ -20,7 +20,19 @@ def tables_of(result: Json, most: int | None = None) -> dict[str, Rows]:
     def row(check: Json, *cells: str) -> list[str]:
         return [*cells, *_rates(check, "observed", "forecast"), _STATUS[check["status"]]]
 
-    accuracy = [row(c, c["name"], f"{c['cases']:,}") for c in checks("model", "reviewer")]
+    def priced(check: Json) -> list[str]:
+        costs = [cost(check["cost"][key]) for key in ("observed", "forecast")]
+        right = percent(check["observed"])
+        return [check["name"], f"{check['cases']:,}", right, *costs, _STATUS[check["status"]]]
+
+    judged = checks("model", "reviewer")
+    accuracy = [row(c, c["name"], f"{c['cases']:,}") for c in judged if not c["cost"]]
+    costs = [priced(c) for c in judged if c["cost"]]
+    answers = [
+        row(c, f"{c['name']} {c['event']}", f"{c['cases']:,}")
+        for c in checks("answers", "unanswered")
+        if c["cases"]
+    ]
     routing = [
         row(c, c["name"], *_rates(_shares(result, c), "logged", "forecast"))
         for c in checks("deferred", "load")
@@ -28,6 +40,8 @@ def tables_of(result: Json, most: int | None = None) -> dict[str, Rows]:
     columns = [row(c, f"{c['name']} is {c['event']}") for c in checks("column")]
     tables = {
         "Accuracy": [["Who", "Truths", "Right", "Forecast", ""], *accuracy],
+        "Error costs": [["Who", "Truths", "Right", "Cost a case", "Forecast", ""], *costs],
+        "Answers": [["Who", "Cases", "Share", "Forecast", ""], *answers],
         "Loads": [["Goes to", "Logged", "Forecast", "Wanted now", "Wanted then", ""], *routing],
         "Columns": [["Column", "Now", "In training", ""], *columns],
     }

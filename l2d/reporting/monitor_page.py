@@ -10,6 +10,7 @@ from l2d.reporting.wording import Rows
 
 _CAPTION = "Each point is a stretch of the log, with its 95% interval. Alarms use a stricter test."
 _COLOURS = {"in the log": "#0072b2", "in the log, with an alarm": "#d55e00", "the run": "0.35"}
+_ONLY_WITH_AN_ALARM = ("column", "unanswered")
 # For each table: the kinds of its checks, its figure's y axis, and what both mean.
 _SECTIONS = {
     "Accuracy": (
@@ -17,6 +18,18 @@ _SECTIONS = {
         "Right (%)",
         "On the cases with a truth, weighted by their audit propensities, beside what the run "
         "forecast for those very cases. A gap is ok while chance could still explain it.",
+    ),
+    "Error costs": (
+        ("model", "reviewer"),
+        "Right (%)",
+        "What errors cost on the cases with a truth, weighted by their audit propensities, beside "
+        "what the run forecast for those very cases. Alarms go by cost. The figure shows accuracy.",
+    ),
+    "Answers": (
+        ("answers", "unanswered"),
+        "Share of their cases (%)",
+        "Each expert's answer that is furthest from the forecast for the cases that they got, and "
+        "their cases that nobody answered, apart from the latest. Neither needs a truth.",
     ),
     "Loads": (
         ("deferred", "load"),
@@ -44,16 +57,20 @@ def write_page(path: Path, result: Json, extent: str, tables: dict[str, Rows]) -
 
 
 def trend_charts(result: Json, title: str) -> list[Chart]:
-    """A panel for each check of a section, alarms first. Only drifted columns get one."""
+    """A panel for each check of a section, alarms first. Columns and backlogs need an alarm."""
     kinds, ylabel, _ = _SECTIONS[title]
     checks = [c for c in result["checks"] if c["kind"] in kinds and len(c["trend"]) > 1]
-    checks = [c for c in checks if c["kind"] != "column" or c["status"] == "alarm"]
+    checks = [c for c in checks if c["kind"] not in _ONLY_WITH_AN_ALARM or c["status"] == "alarm"]
     checks = [c for c in checks if c["observed"] or c["forecast"]]
     unit, counted = (1000, "Thousands of cases") if result["cases"] >= 4000 else (1, "Cases")
     checks.sort(key=lambda check: check["status"] != "alarm")
     panels = [_panel(check, unit) for check in checks]
     xlabel = f"{counted} so far"
-    return fitted(Chart(title.lower(), title, _CAPTION, xlabel, ylabel, panels, xaxis="epochs"))
+    return fitted(
+        Chart(
+            title.lower().replace(" ", "-"), title, _CAPTION, xlabel, ylabel, panels, xaxis="epochs"
+        )
+    )
 
 
 def _panel(check: Json, unit: int) -> Panel:
@@ -63,5 +80,6 @@ def _panel(check: Json, unit: int) -> Panel:
         observed.append(Point(x, Mean(100 * point["observed"], (100 * low, 100 * high))))
         forecast.append(Point(x, Mean(100 * point["forecast"])))
     label = "in the log" + ", with an alarm" * (check["status"] == "alarm")
-    title = check["name"] + f" is {check['event']}" * (check["kind"] == "column")
+    verb = {"column": " is ", "answers": " ", "unanswered": " "}.get(check["kind"])
+    title = check["name"] + (verb + check["event"] if verb else "")
     return Panel(title, [Line(label, "", "band", observed), Line("the run", "", "band", forecast)])
