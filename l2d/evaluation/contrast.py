@@ -6,6 +6,7 @@ variance is taken to be at least what the model expects of errors, at the rate t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -59,6 +60,7 @@ class Contrast:
 
     weights, truth_weights: how many cases each one stands for, of all and of those with a truth.
     below, above: how far the estimate may be off where the log cannot test it.
+    kind: an error rate gets Wilson's allowance too, and an unseen error can only raise a cost.
     """
 
     estimate: np.ndarray
@@ -69,6 +71,7 @@ class Contrast:
     below: np.ndarray
     above: np.ndarray
     errors: Sequence[Errors]
+    kind: Literal["rate", "cost", "gain"] = "gain"
 
     def mean(self, rows: np.ndarray | None = None) -> Measured:
         """Over these cases, of which at least one has a truth, or over all."""
@@ -81,7 +84,10 @@ class Contrast:
         value = float(weights @ self.estimate[told] + shares @ self.known[rows])
         values = (self.estimate + self.known)[told]
         least = sum(each.least_variance(rows, shares) for each in self.errors)
-        ends = interval(values - weights @ values, weights, self.units[told], least=least)
+        jump = float(self.kind == "rate")
+        least_below = 0 if self.kind == "cost" else least
+        centred, units = values - weights @ values, self.units[told]
+        ends = interval(centred, weights, units, jump, jump, least=(least_below, least))
         if ends is None:
             return Measured(value, None, None)
         low, high = value + ends[0], value + ends[1]

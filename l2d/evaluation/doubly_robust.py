@@ -4,7 +4,7 @@ The estimator is doubly robust (Dudík et al., 2011): an expert's answer is take
 model predicts it, and corrected by the real answer, over its propensity, wherever there is one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -121,7 +121,8 @@ class DoublyRobust:
         unknown = np.maximum(value.untested, self.no_truth)
         below, above = unknown * losses.clip(0, worst), unknown * (worst - losses).clip(0, worst)
         errors = self._errors(self._kept_costs(value, by_cost), value.asks, by_cost)
-        return self._contrast(losses, value.paid * by_cost, below, above, errors)
+        contrast = self._contrast(losses, value.paid * by_cost, below, above, errors)
+        return replace(contrast, kind="cost" if by_cost else "rate")
 
     def gain(self, ours: PolicyValue, theirs: PolicyValue, by_cost: bool) -> Contrast:
         """By how much our loss is lower than theirs. Cases that both treat alike add nothing."""

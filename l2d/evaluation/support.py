@@ -14,7 +14,8 @@ from l2d.evaluation.traits import Traits
 
 _WORTH_SAYING = 0.03
 _MOST_NAMED = 3
-_FEWEST_ANSWERS = 10  # That must test a policy, whatever their propensities promise.
+# The answers that must test a policy which defers that share, whatever the propensities promise.
+_FEWEST_ANSWERS, _SIZEABLE = 10, 0.05
 COLLECT = "To collect those, run l2d predict --explore 0.1 --audit 0.1."
 _EXPLORE = "l2d predict --explore 0.1, and train on those queues with --asked-prob asked_prob"
 _SECOND = "To collect those, have a second expert answer a random part of the reviewed cases."
@@ -46,7 +47,7 @@ def support_of(estimator: DoublyRobust, value: PolicyValue, task: Task) -> Suppo
         advice.append(f"To collect such reviews, run {_EXPLORE}." if first else _SECOND)
     sent = (value.asks > 0) & (estimator.propensities > 0)
     answered = int((sent & estimator.held.feedback.asked).any(1).sum())
-    if answered < (enough := min(_FEWEST_ANSWERS, sent.any(1).sum() / 2)):
+    if deferred >= _SIZEABLE and answered < (enough := min(_FEWEST_ANSWERS, sent.any(1).sum() / 2)):
         reviewed *= answered / enough
         few = f"only {answered}" if answered else "none"
         gaps.append(f"{few} of the test cases that it would defer have their expert's answer")
