@@ -1,7 +1,7 @@
 """A monitor's checks as tables, the same in the terminal and on the page."""
 
 from l2d.core.files import Json
-from l2d.core.phrases import Rows, cost, counted, percent
+from l2d.core.phrases import Rows, counted, money, percent
 
 LEGEND = (
     "Wanted is what the rule would do with no capacity, budget or exploring: now on this log, and "
@@ -21,7 +21,7 @@ def tables_of(result: Json, most: int | None = None) -> dict[str, Rows]:
         return [*cells, *_rates(check, "observed", "forecast"), _STATUS[check["status"]]]
 
     def priced(check: Json) -> list[str]:
-        costs = [cost(check["cost"][key]) for key in ("observed", "forecast")]
+        costs = [money(check["cost"][key]) for key in ("observed", "forecast")]
         right = percent(check["observed"])
         return [check["name"], f"{check['cases']:,}", right, *costs, _STATUS[check["status"]]]
 
