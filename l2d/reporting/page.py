@@ -21,6 +21,7 @@ from l2d.reporting.study import Study, Summaries, has_model, load_study
 from l2d.reporting.summary import summary_of
 from l2d.reporting.templates import filled
 from l2d.reporting.trends import trend_charts
+from l2d.reporting.wording import cannot_tell
 from l2d.runs.folder import RunFolder
 
 _MOST_VERDICTS = 4
@@ -94,13 +95,16 @@ def _html(
     sheet, few = sheet_of(study.table), len(study.summaries) <= _MOST_VERDICTS
     shown = study.summaries.items() if few else ()
     runs = [(r.path.resolve().name, _setting(r), summary_of(test, r.config)) for r, test in shown]
+    rows = [sheet.header, *([cell.text for cell in row] for row in sheet.rows)]
+    untold = sum(map(cannot_tell, study.summaries.values()))
+    is_all_untold = untold == len(study.summaries) and all(r.run for r in study.records)
     return filled(
         "page.html",
         datasets=listing(sorted({Path(r.fields["dataset"]).name for r in study.records}), 4),
         warnings=warnings,
         runs=runs,
         tally="" if few else _tally(study.summaries),
-        rows=[sheet.header, *([cell.text for cell in row] for row in sheet.rows)],
+        rows=[] if untold and is_all_untold else rows,
         labels=sheet.labels,
         caption=caption(study.table),
         figures=figures,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from l2d.core.files import Json
 from l2d.reporting.charts import Chart, Line, Mean, Panel, Point, fitted
 from l2d.reporting.study import Summaries
+from l2d.reporting.wording import cannot_tell
 
 _MIX, _ROUTING = "best random mix", "routing"
 _MOST_NAMES = 12
@@ -33,7 +34,8 @@ def staffing_charts(summaries: Summaries) -> list[Chart]:
 
 
 def _panels(summaries: Summaries, lines: Callable[[Json], list[Line]]) -> list[Panel]:
-    return [Panel(run.path.resolve().name, lines(test)) for run, test in summaries.items()]
+    told = {run: test for run, test in summaries.items() if not cannot_tell(test)}
+    return [Panel(run.path.resolve().name, lines(test)) for run, test in told.items()]
 
 
 def _frontier(test: Json) -> list[Line]:

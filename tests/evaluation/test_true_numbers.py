@@ -53,6 +53,12 @@ def test_a_large_crowd_with_few_answers_each_gets_no_figure(seed):
     assert [table.rows[0] for table in summary.details] == [["Goes to", "Share"]]
 
 
+@pytest.mark.slow
+def test_nor_does_its_report_show_one():
+    page = l2d.report(l2d.train(dataset=crowd(), **ROLES), out="report.html").read_text("utf-8")
+    assert "No forecast." in page and "forecast accuracy" not in page
+
+
 def test_the_load_follows_evidence_and_not_luck():
     """One senior is known to be right on 85%. Of forty who have 70%, some look better."""
     log, rng = worlds.reviewed(1600, skill=(0.85, 0.7)), np.random.default_rng(0)
