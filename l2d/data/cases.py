@@ -29,7 +29,7 @@ class Column:
 
     def without(self, words: Collection[str]) -> "Column":
         """With "" in place of these words."""
-        if not any(name in words for name in self.names):
+        if frozenset(words).isdisjoint(self.names):
             return self
         merged = Column.of(np.array(["" if n in words else n for n in self.names], object), False)
         return Column(merged.codes[self.codes], merged.names)

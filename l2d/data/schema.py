@@ -81,7 +81,7 @@ class Schema:
     def word_columns(self, terms: Terms) -> list[str]:
         """All that are read as text, under these terms."""
         own = [*self.categories, self.text, self.image, getattr(self.model_label, "label", None)]
-        return _each_once([*own, *(limit.column for limit in terms.limits if limit.only)])
+        return _each_once([*own, *terms.on_words.values()])
 
     def read(self, cells: Cells, terms: Terms, kept: Sequence[str] = ()) -> Cases:
         """The cases, under the schema's spelling of each name. `kept` are further numbers."""
@@ -99,10 +99,12 @@ class Schema:
         if self.image:
             texts[self.image] = _image_paths(cells, self.image)
         others = self._of_terms(cells, terms)
-        others |= zip(kept, cells.numbers(kept, self, False), strict=True)
-        numbers |= {n: others[n] for n in _each_once([*numbers, *others]) if n not in numbers}
+        if kept:
+            others |= zip(kept, cells.numbers(kept, self, False), strict=True)
+        if not others.keys() <= numbers.keys():
+            numbers |= {n: others[n] for n in _each_once([*numbers, *others]) if n not in numbers}
         # As typed, since a roster may name the value NA.
-        texts |= {limit.heading: cells.words(limit.column) for limit in terms.limits if limit.only}
+        texts |= {heading: cells.words(column) for heading, column in terms.on_words.items()}
         return Cases(np.arange(len(cells)), numbers=numbers, texts=texts)
 
     def _probs(self, cells: Cells) -> np.ndarray:
@@ -138,7 +140,7 @@ class Schema:
         numbers = dict(zip(columns, cells.numbers(columns, self, True), strict=True))
         for amount in terms.amounts:
             value = amount.slope * numbers[amount.column] + amount.base
-            if (wrong := (value < 0) | (value > LARGEST)).any():
+            if np.count_nonzero(wrong := (value < 0) | (value > LARGEST)):
                 wanted = f"a number that makes {amount.spelled()} 0 or more"
                 cells.refuse(amount.column, wrong, wanted)
         for name in dict.fromkeys(amount.column for amount in terms.amounts):

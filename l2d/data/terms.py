@@ -146,7 +146,12 @@ class Terms:
         """All that read a column."""
         return [*self.amounts, *self.limits]
 
-    @property
+    @cached_property
+    def on_words(self) -> dict[str, str]:
+        """The columns that a limit reads as text, by its heading."""
+        return {limit.heading: limit.column for limit in self.limits if limit.only}
+
+    @cached_property
     def on_numbers(self) -> list[Amount | Limit]:
         """Those that read it as numbers."""
         return [*self.amounts, *(limit for limit in self.limits if not limit.only)]

@@ -26,7 +26,7 @@ class Measured:
 
 @dataclass(frozen=True, eq=False)
 class Errors:
-    """One source of errors, the model's or the experts', for each of N cases.
+    """One source of errors, the model's or the experts', for each case.
 
     expected, seen: the squared surprises that the model expects the log to show, and that it does.
     variance: what these errors add to the variance of the case's estimate, by the model.
@@ -47,7 +47,14 @@ class Errors:
         spread, counts = rate * (1 - rate), (size > 0) & (propensity > 0)
         weighted = np.where(counts, size / np.where(counts, propensity, 1), 0)
         expected, seen = spread * propensity * counts, np.nan_to_num(erred - rate) ** 2 * counts
-        return cls(expected.sum(1), seen.sum(1), (weighted * spread).sum(1), weighted.sum(1) / 4)
+        parts = expected, seen, weighted * spread, weighted / 4
+        return cls(*(part.astype(np.float32) for part in parts))
+
+    def times(self, shares: np.ndarray) -> "Errors":
+        """From N×J to N: those of a loss in which each of the J has this share."""
+        counts, squares = (shares != 0).astype(np.float32), np.square(shares, dtype=np.float32)
+        pairs = zip(vars(self).values(), (counts, counts, squares, squares), strict=True)
+        return Errors(*(np.einsum("nj,nj->n", *pair).astype(float) for pair in pairs))
 
     def least_variance(self, rows: np.ndarray, shares: np.ndarray) -> float:
         factor = (self.seen[rows].sum() + _UNSEEN) / max(self.expected[rows].sum(), 1e-12)

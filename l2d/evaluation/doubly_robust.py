@@ -52,7 +52,7 @@ class DoublyRobust:
         self.propensities = np.ones(feedback.said.shape) if asked is None else asked
         known = feedback.labels >= 0
         audited = np.ones(len(queue)) if propensities.audited is None else propensities.audited
-        self._audited = audited
+        self._audited, self._of_experts = audited, dict[bool, Errors]()
         # No case with a truth can stand for these, so the model's own belief has to.
         self.no_truth = (audited == 0) & ~known
         self.labels = np.where(known, feedback.labels, _likely_labels(queue))
@@ -172,32 +172,34 @@ class DoublyRobust:
 
     def _errors(self, kept: np.ndarray, asks: np.ndarray, by_cost: bool) -> list[Errors]:
         """What may happen to a loss with these N×K costs of keeping, and these N×J reviews."""
-        queue, feedback, eta = self.queue, self.held.feedback, self._eta
-        known, audited = (feedback.labels >= 0)[:, None], self._audited[:, None]
+        eta, known = self._eta, (self.held.feedback.labels >= 0)[:, None]
         # The truth may be another class than the likeliest.
         squares = (kept - kept[self._rows, eta.argmax(1), None]) ** 2
-        rate = (eta * (squares > 0)).sum(1, keepdims=True)
-        size = (eta * squares).sum(1, keepdims=True) / np.maximum(rate, 1e-30)
+        rate = np.einsum("nk,nk->n", eta, squares > 0)[:, None]
+        size = np.einsum("nk,nk->n", eta, squares)[:, None] / np.maximum(rate, 1e-30)
         erred = np.where(known, squares[self._rows, self.labels, None] > 0, np.nan)
-        model = Errors.of(rate, size, audited, erred)
+        model = Errors.of(rate, size, self._audited[:, None], erred).times(np.ones(rate.shape))
+        by_cost = by_cost and self.queue.costs is not None
+        if by_cost not in self._of_experts:
+            self._of_experts[by_cost] = self._expert_errors(by_cost)
+        return [model, self._of_experts[by_cost].times(asks.clip(-1, 1))]
+
+    def _expert_errors(self, by_cost: bool) -> Errors:
+        """N×J. An expert errs on the classes on which they do so most."""
+        queue, feedback, eta, audited = self.queue, self.held.feedback, self._eta, self._audited
         # Had a case been reviewed, it would have been audited as the reviewed ones were.
-        if (usual := self._audited[feedback.reviewed & (self._audited > 0)]).size:
-            as_it_is = feedback.reviewed[:, None] | (audited == 0)
-            audited = np.where(as_it_is, audited, 1 / np.mean(1 / usual))
-        # An expert may err, on the classes on which they do so most.
-        team, k = np.flatnonzero(asks.any(0)), queue.n_classes
-        errs = 1 - skill.class_accuracy(queue.confusion)[team].T
+        if (usual := audited[feedback.reviewed & (audited > 0)]).size:
+            audited = np.where(feedback.reviewed | (audited == 0), audited, 1 / np.mean(1 / usual))
+        errs = 1 - skill.class_accuracy(queue.confusion).T
         costs = queue.case_costs[: 1 if queue.case_costs.strides[0] == 0 else None]
-        rate = eta @ errs
-        size = (eta * ((costs**2).sum(2) / (k - 1))) @ errs / rate if by_cost else 1
+        rate, size = eta @ errs, np.ones(1)
+        if by_cost:
+            size = (eta * ((costs**2).sum(2) / (queue.n_classes - 1))) @ errs / rate
         if queue.expert_probs is not None:
-            rate = 1 - queue.expert_probs[:, team].clip(0.01, 0.99)
-        right = feedback.answers.laid_out(feedback.answers.right(feedback.labels))[:, team]
-        size, propensity = (
-            size * asks[:, team].clip(-1, 1) ** 2,
-            self.propensities[:, team] * audited,
-        )
-        return [model, Errors.of(rate, size, propensity, np.where(known, 1 - right, np.nan))]
+            rate = 1 - queue.expert_probs.clip(0.01, 0.99)
+        right = feedback.answers.laid_out(feedback.answers.right(feedback.labels))
+        erred = np.where(feedback.labels[:, None] >= 0, 1 - right, np.nan)
+        return Errors.of(rate, size, self.propensities * audited[:, None], erred)
 
     @cached_property
     def _eta(self) -> np.ndarray:

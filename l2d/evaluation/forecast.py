@@ -29,7 +29,7 @@ class Forecast:
         test = test.with_team(policy.task.n_experts)
         routed = policy.route(test.cases, test.estimates)
         self.queue, self._prediction = routed.queue, routed.decisions.prediction
-        self._first = routed.decisions
+        self._first, self._gains = routed.decisions, dict[tuple[PolicyValue, bool], Measured]()
         self.rule_notes = policy.rule.notes()
         self.estimator = estimator = DoublyRobust(routed.queue, test, policy.rule.price)
         self.value = _value_of(policy, routed, estimator)
@@ -75,7 +75,12 @@ class Forecast:
         return [self._task.experts[expert] for expert in full.tolist()]
 
     def gain(self, baseline: str, by_cost: bool) -> Measured:
-        return self.estimator.gain(self.value, self.baselines[baseline].value, by_cost).mean()
+        return self._gain(self.baselines[baseline].value, by_cost)
+
+    def _gain(self, theirs: PolicyValue, by_cost: bool) -> Measured:
+        if (theirs, by_cost) not in self._gains:
+            self._gains[theirs, by_cost] = self.estimator.gain(self.value, theirs, by_cost).mean()
+        return self._gains[theirs, by_cost]
 
     def against(self, other: Policy, by_cost: bool) -> tuple[Json, Measured]:
         """Another policy's headline on the same cases, and its gain over this one."""
@@ -154,8 +159,7 @@ class Forecast:
     def beside(self, baseline: Baseline) -> Json:
         """A baseline's metrics. As in the replay, each gain is the system's over the baseline."""
         metrics, own = self._metrics(baseline.value), self._own
-        gains = (self.estimator.gain(self.value, baseline.value, by) for by in (False, True))
-        accuracy, cost = (each.mean().interval for each in gains)
+        accuracy, cost = (self._gain(baseline.value, by).interval for by in (False, True))
         metrics |= {
             "accuracy_gain": own["accuracy"] - metrics["accuracy"],
             "accuracy_interval": accuracy and np.clip(accuracy, -1, 1).tolist(),

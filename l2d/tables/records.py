@@ -177,7 +177,7 @@ class _Records:
         return len(self._records)
 
     def numbers(self, names: Sequence[str], schema: Schema, strict: bool) -> list[np.ndarray]:
-        cells = (self._cells(name) for name in names)
+        cells = map(self._cells, names)
         values = [[number_of(c) if type(c) is str else c for c in each] for each in cells]
         return list(np.array(values, float))
 

@@ -311,8 +311,9 @@ class Queue:
 
     @cached_property
     def _posterior(self) -> np.ndarray:
-        uniform = np.ones((len(self), self.n_classes))
-        return skill.normalised(uniform if self.class_probs is None else self.class_probs)
+        if self.class_probs is None:
+            return np.full((len(self), self.n_classes), 1 / self.n_classes)
+        return skill.normalised(self.class_probs)
 
 
 def _array(value: Any) -> Any:
@@ -345,7 +346,7 @@ def _filled(value: Any, default: float, shape: tuple[int, ...], dtype: type) -> 
     if array.size != math.prod(shape):
         return np.broadcast_to(array, shape)
     view = array.reshape(shape)  # The same, in a tenth of the time that one case can spare.
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
