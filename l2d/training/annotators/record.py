@@ -55,9 +55,13 @@ class Record:
 
     @cached_property
     def totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weight of each expert's right decisions, and of all their decisions."""
-        right = np.bincount(self.expert, self.weights * self.right, self.n_experts)
-        return right, np.bincount(self.expert, self.weights, self.n_experts)
+        """Each expert's right decisions and all of them. Faded ones count by Kish's sample size."""
+        right, asked, squares = (
+            np.bincount(self.expert, self.weights * each, self.n_experts)
+            for each in (self.right, 1, self.weights)
+        )
+        scale = np.maximum(asked / np.maximum(squares, 1e-12), 1)
+        return right * scale, asked * scale
 
     @property
     def spans(self) -> list[slice]:
