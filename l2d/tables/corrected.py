@@ -12,12 +12,12 @@ from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
 from l2d.tables.suspects import COPIED, KEEP_CHECKED, UNTRUE_LABELS
 
-_MOST_CELLS, _MOST_CLASSES = 2_000_000, 50
+_MOST_CELLS, _MOST_CLASSES = 1_000_000, 50
 _FEWEST_ERRORS = 15
 _AGREED, _AGREED_AGAINST_ODDS = 0.85, 0.6
 # In standard errors: for the labels that differ, and for those of weaker reviewers.
 _DIFFERING, _WEAKER = 3.1, 4.0
-_BINS, _BUSIEST, _FEWEST_ANSWERS = 4, 20, 50
+_BINS, _BUSIEST, _FEWEST_ANSWERS = 4, 8, 50
 
 
 def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> list[str]:
