@@ -11,9 +11,8 @@ import numpy as np
 from l2d.core.errors import InputError, listing
 from l2d.core.files import cannot_write, read_text
 from l2d.data.names import key
-from l2d.tables.loading import Database, kind_of, load_select, quoted
-
-JSON_FILES = (".json", ".jsonl", ".ndjson")
+from l2d.tables.exports.reading import export_columns, open_export
+from l2d.tables.loading import Database, kind_of, load_columns, load_select, quoted
 
 # Every record counts for the types, and objects with many or rare fields stay objects.
 _SURVEY = "sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0"
@@ -27,6 +26,10 @@ class _Field(NamedTuple):
     type: Any
 
 
+def is_json(path: Path) -> bool:
+    return Path(path.name.lower().removesuffix(".gz")).suffix in (".json", ".jsonl", ".ndjson")
+
+
 def load_json(
     database: Database, path: Path, wanted: Sequence[str]
 ) -> tuple[list[str], np.ndarray]:
@@ -34,7 +37,13 @@ def load_json(
 
     A list of objects gives a row for each item if a `wanted` column lies in it, or is left out.
     """
-    _read_records(database, path)
+    text = read_text(path)
+    if export := open_export(path, text, wanted):
+        columns, origins = export_columns(export)
+        if columns:
+            load_columns(database, list(columns.values()))
+            return list(columns), origins
+    _read_records(database, path, text)
     records = database.table("records")
     fields = list(_flattened("", "", zip(records.columns, records.types, strict=True)))
     lists = [each for each in fields if each.type.id == "list" and each.type.child.id == "struct"]
@@ -64,12 +73,12 @@ def load_json(
     return [each.name for each in fields], origins
 
 
-def _read_records(database: Database, path: Path) -> None:
+def _read_records(database: Database, path: Path, text: str) -> None:
     """The table `records`. Text stays text, however much it looks like a date or an identifier."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "records.json")
         try:
-            copy.write_bytes(read_text(path).encode())
+            copy.write_bytes(text.encode())
             found = database.sql(f"FROM read_json({quoted(copy)}, records=true, {_SURVEY})")
             types = zip(found.columns, found.types, strict=True)
             columns = ", ".join(f"{quoted(name)}: {quoted(_as_given(own))}" for name, own in types)

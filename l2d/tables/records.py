@@ -19,6 +19,7 @@ from l2d.data.names import MISSING_WORDS, SPACE, key
 from l2d.data.schema import Schema
 from l2d.data.terms import Terms
 from l2d.tables import numerals
+from l2d.tables.exports.reading import task_fields
 from l2d.tables.frames import cell_text, is_missing
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
@@ -124,6 +125,7 @@ class Parser:
 
     def check(self, case: str, fields: Mapping[Any, Any]) -> Json:
         """A case's fields as they are stored: plain JSON, in which each number has one reading."""
+        fields = task_fields(fields, self._spelled)
         fields = dict(self._flattened(fields)) if self._nested else fields
         spelled = {n: own for n in fields if (own := self._spelled.get(key(n), n)) not in fields}
         found = validated(self.model, case, {spelled.get(n, n): v for n, v in fields.items()})

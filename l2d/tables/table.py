@@ -16,7 +16,7 @@ from l2d.data.cases import Column
 from l2d.data.names import MISSING_WORDS, SPACE, key
 from l2d.tables import loading, numerals
 from l2d.tables.frames import frame_columns
-from l2d.tables.json_file import JSON_FILES, load_json
+from l2d.tables.json_file import is_json, load_json
 from l2d.tables.loading import connect, quoted
 from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
@@ -204,7 +204,7 @@ class Table:
             self._set_header(loading.load_parquet(self._database, path), wanted)
             self._survey()
             return
-        if Path(path.name.lower().removesuffix(".gz")).suffix in JSON_FILES:
+        if is_json(path):
             header, self._origins = load_json(self._database, path, [*wanted, *hints])
             self._set_header(header, wanted)
             self._survey()

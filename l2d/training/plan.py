@@ -22,6 +22,7 @@ from l2d.core.progress import log
 from l2d.core.settings import presets, specs
 from l2d.core.settings.config import NETWORK, PARTS, ROLES, SEVERAL, Config, checked, setting_name
 from l2d.runs.folder import RunFolder, source_files
+from l2d.tables.exports.defaults import export_roles
 
 if TYPE_CHECKING:
     from l2d.core.parts.backbone import Backbone
@@ -64,6 +65,8 @@ def make_plan(*layers: Layer) -> Plan:
     source = chosen.get("dataset", Config().dataset)
     dataset = None if is_table(source) else _make("dataset", source, chosen)
     data_defaults = _canonical(_TABLE if dataset is None or frozen else dataset.defaults)
+    if dataset is None:
+        data_defaults |= export_roles(source, chosen)
     data_preset = _canonical(presets.load(data_defaults.get("preset", "default")))
     settings = _merged([data_preset, data_defaults, inherited, preset, *given, {"dataset": source}])
     learner = _learner(settings, asked, is_own_table=dataset is None and not frozen)

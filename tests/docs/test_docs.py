@@ -24,7 +24,7 @@ from marks import slow
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
-QUICK = ("export", "language-models", "python", "study")
+QUICK = ("export", "exports", "language-models", "python", "study")
 SLOW = (
     *("check", "compare", "guide", "monitoring", "plugins"),
     *("results", "serving", "sweeps", "vision"),

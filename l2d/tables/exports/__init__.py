@@ -1,0 +1,1 @@
+"""What annotation and evaluation tools export, as plain tables with default roles."""
