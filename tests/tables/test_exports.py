@@ -70,6 +70,8 @@ def test_label_studio_trains_with_no_roles(said):
     later = write("b.json", list(map(make.label_studio, LATER + NEW)))
     assert l2d.evaluate(run, dataset=later)["test"]["forecast"]["accuracy"] > 0.7
     assert len(l2d.predict(run, later)["id"]) == 63
+    with pytest.raises(l2d.InputError, match="No case has an answer"):
+        l2d.evaluate(run, dataset="new.jsonl")
     assert l2d.train(config=run.path).metrics["test"] == run.metrics["test"]
 
 
@@ -100,6 +102,8 @@ def test_the_truth_is_that_of_the_question_that_is_named():
     assert rows(path, "answer", "label", answer="annotations.result.tone") == [("calm", "calm")]
     other = write("b.json", [task(2, annotation(9, "x", ground_truth=True))])
     assert rows([path, other], "label", "answer", answer="annotations.result.tone")[1] == ("", "")
+    with pytest.raises(l2d.InputError, match=r"Did you mean .annotations.result.tone"):
+        config_of(path, answer="annotations.result.tones")
 
 
 def test_flags_win_and_free_no_column_of_the_review():
@@ -149,6 +153,10 @@ def test_prodigys_choices():
         ("1", "s", "0"),
         *((str(number), "s", "skipped") for number in (2, 3, 4)),
     ]
+
+
+def test_half_an_emoji_stops_nothing():
+    assert rows(write("a.jsonl", [line(1, text="cut \ud83d")]), "text") == [("cut ?",)]
 
 
 def test_prodigys_yes_or_no():

@@ -8,7 +8,7 @@ from l2d.core.errors import InputError
 from l2d.core.files import Json
 from l2d.tables.exports.export import Export, dotted, is_free_text
 
-_FILE = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT[-\d.]+)?\.jsonl?(\.gz)?")
+_FILE = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT[-\d.]+)?\.jsonl?(\.gz)?", re.IGNORECASE)
 _PROMPT = "arguments.gen_args_0.arg_0"
 
 

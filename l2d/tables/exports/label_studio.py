@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from l2d.core.errors import unknown
 from l2d.core.files import Json
 from l2d.data.names import key
 from l2d.tables.exports.export import SKIPPED, Export, dotted
@@ -29,6 +30,8 @@ class LabelStudio(Export):
         return name.startswith("data.")
 
     def roles(self) -> Json:
+        for name in self._named_questions - set(map(key, self._all_questions)):
+            raise unknown("question", name, self._all_questions)
         roles: Json = {"id": "id"} if "id" in self.records[0] else {}
         roles["reviewer"] = _REVIEWER
         if any(map(self._truth, self.records)):
@@ -63,11 +66,18 @@ class LabelStudio(Export):
         return [each for task in self.records for each in task.get("annotations") or ()]
 
     @cached_property
+    def _all_questions(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self._annotations for name in _choices(each)))
+
+    @cached_property
+    def _named_questions(self) -> set[str]:
+        return {n for n in self.named if n.startswith("annotations.result.")} - {_ANY_QUESTION}
+
+    @cached_property
     def _questions(self) -> list[str]:
-        """The columns of choices: those that are named, or else all."""
-        found = dict.fromkeys(name for each in self._annotations for name in _choices(each))
-        named = {n for n in self.named if n.startswith("annotations.result.")} - {_ANY_QUESTION}
-        return [name for name in found if key(name) in named or not named]
+        """The columns of choices that are read: those that are named, or else all."""
+        named = self._named_questions
+        return [name for name in self._all_questions if key(name) in named or not named]
 
     def _chosen(self, annotation: Json) -> list[str]:
         choices = {} if annotation.get("was_cancelled") else _choices(annotation)

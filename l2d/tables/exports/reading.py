@@ -1,6 +1,7 @@
 """Recognising an export, and making columns of it or of one live task."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from l2d.tables.exports.label_studio import LabelStudio
 from l2d.tables.exports.prodigy import Prodigy
 
 _TOOLS: tuple[type[Export], ...] = (LabelStudio, Argilla, Harness, Prodigy)
+_OF_ANSWERS = re.compile(r"^annotations\.|^responses\.|\.responses(\.users)?$")
 
 
 def open_export(path: Path, text: str, named: Iterable[str]) -> Export | None:
@@ -71,6 +73,9 @@ def export_columns(export: Export) -> tuple[dict[str, np.ndarray], np.ndarray]:
         cells = [(place, review.get(name, case.get(name))) for place, case, review in rows]
         if key(name) in export.named or not any(isinstance(cell, list) for _, cell in cells):
             columns[name] = np.array([_single(export, name, *each) for each in cells], object)
+    if not of_reviews:  # A file of new tasks lacks answers, and not their columns.
+        unanswered = sorted(filter(_OF_ANSWERS.search, export.named))
+        columns = dict.fromkeys(unanswered, np.full(len(rows), None)) | columns
     return columns, np.array([place for place, _, _ in rows])
 
 
@@ -90,12 +95,12 @@ def task_fields(task: Mapping[str, Any], read: Collection[str]) -> Mapping[str, 
 
 
 def _single(export: Export, name: str, place: int, cell: Any) -> Any:
-    """A list of one value is that value."""
-    if not isinstance(cell, list):
-        return cell
-    if len(cell) > 1 or any(isinstance(each, dict) for each in cell):
+    """A list of one value is that value. Half an emoji, where a browser cut a text, is a ?."""
+    values = cell if isinstance(cell, list) else [cell]
+    if len(values) > 1 or any(isinstance(each, dict | list) for each in values):
         raise InputError(
             f"{export.path}, record {place + 1}: {name} holds several values or spans. "
             f"{ONE_CHOICE} Ask a question with a single choice, and train a run for each."
         )
-    return cell[0] if cell else None
+    value = values[0] if values else None
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
