@@ -93,6 +93,7 @@ def test_label_studios_skips_truths_drafts_and_times():
     ]
     assert config_of(write("b.json", tasks[1:4])).label is None
     assert config_of(["b.json", "a.json"]).label == "label"
+    assert config_of("a.json", label=None).label is None
 
 
 def test_the_truth_is_that_of_the_question_that_is_named():
@@ -264,3 +265,25 @@ def test_a_log_that_only_resembles_an_export_is_read_as_any_other():
     path = write("a.json", [task(1, {"by": "u", "said": "x"}, amount=3)])
     assert config_of(path).reviewer is None
     assert "amount" in Table(path, ["annotations.by"])
+
+
+def without_truth(ticket):
+    own = make.label_studio(ticket)
+    return own | {"annotations": [a for a in own["annotations"] if not a["ground_truth"]]}
+
+
+@pytest.mark.parametrize("tool", ["label_studio", "prodigy", "argilla"])
+def test_an_export_with_no_truth_trains_with_no_roles(tool, said):
+    def records(tickets):
+        if tool == "prodigy":
+            return [each for ticket in tickets for each in make.prodigy(ticket)]
+        return list(map(make.argilla if tool == "argilla" else without_truth, tickets))
+
+    run = l2d.train(dataset=write("a.jsonl", records(TICKETS)), **QUICK)
+    assert run.config["label"] is None and run.classes == ["billing", "login"]
+    assert len(run.experts) == 3 and "Numeric" not in said.text
+    later = l2d.evaluate(run, dataset=write("b.jsonl", records(LATER)))
+    assert later["test"]["truth"]["source"] == "inferred"
+    unseen = [{"text": t.text, "meta": {"channel": t.channel}, "options": [{"id": 0}]} for t in NEW]
+    ids = [f"T{each.id}" if tool == "argilla" else each.id for each in NEW]
+    assert_takes_new_tasks(run, records(NEW) or unseen, ids)
