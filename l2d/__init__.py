@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from l2d.api.audit import audit as audit
     from l2d.api.check import check as check
     from l2d.api.estimator import DeferralClassifier as DeferralClassifier
     from l2d.api.evaluate import evaluate as evaluate
     from l2d.api.export import export as export
+    from l2d.api.labels import labels as labels
     from l2d.api.log import log as log
     from l2d.api.monitor import monitor as monitor
     from l2d.api.predict import predict as predict

@@ -34,6 +34,19 @@ def tomorrow() -> dict[str, np.ndarray]:
     return payments(100, 5000, "2025-07-01", 1)
 
 
+def doubly_reviewed(n: int) -> dict[str, np.ndarray]:
+    """A row for each review. Every other payment went to a second desk too."""
+    first, rng = payments(n, 7000, "2025-01-06", 140), np.random.default_rng(0)
+    second = {name: values[::2] for name, values in first.items()}
+    desk = np.array([list(DESKS).index(name) for name in second["desk"]])
+    desk = (desk + rng.integers(1, len(DESKS), len(desk))) % len(DESKS)
+    skill = np.array(list(DESKS.values()))[desk, (second["channel"] == "transfer") * 1]
+    is_fraud = (second["outcome"] == "fraud") == (rng.random(len(desk)) < skill)
+    second |= {"desk": np.array(list(DESKS))[desk], "decision": np.where(is_fraud, "fraud", "fine")}
+    order = np.argsort(np.append(first["payment"], second["payment"]), kind="stable")
+    return {name: np.append(first[name], second[name])[order] for name in first if name != "day"}
+
+
 def write(name: str, columns: dict[str, np.ndarray]) -> None:
     with Path(__file__).with_name(name).open("w", newline="") as file:
         rows = [list(columns), *zip(*columns.values(), strict=True)]
@@ -44,6 +57,10 @@ if __name__ == "__main__":
     write("log.csv", payments(3000, 1000, "2025-01-06", 140))
     write("june.csv", payments(500, 4000, "2025-06-02", 28))
     write("tomorrow.csv", dict(list(tomorrow().items())[:6]))
+    double = doubly_reviewed(3000)
+    outcomes = dict(zip(double["payment"], double.pop("outcome"), strict=True))
+    write("double.csv", double)
+    write("outcomes.csv", {"id": np.array([*outcomes]), "label": np.array([*outcomes.values()])})
     audit = payments(40, 6000, "2025-06-30", 1)
     joined = {"desk": np.full(40, "night"), "decision": audit["outcome"].copy()}
     joined["decision"][:3] = np.where(joined["decision"][:3] == "fine", "fraud", "fine")

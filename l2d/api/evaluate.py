@@ -30,6 +30,7 @@ def evaluate(
     *,
     dataset: Any = None,
     reviews: Any = None,
+    truths: Any = None,
     against: StrPath | None = None,
     rule: Any = None,
     roster: Any = None,
@@ -43,6 +44,7 @@ def evaluate(
 
     run: a finished run, or its folder.
     dataset, reviews: a new log, and any separate file of its answers. Unset: the run's test cases.
+    truths: a table of `id` and `label` for some cases of the new log.
     against: another run, whose policy is forecast on the same new log under the same terms.
     rule, roster, costs: stand in for the run's own.
     group: a column to give metrics by.
@@ -57,7 +59,7 @@ def evaluate(
     """
     folder = RunFolder.open(run)
     if cases is not None:
-        inputs = [dataset, reviews, roster, costs, *folder.files]
+        inputs = [dataset, reviews, truths, roster, costs, *folder.files]
         check_output(Path(cases), inputs, spreadsheet.FORMATS)
     metrics = _metrics(folder, settings.pop("metrics", metric))
     changes = {"rule": rule, "roster": roster, "costs": costs}
@@ -65,7 +67,11 @@ def evaluate(
     if dataset is not None:
         predictor = Predictor.load(folder, settings, **changes)
         other = None if against is None else RunFolder.open(against)
-        policy, test, doubts, theirs = retest(folder, predictor, dataset, reviews, other)
+        policy, test, doubts, theirs = retest(folder, predictor, dataset, reviews, truths, other)
+    elif truths is not None:
+        raise InputError(
+            f"To add truths to a run's own log: l2d train --config {run} --truths FILE"
+        )
     elif reviews is not None or against is not None:
         needs = (
             "--reviews holds a new log's answers"
@@ -83,7 +89,7 @@ def evaluate(
     used = config.model_dump(mode="json", include=set(CHANGEABLE))
     used["rule"] = factory.describe(policy.rule)
     used["metrics"] = list(map(factory.describe, metrics)) or None
-    summary = summarise(policy, test, doubts, groups, metrics, theirs)
+    summary = summarise(policy, test, doubts, groups, metrics, theirs, dataset is None)
     if cases is not None:
         spreadsheet.write_columns(Path(cases), case_rows(policy, test, config.id))
     full_config = folder.config | used | terms.spelled()
@@ -104,9 +110,9 @@ def _metrics(run: RunFolder, asked: Any) -> list[Metric]:
 def _group(name: str, test: HeldOut, config: Config, evidence: Evidence) -> Column:
     """A column to give metrics by. The label is one, though it is no column of the cases."""
     columns = dict(test.cases.groups)
-    if config.label:
+    if config.has_classes:
         labels = np.array([*evidence.task.classes, ""])[test.feedback.labels]
-        columns[config.label] = Column.of(labels)
+        columns[config.label or "label"] = Column.of(labels)
     for known, column in columns.items():
         if key(known) == key(name):
             return column

@@ -134,7 +134,7 @@ def _sample(policy: Policy, new: NewLog, timed: bool) -> tuple[Sample, int]:
     feedback = replace(feedback, labels=np.where(np.arange(len(labels)) < settled, labels, -1))
     if audited is None and _TRUTHS_TO_FIT <= (feedback.labels >= 0).sum() < len(labels):
         untimed = replace(new.cases, times=None)
-        audited = replace(new, feedback=feedback).propensities(untimed, estimates, inputs).audited
+        audited = replace(new, cases=untimed).propensities(feedback, estimates, inputs).audited
     return sample.given(replace(feedback, propensities=Propensities(audited=audited))), settled
 
 
@@ -163,7 +163,7 @@ def _logged(log: GrowingLog, new: NewLog, rows: np.ndarray, watched: Watched) ->
     weights = take(new.cases.weights, rows)
     feedback = new.feedback.take(rows)
     deferred, loads = (np.average(each[rows], 0, weights) for each in log.sent(team, new.feedback))
-    outcomes_only = log.config.outcome and not log.config.label
+    outcomes_only = not log.config.has_classes
     truths = feedback.reviewed if outcomes_only else feedback.labels >= 0
     return Logged(
         cases=len(rows),

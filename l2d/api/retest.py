@@ -9,6 +9,7 @@ from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.data.heldout import HeldOut
 from l2d.data.splits import too_recent
+from l2d.data.truths import guiding_labels
 from l2d.evaluation.forecast import Forecast
 from l2d.inference.new_log import NewLog, learned_ids
 from l2d.inference.predictor import Predictor
@@ -17,6 +18,7 @@ from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables.corrected import corrected_labels
 from l2d.tables.suspects import UNTRUE_LABELS
+from l2d.training.truths.labelling import later_truths
 
 # What a run that is compared takes over, so that both read the log alike and have the same limits.
 _SHARED = {"spend", "period", "device", "decimal", "dates", "no_decision", "missing"}
@@ -32,13 +34,18 @@ class Retest(NamedTuple):
 
 
 def retest(
-    run: RunFolder, predictor: Predictor, dataset: Any, reviews: Any, other: RunFolder | None
+    run: RunFolder,
+    predictor: Predictor,
+    dataset: Any,
+    reviews: Any,
+    truths: Any,
+    other: RunFolder | None,
 ) -> Retest:
     if other is not None:
         predictor = predictor.joined_by(other.header.task.experts)
-    new = NewLog.read(predictor, dataset, reviews)
+    new = NewLog.read(predictor, dataset, reviews, truths=truths)
     whole, policy = new.cases, new.predictor.policy
-    kept = np.setdiff1d(np.arange(len(whole)), too_recent(whole, new.feedback.labels))
+    kept = np.setdiff1d(np.arange(len(whole)), too_recent(whole, guiding_labels(new.feedback)))
     seen, old = _learned(new, run), None
     if other is not None:
         old = NewLog.read(_on_equal_terms(other, policy), dataset, reviews)
@@ -49,17 +56,21 @@ def retest(
             "which flatters it. Remove them for a fair test."
         )
     new = new.take(kept)
-    if not (new.feedback.labels >= 0).any():
-        raise InputError(
-            f"No case of {new.log.table.name} has a label. Fill in {policy.config.label}."
-        )
     estimates, inputs = new.scored()
-    feedback = replace(new.feedback, propensities=new.propensities(new.cases, estimates, inputs))
+    known, rows = (
+        later_truths(new, new.log.audit and new.log.audit.take(kept), estimates),
+        np.arange(len(kept)),
+    )
+    if not ((feedback := known.judging(rows)).labels >= 0).any():
+        raise InputError(f"No case of {new.log.table.name} has a label or an answer. Fill some in.")
+    feedback = known.weighed(
+        feedback, lambda seen: new.propensities(seen, estimates, inputs), [rows], new.cases.times
+    )
     found = [
         *new.log.warnings,
         *drift.changes(new.encoder.features, new.encoder.profiles, new.cases),
     ]
-    found += corrected_labels(inputs, feedback, found) if policy.config.answer else []
+    found += corrected_labels(inputs, new.feedback, found) if policy.config.answer else []
     # This log's truths are the test, whatever was amiss with those that the run learned from.
     earlier = [doubt for doubt in run.header.doubts if not doubt.startswith(UNTRUE_LABELS)]
     test = HeldOut.of(new.cases, estimates, feedback, policy.terms).within(whole)

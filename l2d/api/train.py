@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from l2d.api.run import Run
-from l2d.core.files import StrPath, read_yaml
+from l2d.core.files import StrPath, files_of, read_yaml
 from l2d.core.progress import log
-from l2d.core.settings.config import HARDWARE, NETWORK, PARTS, setting_name
+from l2d.core.settings.config import BESIDE, HARDWARE, NETWORK, PARTS, setting_name
 from l2d.inference.predictor import changed_config
 from l2d.models.encoder import TableEncoder
 from l2d.models.scorer import Scorer
@@ -40,7 +40,8 @@ def train(
     ['topk']
     """
     if config is not None and Path(config).is_dir():
-        layers, config = [_repeated(RunFolder.open(config), settings), settings], None
+        run, config = RunFolder.open(config), None
+        layers = [_repeated(run, settings), settings, _all_truths(run, settings)]
     else:
         layers = [{} if config is None else read_yaml(config), settings]
     stored_runs = layers[0].pop("runs", "runs")
@@ -65,7 +66,9 @@ def _repeated(run: RunFolder, settings: dict[str, Any]) -> dict[str, Any]:
     """A run's settings, for another on the same columns. `settings` are those that beat them."""
     named = set(map(setting_name, settings))
     stored = run.config | source_files(run.path, run.header)
-    left = {*HARDWARE, *named, *["reviews"] * ("dataset" in named)}
+    left = {*HARDWARE, *named, *BESIDE * ("dataset" in named)}
+    if run.header.task.by_agreement and named & {"dataset", "truths", "label"}:
+        left |= {"rule", "calibration", "skill"}  # They suited a log with no truth.
     if stored["surrogate"] is None or "learner" in named:
         left |= set(NETWORK)
     if named & set(NETWORK):
@@ -79,6 +82,15 @@ def _repeated(run: RunFolder, settings: dict[str, Any]) -> dict[str, Any]:
         if not named & {"number", "category"}:
             stored |= {"number": numbers, "category": categories}
     return {name: value for name, value in stored.items() if name not in left}
+
+
+def _all_truths(run: RunFolder, settings: dict[str, Any]) -> dict[str, Any]:
+    """The file of a further audit adds to those that the run had."""
+    earlier, more = source_files(run.path, run.header).get("truths"), settings.get("truths")
+    if "dataset" in settings or not (files_of(earlier) and files_of(more)):
+        return {}
+    files = {Path(file).resolve(): file for file in (*files_of(earlier), *files_of(more))}
+    return {"truths": list(files.values())}
 
 
 def _resume(path: Path, layers: list[dict[str, Any]]) -> Run:

@@ -12,6 +12,7 @@ def evaluate(
     run: options.RunFolder,
     dataset: Annotated[Several, repeatable("PATH", "A new log with the same columns.")] = None,
     reviews: Annotated[Several, repeatable("FILE", "The new log's separate answers.")] = None,
+    truths: Annotated[Several, repeatable("FILE", "Ids and labels for the new log.")] = None,
     rule: options.Rule = None,
     roster: options.Roster = None,
     costs: options.Costs = None,

@@ -20,6 +20,7 @@ from l2d.cli import (
     serve,
     sweep,
     train,
+    truths,
 )
 from l2d.cli.options import Command, in_sections
 from l2d.core.errors import InputError
@@ -52,6 +53,8 @@ app.command(cls=in_sections(train.SECTIONS))(train.train)
 for _command in (
     evaluate.evaluate,
     predict.predict,
+    truths.audit,
+    truths.labels,
     serve.serve,
     serve.log,
     compare.compare,

@@ -12,7 +12,7 @@ from l2d.core.settings import specs
 # In these, null and true are words like any other.
 _LISTS_OF_WORDS = ("missing", "literal", "no_decision")
 # These flags are repeatable, and their settings take one file or a list.
-_FILES = ("dataset", "reviews", "answers", "log", "model_probs")
+_FILES = ("dataset", "reviews", "truths", "answers", "log", "model_probs")
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -53,6 +53,7 @@ Explore = Annotated[
 Audit = Annotated[
     float | None, option("SHARE", "Mark this share for an audit. Adds audit and audit_prob.")
 ]
+Truths = Annotated[Several, repeatable("FILE", "The file of l2d audit, filled in.")]
 Device = Annotated[str | None, option("D", "cpu, cuda, cuda:1 or mps. Default: the fastest.")]
 Metric = Annotated[Several, repeatable("SPEC", "A metric to add, such as aurc.")]
 Set = Annotated[Several, repeatable("KEY=VALUE", "Any setting, such as patience=5.", "--set")]

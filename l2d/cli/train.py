@@ -9,7 +9,7 @@ from l2d.cli.summary import print_result
 SECTIONS = {
     "A review log": ("dataset", "label", "answer", "reviewer", "id", "time", "ignore", "text"),
     "More of its columns": (
-        *("reviews", "split", "weight", "asked_prob", "audit_prob", "image"),
+        *("reviews", "truths", "split", "weight", "asked_prob", "audit_prob", "image"),
         *("category", "number"),
     ),
     "A model that you have already": ("model_probs", "model_label", "model_confidence", "frozen"),
@@ -58,7 +58,8 @@ def train(
     roster: options.Roster = None,
     spend: options.Spend = None,
     period: options.Period = None,
-    label: Annotated[str | None, option("COL", "The true class.")] = None,
+    label: Annotated[str | None, option("COL", "The true class. Default: inferred.")] = None,
+    truths: options.Truths = None,
     id: Annotated[str | None, option("COL", "The name of a case.")] = None,
     split: Annotated[str | None, option("COL", "Train, validation or test.")] = None,
     time: Annotated[str | None, option("COL", "Test on the latest cases.")] = None,

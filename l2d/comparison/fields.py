@@ -9,7 +9,7 @@ from typing import Any
 from l2d.core.errors import unknown
 from l2d.core.files import short_name
 from l2d.core.settings import specs
-from l2d.core.settings.config import HARDWARE, NETWORK, PARTS
+from l2d.core.settings.config import BESIDE, HARDWARE, NETWORK, PARTS, reads_a_table
 from l2d.runs.stored import Hashes
 
 Fields = Mapping[str, str]
@@ -27,11 +27,11 @@ def fields_of(config: Mapping[str, Any], hashes: Hashes) -> dict[str, str]:
     """A config as flat fields, such as `surrogate`, `surrogate.phi` and `surrogate.source`."""
     skipped = (*PARTS, *HARDWARE, "preset", "seed", *(() if config["surrogate"] else NETWORK))
     fields = {k: _text(value) for k, value in config.items() if k not in skipped}
-    if config["label"] is None and not config.get("outcome"):
+    if not reads_a_table(config):
         fields |= _part_fields("dataset", (config["dataset"],))
     else:
         fields["dataset"] = short_name(config["dataset"])
-        fields["reviews"] = (config["reviews"] and short_name(config["reviews"])) or "none"
+        fields |= {name: short_name(config[name]) if config[name] else "none" for name in BESIDE}
     if config["roster"] is not None:
         seats = (" ".join(map(_text, seat.values())) for seat in config["roster"])
         fields["roster"] = "; ".join(seats)

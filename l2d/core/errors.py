@@ -22,9 +22,9 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
     return ", ".join(items[:limit]) + rest
 
 
-def suggestion(name: object, known: Iterable[str]) -> str:
+def suggestion(name: object, known: Iterable[str], cutoff: float = 0.5) -> str:
     """A question that names the nearest of `known`, or "" if none is near."""
-    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=cutoff)
     return f"Did you mean {nearest[0]!r}?" if nearest else ""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from l2d.data.cases import take
 NOT_ASKED, NO_DECISION = -1, -2
 # Where there are no classes, an answer is one of these outcomes, and is held against the second.
 WRONG, RIGHT = 0, 1
+TruthSource = Literal["given", "inferred", "agreement"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,16 @@ class Answers:
         return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
 
     def decided(self) -> "Answers":
-        """The answers that name a class."""
+        """The answers that name a class, or stand in for one."""
         return self.where(self.said >= 0)
+
+    def naming(self) -> "Answers":
+        """The answers that really name a class."""
+        return self.where((self.said >= 0) & (True if self.score is None else np.isnan(self.score)))
+
+    def per_case(self) -> np.ndarray:
+        """How many answers to each case name a class."""
+        return np.bincount(self.naming().case, minlength=self.n_cases)
 
     def of(self, rows: np.ndarray) -> "Answers":
         """The answers to the cases `rows`, which are renumbered in that order."""
@@ -156,12 +165,16 @@ class Feedback:
 
     audit_probs: the recorded propensity of each case's truth to be found, or NaN.
     propensities: those that metrics are weighted by, once they are settled.
+    source: whether the labels are truths, inferred, or just the team's answers.
+    beliefs: N×K, what the answers and the inputs say of each case's class, if that was inferred.
     """
 
     labels: np.ndarray
     answers: Answers
     audit_probs: np.ndarray | None = None
     propensities: Propensities | None = None
+    source: TruthSource = "given"
+    beliefs: np.ndarray | None = None
 
     @cached_property
     def said(self) -> np.ndarray:
@@ -204,7 +217,8 @@ class Feedback:
     def take(self, rows: np.ndarray) -> "Feedback":
         labels, audit_probs = self.labels[rows].astype(np.int64), take(self.audit_probs, rows)
         propensities = self.propensities and self.propensities.take(rows)
-        return Feedback(labels, self.answers.of(rows), audit_probs, propensities)
+        answers, beliefs = self.answers.of(rows), take(self.beliefs, rows)
+        return Feedback(labels, answers, audit_probs, propensities, self.source, beliefs)
 
     def weights(self, own: np.ndarray | None) -> np.ndarray | None:
         """How many cases each one stands for, given its `own` weight: 0 if it has no truth."""

@@ -43,6 +43,11 @@ def _key(text: str) -> str:
 _remembered_key = lru_cache(maxsize=16_384)(_key)
 
 
+def is_truth(text: str) -> bool:
+    """Whether a word is a yes or a no."""
+    return _value_key(text) in _TRUTHS
+
+
 def _value_key(text: str) -> str:
     """In cells, Y and N are also yes and no."""
     name = key(text)

@@ -23,6 +23,8 @@ def fit_propensities(
     """`traits` is N×D, what was known of each case when it arrived. `guess` is a model's label."""
     asked, audited, recorded = None, None, False
     notes: list[str] = []
+    if feedback.source != "given" and (feedback.labels < 0).any():
+        return _by_review(traits, feedback, units)
     if len(feedback.answers) < len(traits) * feedback.answers.n_experts:
         asked, recorded, note = _asked(traits, feedback, units)
         notes += filter(None, [note])
@@ -57,6 +59,18 @@ def guess_of(estimates: Estimates, n_classes: int) -> np.ndarray:
     return estimates.values[:, :n_classes].argmax(1) if own is None else own
 
 
+def _by_review(traits: np.ndarray, feedback: Feedback, units: np.ndarray) -> Propensities:
+    """Where labels come from the answers: that a case has one, and then who was asked."""
+    known = feedback.labels >= 0
+    rates = _Rates(traits, units, known)
+    asked = np.column_stack([rates.of(theirs, known)[0] for theirs in feedback.asked.T])
+    asked = np.where(asked >= LEAST_PROPENSITY, asked, 0).astype(np.float32)
+    fitted, labels = rates.of(known)
+    possible = (fitted >= LEAST_PROPENSITY) | (labels >= _ENOUGH_TRUTHS)
+    note = "Cases with no answer have no label. The others are weighted to stand for them."
+    return Propensities(asked, np.where(possible, fitted, 0), [note])
+
+
 def _asked(
     traits: np.ndarray, feedback: Feedback, units: np.ndarray
 ) -> tuple[np.ndarray, bool, str]:
@@ -86,6 +100,8 @@ def _audited(
 ) -> tuple[np.ndarray, str]:
     """N propensities, and a note. An audit may go by who was asked, and what each one said."""
     known, said = feedback.labels >= 0, feedback.said
+    if not known.any():
+        return np.zeros(len(known)), ""
     reviewed, answer = feedback.reviewed, said.max(1, initial=-1)
     classes = np.arange(min(answer.max(initial=0) + 1, _MOST_TRAITS))
     review = [feedback.asked[:, :_MOST_TRAITS], answer[:, None] == classes]

@@ -86,7 +86,7 @@ def consulting_advice(
     if rule.combines or rule.promise or queue.class_probs is None or not queue.available.any():
         return None
     work = min(len(queue), _MOST_CASES) * queue.n_experts * queue.n_classes**3
-    if queue.by_outcome or work > _MOST_WORK:
+    if queue.by_outcome or forecast.source != "given" or work > _MOST_WORK:
         return None
     if len(queue) > _MOST_CASES and np.isinf(queue.capacities[queue.available.any(0)]).all():
         sample = np.arange(0, len(queue), 1 + len(queue) // _MOST_CASES)

@@ -5,9 +5,12 @@ first d answers are the real ones, and W_d is 1 / the propensity of having them 
 The estimate V_0 + Σ_d W_d (V_d − V_{d−1}) is doubly robust, and on a full log it is the replay.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from l2d.data.feedback import NO_DECISION
+from l2d.data.heldout import HeldOut
 from l2d.data.propensities import LEAST_PROPENSITY
 from l2d.evaluation.doubly_robust import DoublyRobust, PolicyValue
 from l2d.policy.consulting import Consulted, consult, replies_of
@@ -18,7 +21,15 @@ _DRAWS = 16
 
 
 def consulted_value(policy: Policy, first: Routed, estimator: DoublyRobust) -> PolicyValue:
-    simulation, queue = _Simulation(policy, first, estimator), first.queue
+    labels = (estimator.labels, *estimator.supposed)
+    value, *supposed = (_value(policy, first, estimator, each) for each in labels)
+    return replace(value, supposed=[each.final for each in supposed])
+
+
+def _value(
+    policy: Policy, first: Routed, estimator: DoublyRobust, labels: np.ndarray
+) -> PolicyValue:
+    simulation, queue = _Simulation(policy, first, estimator.held, labels), first.queue
     rows = np.arange(len(queue))
     real = simulation.play(depth=queue.n_experts, draw=0)
     weights, untested = [np.ones(len(queue))], np.zeros(len(queue))
@@ -57,13 +68,13 @@ def _togetherness(estimator: DoublyRobust) -> float:
 
 
 class _Simulation:
-    def __init__(self, policy: Policy, first: Routed, estimator: DoublyRobust) -> None:
-        self._policy, self._first, self._estimator = policy, first, estimator
+    def __init__(self, policy: Policy, first: Routed, held: HeldOut, labels: np.ndarray) -> None:
+        self._policy, self._first, self._held, self._labels = policy, first, held, labels
         self._replies: dict[int, np.ndarray] = {}
 
     def play(self, depth: int, draw: int) -> Consulted:
         """The first `depth` answers are the real ones, wherever the log has them."""
-        held = self._estimator.held
+        held = self._held
         replies = replies_of(held.feedback, self._policy)
 
         def hear(step: int, rows: np.ndarray, experts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +89,7 @@ class _Simulation:
     def _simulated(
         self, step: int, draw: int, rows: np.ndarray, experts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        queue, labels = self._first.queue, self._estimator.labels
+        queue, labels = self._first.queue, self._labels
         annotators = self._policy.beliefs.annotators
         # Over the draws, a case's numbers fall one in each of as many equal strata.
         rng = np.random.default_rng(step)

@@ -68,6 +68,7 @@ class Contrast:
     weights, truth_weights: how many cases each one stands for, of all and of those with a truth.
     below, above: how far the estimate may be off where the log cannot test it.
     kind: an error rate gets Wilson's allowance too, and an unseen error can only raise a cost.
+    guess: for every case, the estimate as its answers and inputs foretell it.
     """
 
     estimate: np.ndarray
@@ -79,6 +80,7 @@ class Contrast:
     above: np.ndarray
     errors: Sequence[Errors]
     kind: Literal["rate", "cost", "gain"] = "gain"
+    guess: np.ndarray | None = None
 
     def mean(self, rows: np.ndarray | None = None) -> Measured:
         """Over these cases, of which at least one has a truth, or over all."""
@@ -88,13 +90,22 @@ class Contrast:
             rows[self.truth_weights[rows] > 0],
         )
         weights = self.truth_weights[told] / self.truth_weights[told].sum()
-        value = float(weights @ self.estimate[told] + shares @ self.known[rows])
-        values = (self.estimate + self.known)[told]
         least = sum(each.least_variance(rows, shares) for each in self.errors)
-        jump = float(self.kind == "rate")
-        least_below = 0 if self.kind == "cost" else least
-        centred, units = values - weights @ values, self.units[told]
-        ends = interval(centred, weights, units, jump, jump, least=(least_below, least))
+        jump, floors = float(self.kind == "rate"), (0 if self.kind == "cost" else least, least)
+        if self.guess is None:
+            value = float(weights @ self.estimate[told] + shares @ self.known[rows])
+            values = (self.estimate + self.known)[told]
+            ends = interval(
+                values - weights @ values, weights, self.units[told], jump, jump, 1, floors
+            )
+        else:
+            values, errors = (self.guess + self.known)[rows], (self.estimate - self.guess)[told]
+            value = float(shares @ values + weights @ errors)
+            corrected = self.truth_weights[rows] > 0
+            values[corrected] += weights / shares[corrected] * (errors - weights @ errors)
+            ends = interval(
+                values - shares @ values, shares, self.units[rows], jump, jump, 1, (least, least)
+            )
         if ends is None:
             return Measured(value, None, None)
         low, high = value + ends[0], value + ends[1]

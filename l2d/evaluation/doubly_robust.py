@@ -4,6 +4,7 @@ The estimator is doubly robust (Dudík et al., 2011): an expert's answer is take
 model predicts it, and corrected by the real answer, over its propensity, wherever there is one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,8 +14,10 @@ from l2d.core.parts import skill
 from l2d.core.parts.queue import Queue
 from l2d.data.feedback import NO_DECISION
 from l2d.data.heldout import HeldOut
+from l2d.data.truths import drawn
 from l2d.evaluation.contrast import Contrast, Errors
 from l2d.evaluation.outcome import stakes
+from l2d.evaluation.suppositions import Suppositions
 from l2d.policy.pricing import overruns, really_paid
 from l2d.policy.spending import chosen
 
@@ -30,6 +33,7 @@ class PolicyValue:
     spent: N, the money.
     prediction: N, the label of a case that is kept.
     untested: N, the probability that the case goes to an expert whose propensity for it is 0.
+    supposed: `final` under each of the estimator's `supposed` labels.
     """
 
     asks: np.ndarray
@@ -39,10 +43,14 @@ class PolicyValue:
     spent: np.ndarray
     prediction: np.ndarray
     untested: np.ndarray
+    supposed: Sequence[np.ndarray] = ()
 
 
 class DoublyRobust:
-    """The doubly robust estimator of policy values on one queue. `price` is the rule's own."""
+    """The doubly robust estimator of policy values on one queue. `price` is the rule's own.
+
+    `supposed` are other labels for all cases, where beliefs help a few truths along.
+    """
 
     def __init__(self, queue: Queue, held: HeldOut, price: float) -> None:
         self.queue, self.held, self.price = queue, held, price
@@ -52,7 +60,13 @@ class DoublyRobust:
         self.propensities = np.ones(feedback.said.shape) if asked is None else asked
         known = feedback.labels >= 0
         audited = np.ones(len(queue)) if propensities.audited is None else propensities.audited
-        self._audited, self._of_experts = audited, dict[bool, Errors]()
+        self._of_experts, self.supposed = dict[bool, Errors](), list[np.ndarray]()
+        # The labels that show how often errors happen, and the propensity of each to be there.
+        self._seen = feedback.labels, audited
+        if feedback.beliefs is not None and feedback.source == "given":
+            self._suppositions = Suppositions(feedback.beliefs, feedback.labels, audited)
+            self.supposed = list(self._suppositions.labels)
+            self._seen = self._suppositions.likely, np.ones(len(queue))
         # No case with a truth can stand for these, so the model's own belief has to.
         self.no_truth = (audited == 0) & ~known
         self.labels = np.where(known, feedback.labels, _likely_labels(queue))
@@ -67,20 +81,24 @@ class DoublyRobust:
 
     def value(self, asks: np.ndarray, prediction: np.ndarray) -> PolicyValue:
         """The value of a policy whose experts' answers are final. Kept cases get `prediction`."""
+        final, *supposed = (self._final(asks, prediction, y) for y in (self.labels, *self.supposed))
+        untested, paid = (asks * (self.propensities == 0)).sum(1), self.paid(asks)
+        return PolicyValue(asks, asks.sum(1), final, *paid, prediction, untested, supposed)
+
+    def _final(self, asks: np.ndarray, prediction: np.ndarray, labels: np.ndarray) -> np.ndarray:
         queue, said, k = self.queue, self.held.feedback.said, self.queue.n_classes
-        final, kept = np.zeros((len(queue), k + 1)), 1 - asks.sum(1)
-        final[:, k] = kept
+        final = np.zeros((len(queue), k + 1))
+        final[:, k] = 1 - asks.sum(1)
         for expert in np.flatnonzero(asks.any(0)).tolist():
             correction = self.corrections(expert) * asks[:, expert]
             if (correction != asks[:, expert]).any():
-                predicted = queue.answer_probs(expert, self.labels)
+                predicted = queue.answer_probs(expert, labels)
                 final += (asks[:, expert] - correction)[:, None] * predicted
             answer = np.where(said[:, expert] == NO_DECISION, k, said[:, expert])
             final[self._rows, answer] += correction
             self.add_scores(final, np.full(len(queue), expert), correction)
         final[self._rows, prediction] += final[:, k]
-        untested = (asks * (self.propensities == 0)).sum(1)
-        return PolicyValue(asks, 1 - kept, final[:, :k], *self.paid(asks), prediction, untested)
+        return final[:, :k]
 
     def paid(self, asks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prices and the money of `PolicyValue`, corrected by any real ones."""
@@ -122,6 +140,8 @@ class DoublyRobust:
         below, above = unknown * losses.clip(0, worst), unknown * (worst - losses).clip(0, worst)
         errors = self._errors(self._kept_costs(value, by_cost), value.asks, by_cost)
         contrast = self._contrast(losses, value.paid * by_cost, below, above, errors)
+        if self.supposed:
+            contrast = self._suppositions.powered(contrast, self._supposed(value, by_cost))
         return replace(contrast, kind="cost" if by_cost else "rate")
 
     def gain(self, ours: PolicyValue, theirs: PolicyValue, by_cost: bool) -> Contrast:
@@ -138,8 +158,26 @@ class DoublyRobust:
         below = own_part * (worst - own) + their_part * others
         above = own_part * own + their_part * (worst - others)
         saved, errors = (theirs.paid - ours.paid) * by_cost, self._errors(kept, asks, by_cost)
-        return self._contrast(
-            gains, saved, np.minimum(below, worst), np.minimum(above, worst), errors
+        below, above = np.minimum(below, worst), np.minimum(above, worst)
+        contrast = self._contrast(gains, saved, below, above, errors)
+        if not self.supposed:
+            return contrast
+        supposed = self._supposed(theirs, by_cost) - self._supposed(ours, by_cost)
+        return self._suppositions.powered(contrast, supposed)
+
+    def deviations(self, ours: PolicyValue, theirs: PolicyValue, by_cost: bool) -> np.ndarray:
+        """N, by how much its truth is expected to correct each case's gain. It takes beliefs."""
+        supposed = self._supposed(theirs, by_cost) - self._supposed(ours, by_cost)
+        return self._suppositions.deviations(supposed)
+
+    def _supposed(self, value: PolicyValue, by_cost: bool) -> np.ndarray:
+        """Each case's loss, with a column for each of the supposed labels."""
+        costs = self.queue.case_costs
+        return np.column_stack(
+            [
+                (final * costs[self._rows, y]).sum(1) if by_cost else 1 - final[self._rows, y]
+                for final, y in zip(value.supposed, self.supposed, strict=True)
+            ]
         )
 
     def _contrast(
@@ -172,13 +210,13 @@ class DoublyRobust:
 
     def _errors(self, kept: np.ndarray, asks: np.ndarray, by_cost: bool) -> list[Errors]:
         """What may happen to a loss with these N×K costs of keeping, and these N×J reviews."""
-        eta, known = self._eta, (self.held.feedback.labels >= 0)[:, None]
+        eta, (labels, audited) = self._eta, self._seen
         # The truth may be another class than the likeliest.
         squares = (kept - kept[self._rows, eta.argmax(1), None]) ** 2
         rate = np.einsum("nk,nk->n", eta, squares > 0)[:, None]
         size = np.einsum("nk,nk->n", eta, squares)[:, None] / np.maximum(rate, 1e-30)
-        erred = np.where(known, squares[self._rows, self.labels, None] > 0, np.nan)
-        model = Errors.of(rate, size, self._audited[:, None], erred).times(np.ones(rate.shape))
+        erred = np.where(labels[:, None] >= 0, squares[self._rows, labels, None] > 0, np.nan)
+        model = Errors.of(rate, size, audited[:, None], erred).times(np.ones(rate.shape))
         by_cost = by_cost and self.queue.costs is not None
         if by_cost not in self._of_experts:
             self._of_experts[by_cost] = self._expert_errors(by_cost)
@@ -186,7 +224,8 @@ class DoublyRobust:
 
     def _expert_errors(self, by_cost: bool) -> Errors:
         """N×J. An expert errs on the classes on which they do so most."""
-        queue, feedback, eta, audited = self.queue, self.held.feedback, self._eta, self._audited
+        queue, feedback, eta = self.queue, self.held.feedback, self._eta
+        labels, audited = self._seen
         # Had a case been reviewed, it would have been audited as the reviewed ones were.
         if (usual := audited[feedback.reviewed & (audited > 0)]).size:
             audited = np.where(feedback.reviewed | (audited == 0), audited, 1 / np.mean(1 / usual))
@@ -197,8 +236,8 @@ class DoublyRobust:
             size = (eta * ((costs**2).sum(2) / (queue.n_classes - 1))) @ errs / rate
         if queue.expert_probs is not None:
             rate = 1 - queue.expert_probs.clip(0.01, 0.99)
-        right = feedback.answers.laid_out(feedback.answers.right(feedback.labels))
-        erred = np.where(feedback.labels[:, None] >= 0, 1 - right, np.nan)
+        right = feedback.answers.laid_out(feedback.answers.right(labels))
+        erred = np.where(labels[:, None] >= 0, 1 - right, np.nan)
         return Errors.of(rate, size, self.propensities * audited[:, None], erred)
 
     @cached_property
@@ -217,6 +256,4 @@ def _likely_labels(queue: Queue) -> np.ndarray:
     """A label for each case, drawn as the model believes them to be."""
     if queue.class_probs is None:
         return queue.prediction
-    draws = np.random.default_rng(0).random((len(queue), 1))
-    beliefs = skill.normalised(queue.class_probs).cumsum(1)
-    return (draws > beliefs).sum(1).clip(max=queue.n_classes - 1)
+    return drawn(queue.class_probs, np.random.default_rng(0))

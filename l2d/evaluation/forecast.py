@@ -30,7 +30,7 @@ class Forecast:
         routed = policy.route(test.cases, test.estimates)
         self.queue, self._prediction = routed.queue, routed.decisions.prediction
         self._first, self._gains = routed.decisions, dict[tuple[PolicyValue, bool], Measured]()
-        self.rule_notes = policy.rule.notes()
+        self.rule_notes, self.source = policy.rule.notes(), test.feedback.source
         self.estimator = estimator = DoublyRobust(routed.queue, test, policy.rule.price)
         self.value = _value_of(policy, routed, estimator)
         self.support = support_of(estimator, self.value, self._task)
@@ -63,6 +63,19 @@ class Forecast:
         metrics = self._metrics(value)
         shown = {name: metrics[name] for name in ("spend", "accuracy", "accuracy_interval")}
         return shown | {"mix": self.mix_accuracy(metrics["spend"]), "limit": spend}
+
+    @property
+    def main_baseline(self) -> str:
+        """The one that the verdict goes by."""
+        return "model" if self.mixes is None else "mix"
+
+    @property
+    def by_cost(self) -> bool:
+        """Whether cost is the criterion, and not accuracy."""
+        policy = self.policy
+        return (
+            policy.terms.costs is not None or policy.rule.price > 0 or bool(self.queue.prices.any())
+        )
 
     @property
     def defers(self) -> bool:

@@ -18,10 +18,12 @@ class TestedPromise:
     interval: list[float] | None
     cases: int
     refuted: bool
+    by_agreement: bool = False
 
     @property
     def sentence(self) -> str:
-        seen = f"{self.error:.1%} of the {self.cases:,} test cases that it covers are wrong"
+        wrong = "differ from the team's answer" if self.by_agreement else "are wrong"
+        seen = f"{self.error:.1%} of the {self.cases:,} test cases that it covers {wrong}"
         if self.refuted:
             return (
                 f"The guarantee is refuted: {seen}, against the {100 * self.promised:g}% promised. "
@@ -34,8 +36,8 @@ class TestedPromise:
 
 
 def check_promise(policy: Policy, test: HeldOut) -> TestedPromise | None:
-    """None where the rule promises nothing, or nothing of any test case."""
-    if (promise := policy.rule.promise) is None:
+    """None where the rule promises nothing, or nothing that a test case can check."""
+    if (promise := policy.rule.promise) is None or test.feedback.source == "inferred":
         return None
     held = test.labelled()
     routed = policy.route(held.cases, held.estimates)
@@ -49,4 +51,5 @@ def check_promise(policy: Policy, test: HeldOut) -> TestedPromise | None:
     ends = interval(wrong.astype(float), weights, queue.units[covered], 1, 0)
     error, ends = float(np.average(wrong, weights=weights)), ends and np.clip(ends, 0, 1).tolist()
     refuted = ends is not None and ends[0] > promise.error
-    return TestedPromise(promise.error, error, ends, int(covered.sum()), refuted)
+    by_agreement = test.feedback.source == "agreement"
+    return TestedPromise(promise.error, error, ends, int(covered.sum()), refuted, by_agreement)

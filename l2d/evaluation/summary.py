@@ -1,13 +1,15 @@
 """The whole account of a policy on test cases: the forecast, the replay and the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from l2d.core.errors import listing
+from l2d.core.files import Json
 from l2d.core.parts.metric import Metric
 from l2d.data.cases import Column
 from l2d.data.heldout import HeldOut
+from l2d.evaluation.agreement import as_agreement
 from l2d.evaluation.baselines import replayed_baselines
 from l2d.evaluation.budget_curve import budget_curve
 from l2d.evaluation.calibration import calibration_metrics
@@ -32,16 +34,18 @@ def summarise(
     group: Column | None = None,
     metrics: Sequence[Metric] = (),
     against: Forecast | None = None,
+    is_own_test: bool = True,
 ) -> dict[str, Any]:
     """The `test` object of the JSON output. `warnings` are passed on among its own.
 
-    `against` is the forecast of another run's policy on the same cases.
+    `against` is the forecast of another run's policy on the same cases. On a run's own test cases,
+    an expert's accuracy is the whole log's if labels were inferred, since the truths are then few.
     """
     test = test.with_team(policy.task.n_experts)
     propensities, task = test.feedback.propensities, policy.task
     assert propensities is not None
     forecast, system = Forecast(policy, test), replay(policy, test)
-    priced = policy.terms.costs is not None or system.price > 0 or bool(system.queue.prices.any())
+    priced = forecast.by_cost
     verdict, promise = verdict_of(forecast, priced, warnings), check_promise(policy, test)
     best = forecast.baselines.get("best_expert")
     best_expert = task.experts.index(best.name) if best else None
@@ -66,7 +70,9 @@ def summarise(
         replay_notes.append("The replay is compared with the people alone on their cases only.")
     periods, groups = test.cases.periods, Groups(forecast, group) if group else None
     by_group = groups.as_json(by_class=True) if groups else None
-    return {
+    summary = {
+        "truth": _truth(test, account),
+        "agreement": None,
         "forecast": forecast.as_json() | {"notes": notes},
         "criterion": "cost" if priced else "accuracy",
         "helped": verdict.helped,
@@ -91,6 +97,19 @@ def summarise(
         "notes": [*replay_notes, *notes],
         "warnings": warnings,
     }
+    if is_own_test and account.get("truth"):
+        accuracies = account["truth"]["accuracies"]
+        for own, accuracy in zip(summary["experts"].values(), accuracies, strict=False):
+            own["accuracy"] = accuracy
+    return as_agreement(summary, policy, test) if forecast.source == "agreement" else summary
+
+
+def _truth(test: HeldOut, account: Mapping[str, Any]) -> Json:
+    """What the figures rest on, the test cases' truths, and the inferred labels that taught."""
+    feedback = test.feedback
+    audited = int((feedback.labels >= 0).sum()) if feedback.source == "given" else 0
+    inferred = (account.get("truth") or {}).get("inferred", 0)
+    return {"source": feedback.source, "audited": audited, "inferred": inferred}
 
 
 def stored_policy(run: RunFolder, rule: Any = None) -> Policy:
@@ -102,7 +121,7 @@ def stored_policy(run: RunFolder, rule: Any = None) -> Policy:
 def stored_summary(run: RunFolder) -> dict[str, Any]:
     """A run's own summary. One that was stored without a forecast is made again."""
     if "forecast" in (test := run.metrics["test"]):
-        return test
+        return {"truth": {"source": "given", "audited": test["cases"], "inferred": 0}} | test
     return summarise(stored_policy(run), run.test(), run.header.doubts)
 
 

@@ -17,6 +17,7 @@ _MOST_NAMED = 3
 # The answers that must test a policy which defers that share, whatever the propensities promise.
 _FEWEST_ANSWERS, _SIZEABLE = 10, 0.05
 COLLECT = "To collect those, run l2d predict --explore 0.1 --audit 0.1."
+AUDIT = "fill in the file of l2d audit RUN --count N --out FILE, and train with --truths FILE."
 _EXPLORE = "l2d predict --explore 0.1, and train on those queues with --asked-prob asked_prob"
 _SECOND = "To collect those, have a second expert answer a random part of the reviewed cases."
 _AUDIT = "l2d predict --audit 0.1, and train on those queues with --audit-prob audit_prob"
@@ -83,6 +84,9 @@ def _unreviewed(estimator: DoublyRobust, value: PolicyValue, task: Task) -> list
 def _unaudited(estimator: DoublyRobust) -> list[str]:
     feedback = estimator.held.feedback
     known = feedback.labels >= 0
+    if feedback.source != "given":
+        gaps, _ = _Describer(estimator).blind_spots(known, estimator.no_truth, "reviewed")
+        return gaps or ["some kinds of case hardly ever got an answer"]
     if not known[~feedback.reviewed].any():
         return ["the truth is known only for cases that were reviewed"]
     gaps, _ = _Describer(estimator).blind_spots(known, estimator.no_truth, "audited")

@@ -10,7 +10,7 @@ from l2d.evaluation.baselines import Baseline
 from l2d.evaluation.contrast import Measured
 from l2d.evaluation.forecast import Forecast
 from l2d.evaluation.intervals import interval
-from l2d.evaluation.support import COLLECT
+from l2d.evaluation.support import AUDIT, COLLECT
 from l2d.tables.suspects import UNTRUE_LABELS
 
 # A verdict needs the log to speak for at least this share, of the reviews and of the truths.
@@ -31,6 +31,7 @@ _WORDS = {
     },
     True: {1: "costs less than", 0: "cannot be told apart from", -1: "costs more than"},
 }
+_SEEMS = {True: "seems to pay", None: "makes no clear difference", False: "seems not to pay"}
 _AGAINST_THE_MIX = {
     True: "Routing helped. It beats the best random mix of the experts at the same spend.",
     None: "Routing made no clear difference. It cannot be told apart from the best random mix of "
@@ -78,13 +79,15 @@ def comparison(ours: Forecast, theirs: Forecast, by_cost: bool) -> Json:
         else "Both runs decide alike."
     )
     better = {1: True, 0: None, -1: False}[sign]
+    if ours.source != "given":
+        better, text = None, f"{text} That rests on the reviewers' answers, and on no truth."
     return found | {"differ": ours.estimator.share(differ), "better": better, "verdict": text}
 
 
 def _verdict_on_gains(forecast: Forecast, by_cost: bool) -> Verdict:
     if not forecast.defers:
         return Verdict(False, "Nothing was deferred: the system is the model alone.")
-    main = "mix" if "mix" in forecast.baselines else "model"
+    main = forecast.main_baseline
     compared = ["mix"] if main == "mix" else [n for n in _BASELINES if n in forecast.baselines]
     gains = {name: forecast.gain(name, by_cost) for name in compared}
     signs = {name: _sign(gain.interval) for name, gain in gains.items()}
@@ -94,8 +97,15 @@ def _verdict_on_gains(forecast: Forecast, by_cost: bool) -> Verdict:
         return _cannot_tell(forecast, by_cost, "; ".join(support.gaps), support.advice)
     if not signs[main] and _is_rough(forecast, gains[main], by_cost):
         cause = "few test cases have both a truth and an answer from the expert who would get them"
-        return _cannot_tell(forecast, by_cost, cause, [COLLECT])
+        advice = [
+            COLLECT,
+            *[f"For more truths alone, {AUDIT}"] * bool(forecast.estimator.supposed),
+        ]
+        return _cannot_tell(forecast, by_cost, cause, advice)
     helped = {1: True, 0: None, -1: False}[signs[main]]
+    if forecast.source == "inferred":
+        opening = f"On inferred labels, {'routing' if main == 'mix' else 'deferring'}"
+        return Verdict(None, f"{opening} {_SEEMS[helped]}. Only truths can settle it: {AUDIT}")
     if main == "mix":
         return Verdict(helped, _AGAINST_THE_MIX[helped])
     openings = {True: "helped", None: "made no clear difference", False: "hurt"}

@@ -27,7 +27,14 @@ class NewLog:
     encoder: TableEncoder
 
     @classmethod
-    def read(cls, predictor: Predictor, dataset: Any, reviews: Any, kind: type[Log] = Log) -> Self:
+    def read(
+        cls,
+        predictor: Predictor,
+        dataset: Any,
+        reviews: Any,
+        kind: type[Log] = Log,
+        truths: Any = None,
+    ) -> Self:
         policy, encoder = predictor.policy, predictor.scorer.reader
         if not (policy.config.replies and isinstance(encoder, TableEncoder)):
             raise InputError(
@@ -36,7 +43,7 @@ class NewLog:
             )
         if policy.config.reviews is not None and reviews is None:
             raise InputError("This run's answers came in a separate file. Add --reviews FILE.")
-        changes = {"dataset": dataset, "reviews": reviews, "split": None}
+        changes = {"dataset": dataset, "reviews": reviews, "truths": truths, "split": None}
         config = policy.config.model_copy(update=changes)
         log = kind(config, policy.task.classes, encoder.schema.marks)
         cases, predictor = log.cases(encoder.schema, policy.terms), predictor.joined_by(log.experts)
@@ -53,10 +60,12 @@ class NewLog:
         inputs = scorer.inputs(self.cases, self.predictor.policy.evidence)
         return scorer.model.estimates(inputs), inputs
 
-    def propensities(self, cases: Cases, estimates: Estimates, inputs: Inputs) -> Propensities:
+    def propensities(
+        self, feedback: Feedback, estimates: Estimates, inputs: Inputs
+    ) -> Propensities:
         guess = guess_of(estimates, self.predictor.policy.task.n_answers)
-        traits = traits_of(cases, inputs.features, estimates)
-        return fit_propensities(traits, self.feedback, cases.units, guess)
+        traits = traits_of(self.cases, inputs.features, estimates)
+        return fit_propensities(traits, feedback, self.cases.units, guess)
 
 
 def learned_ids(run: RunFolder) -> set[str]:

@@ -49,23 +49,32 @@ class Stacking:
         labels: np.ndarray,
         weights: np.ndarray | None,
         least: float = 0,
+        prior: tuple[float, float] | None = None,
     ) -> Self:
-        """The most likely stacking of M sets of N×K probabilities, with no slope under `least`."""
+        """The most likely stacking of M sets of N×K probabilities, with no slope under `least`.
+
+        `labels` are N classes or, where the class is hidden, the N×K likelihoods of what was seen.
+        `prior` is the slope to expect, and that prior's precision.
+        """
         from scipy.optimize import minimize
 
         logs = np.stack(list(map(_log, members)))
         (m, n, k), rows = logs.shape, np.arange(len(labels))
         weights = np.ones(n) if weights is None else weights / weights.mean()
-        neutral = np.append(np.full(m, 1 / m), np.zeros(k))
+        slope, precision = prior or (1 / m, _PRIOR)
+        neutral = np.append(np.full(m, slope), np.zeros(k))
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
             errors = softmax((x[:m, None, None] * logs).sum(0) + x[m:])
-            loss = -weights @ np.log(errors[rows, labels] + 1e-300)
-            errors[rows, labels] -= 1
+            seen = likelihoods_of(errors, labels) + 1e-300
+            if labels.ndim == 1:
+                errors[rows, labels] -= 1
+            else:
+                errors *= 1 - labels / seen[:, None]
             errors *= weights[:, None]
             gradient = np.append([(errors * each).sum() for each in logs], errors.sum(0))
-            pull = x - neutral
-            return (loss + _PRIOR / 2 * pull @ pull) / n, (gradient + _PRIOR * pull) / n
+            loss, pull = -weights @ np.log(seen), x - neutral
+            return (loss + precision / 2 * pull @ pull) / n, (gradient + precision * pull) / n
 
         bounds = [(least, None)] * m + [(None, None)] * k
         x = minimize(objective, neutral, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
@@ -91,6 +100,13 @@ class ExpertScaling:
         right = (said[case, expert] == held.feedback.labels[case]).astype(np.int64)
         weights = take(held.cases.weights, case)
         return cls(ClassScaling.fit(_two_classes(probs[case, expert]), right, weights))
+
+
+def likelihoods_of(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """N, the probability of each label, which may be hidden as in `Stacking.fit`."""
+    if labels.ndim == 1:
+        return probs[np.arange(len(labels)), labels]
+    return np.einsum("nk,nk->n", probs, labels)
 
 
 def _two_classes(probs: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from l2d.core.parts.task import Task
 from l2d.core.progress import log
 from l2d.core.settings import specs
 from l2d.data.cases import Cases
-from l2d.data.feedback import Answers
+from l2d.data.feedback import Answers, TruthSource
 from l2d.data.names import key
 from l2d.data.terms import Terms
 from l2d.policy.spending import cheapest
@@ -56,6 +56,16 @@ def check_rule(rule: DeferralRule, source: str, gives: Gives, calibration: bool)
         raise InputError(
             f"The rule {name} needs a calibration split: cases that chose nothing else. "
             "Train with --set calibration=0.1 to set some aside."
+        )
+
+
+def check_promise_source(rule: DeferralRule, source: TruthSource) -> None:
+    """Refuse to promise an error rate against labels that may share the errors."""
+    if rule.fit_on == "calibration" and source == "inferred":
+        raise InputError(
+            f"The rule {specs.parse(factory.describe(rule)).name} promises an error rate, and "
+            "inferred labels cannot back that. Use another rule, or train with --set "
+            "calibration=0.2 and a --label for a random sample of the cases."
         )
 
 

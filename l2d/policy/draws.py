@@ -22,3 +22,9 @@ def draws(cases: Cases, seed: int, stream: str) -> np.ndarray:
     texts = (f"{seed} {stream} {name}".encode(errors="replace") for name in ids)
     hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
     return (np.frombuffer(hashes, "<u8") >> np.uint64(11)) / 2.0**53
+
+
+def tie_breaks(cases: Cases, seed: int, n_experts: int) -> np.ndarray:
+    """N×J tiny numbers, which put the experts in a random order for each case."""
+    unrelated = 1e7 * np.exp(1 / np.arange(2, n_experts + 2))
+    return 1e-5 * (draws(cases, seed, "share")[:, None] * unrelated % 1)

@@ -21,7 +21,7 @@ from l2d.data.names import key
 from l2d.data.terms import Terms
 from l2d.policy import checks
 from l2d.policy.beliefs import Beliefs
-from l2d.policy.draws import draws
+from l2d.policy.draws import draws, tie_breaks
 from l2d.policy.duals import Room
 from l2d.policy.exploring import draw_experts
 from l2d.policy.outlook import Outlook
@@ -76,6 +76,7 @@ class Policy:
         eta, q = validation.estimates.class_probs, validation.estimates.expert_probs
         fitted = evidence.annotators is not None
         gives = checks.Gives(eta is not None, q is not None, fitted)
+        checks.check_promise_source(rule, (evidence.calibration or validation).feedback.source)
         checks.check_rule(rule, config.skill, gives, evidence.calibration is not None)
         self.rule.validate(self.task)
         self.beliefs = Beliefs(evidence, config.calibrate)
@@ -169,6 +170,10 @@ class Policy:
             market = self._market(cases, queue)
             prices = shadow_prices or prices_for(self.rule, queue, market, money_left(queue, usage))
             queue.charges = market.under(prices)[0]
+        if self.task.by_agreement:  # Nobody is known to be better, so all get a like share.
+            queue.charges = (0 if queue.charges is None else queue.charges) - tie_breaks(
+                cases, self.config.seed, queue.n_experts
+            )
         queue.bids = None if shadow_prices is None else []
         decisions = self.rule.decide(queue)
         checks.check_decisions(decisions, queue)

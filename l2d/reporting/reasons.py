@@ -17,6 +17,8 @@ def reasons(test: Json, config: Json) -> list[str]:
     forecast = test["forecast"]
     if test["helped"] or cannot_tell(test) or test["verdict"].startswith(SPEND_MISSED):
         return []
+    if test["truth"]["source"] != "given" and forecast["deferred"]:
+        return []
     if not test["experts"]:
         return ["Why: this run has no experts. Add some with --expert or --answer."]
     if "mix" in forecast["baselines"] and forecast["deferred"]:

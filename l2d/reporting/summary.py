@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from l2d.core.files import Json
 from l2d.core.phrases import Rows, short_rule
-from l2d.reporting import by_group, wording
+from l2d.reporting import by_group, truths, wording
 from l2d.reporting.reasons import reasons
 
 
@@ -31,12 +31,20 @@ class Summary:
 def summary_of(test: Json, config: Json) -> Summary:
     """Lay out the `test` object of the JSON output. Tables that have no rows are left out."""
     forecast, rule = test["forecast"], short_rule(config["rule"])
+    if test["truth"]["source"] == "agreement":
+        lead = [
+            f"{truths.agreement_sentence(test)} Rule {rule}, on {forecast['cases']:,} test cases."
+        ]
+        levels = Table(truths.agreement_rows(test), title=truths.LEVELS)
+        groups = Table(truths.group_rows(test))
+        notes = [f"Note: {note}" for note in forecast["notes"]]
+        return Summary(test["verdict"], lead, [t for t in (levels, groups) if t.rows], notes)
     headline = f"{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases."
     details = [block for block in _details(test) if isinstance(block, str) or block.rows]
     notes = [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])]
     if not (wording.is_replay_the_forecast(test) or wording.cannot_tell(test)):
         notes.append(wording.replay_sentence(test))
-    lead = [headline, *reasons(test, config)]
+    lead = [headline, *truths.basis(test), *reasons(test, config)]
     if test.get("against"):
         lead.insert(1, wording.against_sentence(test))
     return Summary(test["verdict"], lead, details, notes)
@@ -46,12 +54,14 @@ def _details(test: Json) -> Iterator[Table | str]:
     criterion = test["criterion"]
     if wording.cannot_tell(test):
         yield Table([row[:2] for row in wording.load_rows(test)])
+        yield Table(truths.accuracy_rows(test))
         yield Table(wording.metric_rows(test))
         yield Table(by_group.group_rows(test, "Group", test["groups"], criterion))
         return
     if test["experts"]:
         yield Table(wording.load_rows(test))
         yield Table(wording.baseline_rows(test))
+    yield Table(truths.accuracy_rows(test))
     yield Table(wording.class_rows(test))
     yield Table(wording.speciality_rows(test), labels=2)
     by_budget = test["experts"] and "mix" not in test["forecast"]["baselines"]

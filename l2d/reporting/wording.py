@@ -56,11 +56,12 @@ def headline(test: Json) -> str:
         within = _within(forecast["cost_interval"], unit)
         cost = f"a cost of {unit(forecast['cost'])} {unit.name}{within}"
         metrics = f"{cost} and {metrics}" if test["frontier"] else cost
-    text = f"Forecast: {metrics}."
+    title = "Forecast on inferred labels" if test["truth"]["source"] == "inferred" else "Forecast"
+    text = f"{title}: {metrics}."
     if test["frontier"]:
-        text = f"Forecast: {metrics}, at a spend of {money(forecast['spend'])} a case."
+        text = f"{title}: {metrics}, at a spend of {money(forecast['spend'])} a case."
     elif test["classes"]:
-        text = f"Forecast: {metrics}, with {percent(forecast['deferred'])} of the cases deferred."
+        text = f"{title}: {metrics}, with {percent(forecast['deferred'])} of the cases deferred."
     if test["criterion"] == "cost" and unit != Unit():
         text += f" That is for {money(unit.cases)} cases {unit.name}, as in the test."
     if forecast["asks"] > forecast["deferred"] + 0.0005:

@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from l2d.core.errors import InputError, listing
 from l2d.core.files import Json, StrPath, files_of
-from l2d.core.settings.config import PARTS, Config, checked
+from l2d.core.settings.config import BESIDE, PARTS, Config, checked, reads_a_table
 from l2d.data.heldout import Evidence, HeldOut
 from l2d.runs import format1, format2, heldout, layout
 from l2d.runs.stored import Header, History, StoredModel
@@ -193,7 +193,7 @@ def source_files(path: Path, header: Header) -> dict[str, Any]:
         there = origin != Path.cwd() and Path(files_of(origin / file)[0]).exists()
         return str(origin / file) if there else file
 
-    names = ["reviews", "frozen", *["dataset"] * bool(config["label"] or config["outcome"])]
+    names = [*BESIDE, "frozen", *["dataset"] * reads_a_table(config)]
     return {name: located(config[name]) for name in names if config[name]}
 
 

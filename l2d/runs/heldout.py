@@ -51,6 +51,7 @@ def pack(held: HeldOut) -> tuple[Arrays, Names]:
         "weights": cases.weights,
         **_packed_times(cases),
         "labels": feedback.labels,
+        "beliefs": feedback.beliefs,
         "asked": propensities and propensities.asked,
         "audited": propensities and propensities.audited,
         **prefixed("numbers", cases.numbers),
@@ -60,7 +61,7 @@ def pack(held: HeldOut) -> tuple[Arrays, Names]:
     }
     origin = propensities and {"notes": list(propensities.notes), "recorded": propensities.recorded}
     values = {name: column.names for name, column in columns.items() if column}
-    names = {"columns": values, "chances": origin}
+    names = {"columns": values, "chances": origin, "truth": feedback.source}
     return {name: each for name, each in arrays.items() if isinstance(each, np.ndarray)}, names
 
 
@@ -82,7 +83,8 @@ def unpack(arrays: dict[str, Any], names: Names, n_experts: int) -> HeldOut:
     propensities = None
     if names["chances"] is not None:
         propensities = Propensities(arrays.get("asked"), arrays.get("audited"), **names["chances"])
-    feedback = Feedback(arrays["labels"], answers, None, propensities)
+    source, beliefs = names.get("truth", "given"), arrays.get("beliefs")
+    feedback = Feedback(arrays["labels"], answers, None, propensities, source, beliefs)
     return HeldOut(cases, Estimates(**estimates), feedback)
 
 

@@ -16,10 +16,12 @@ from l2d.data.limits import check_size
 from l2d.data.names import MISSING_WORDS
 from l2d.data.schema import Marks, Schema
 from l2d.data.terms import Terms
+from l2d.data.truths import Audit
 from l2d.tables import model_probs, roles, suspects, words
 from l2d.tables.audits import read_audits
+from l2d.tables.classes import with_answered
 from l2d.tables.columns import TableCells
-from l2d.tables.grouping import filled_only_where, group_rows, restates
+from l2d.tables.grouping import group_rows
 from l2d.tables.ids import id_keys, read_ids, typed_ids
 from l2d.tables.numbers import Numbers
 from l2d.tables.overlap import merge_overlap
@@ -27,6 +29,7 @@ from l2d.tables.patterns import expert_columns, plain_names
 from l2d.tables.reviews import Reviews, matching_pairs, read_propensities, reviewers, stand_ins
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
+from l2d.tables.truths import read_truths
 
 MAX_GROUPS = 100
 
@@ -45,6 +48,7 @@ class Log:
 
     `classes` and decimal `marks` are an earlier run's, for a log that it is tested on. `warnings`
     cast doubt on any metric from this log. `free_columns` are those that may be features.
+    `audit` has the truths of the setting `truths`, which are no part of `feedback`.
     """
 
     young = False  # Whether it may have no answer yet, or only right ones.
@@ -87,6 +91,16 @@ class Log:
             self.warnings += suspects.doubts_of(
                 self.feedback, self.classes, self.experts, self._times, self.young
             )
+        self.audit: Audit | None = None
+        if config.truths is not None:
+            self.classes, self.audit = read_truths(config, self.names, self.classes, not classes)
+
+    @property
+    def names(self) -> np.ndarray:
+        """What tells the cases apart: their ids, or else the numbers of their rows."""
+        if self._ids is not None and len(set(ids := self._ids[self.rows])) == len(ids):
+            return ids
+        return (self.rows + 1).astype(str).astype(object)
 
     def cases(self, schema: Schema, terms: Terms, kept: Sequence[str] = ()) -> Cases:
         """The cases, with the columns of the schema and the terms, and the numbers `kept`."""
@@ -99,43 +113,6 @@ class Log:
             times=self._times,
         )
 
-    def leave_out_afterthoughts(self) -> None:
-        """Take off `free_columns` those that a review or an audit fills in."""
-        table, rows, feedback = self.table, self.rows, self.feedback
-        events = {"someone reviewed": feedback.reviewed, "the truth is known": feedback.labels >= 0}
-        for event, happened in events.items():
-            late = [n for n in self.free_columns if filled_only_where(table, rows, n, happened)]
-            if late:
-                log.warning(
-                    f"Left out of the features: {listing(late)} (filled in only where {event}, "
-                    "so new cases will lack it)."
-                )
-            self.free_columns = [name for name in self.free_columns if name not in late]
-        self._leave_out_restatements()
-
-    def _leave_out_restatements(self) -> None:
-        answers, labels = self.feedback.answers.decided(), self.feedback.labels
-        is_alone = np.bincount(answers.case)[answers.case] == 1
-        answers = answers.where(is_alone & (labels[answers.case] >= 0))
-        right = answers.said == labels[answers.case]
-        events = {"the answer": answers.said, "whether the answer was right": right}
-        for name in self.table.with_few_values(self.free_columns, MAX_GROUPS):
-            codes = self.table.row_hashes([name])[self.rows]
-            answered = codes[answers.case]
-            if found := [what for what, event in events.items() if restates(answered, event)]:
-                log.warning(f"Left out of the features: {name} (it restates {found[0]}).")
-                self.free_columns.remove(name)
-            elif not self.config.audit_prob and suspects.marks_checks(answered, right):
-                self.warnings.append(
-                    f"{suspects.COPIED} the reviewer's own answer where no check looked: the two "
-                    f"differ for only some values of {name}. {suspects.KEEP_CHECKED}"
-                )
-            elif restates(codes, self.feedback.reviewed) or restates(answered, answers.expert):
-                self.warnings.append(
-                    f"The column {name} tells whether, or by whom, a case was reviewed. If it is "
-                    f"not known when a case arrives, train again with --ignore {name!r}."
-                )
-
     def _leave_out(self, which: np.ndarray, reason: str) -> None:
         if len(dropped := self.rows[which[self.rows]]):
             first = self.table.where(dropped[0])
@@ -147,7 +124,7 @@ class Log:
     def _read_labels(self, known: Sequence[str] | None) -> tuple[list[str], np.ndarray]:
         """The classes, and each row's label."""
         config, table = self.config, self.table
-        if not config.label:
+        if not config.has_classes:
             return [], np.full(len(table), RIGHT)
         columns = model_probs.probability_columns(table, config.model_probs)
         self.numbers.parse(list(columns))
@@ -155,14 +132,12 @@ class Log:
             self._leave_out(self.numbers.empty(name), f"no {name}")
         literal, apart = (known, []) if known else self._words_that_are_classes()
         missing = words.missing_words(config, literal)
-        column = words.without_missing(table.words(config.label), missing, config)
+        column = Column(np.zeros(len(table), np.int32), [""])
+        if config.label:
+            column = words.without_missing(table.words(config.label), missing, config)
         classes = list(known or names.distinct(column, self.rows, merge_truths=True, apart=apart))
-        if len(classes) < 2:
-            raise InputError(
-                f"{config.label} in {table.name} holds {'only one class, ' * len(classes)}"
-                f"{listing(classes) or 'nothing'}, and two classes or more are needed. "
-                "Check that it is the label's column."
-            )
+        if not known:
+            classes = self._with_answered(classes, names.positions(column, classes)[self.rows])
         check_size(0, len(classes), 0)
         if columns and known is None:
             self.probs = model_probs.column_classes(columns, classes)
@@ -178,11 +153,27 @@ class Log:
         self._leave_out(labels == names.OTHER, f"a label that the run does not know: {strange}")
         return classes, labels
 
+    def _with_answered(self, classes: list[str], labels: np.ndarray) -> list[str]:
+        config, reviews, truths = self.config, self._review_numbers.table, int((labels >= 0).sum())
+        classes = with_answered(classes, truths, len(labels), reviews, config)
+        if len(classes) < 2:
+            name, kind = (config.label, "label") if config.label else (config.answer[0], "answer")
+            raise InputError(
+                f"{name} in {self.table.name} holds {'only one class, ' * len(classes)}"
+                f"{listing(classes) or 'nothing'}, and two classes or more are needed. "
+                f"Check that it is the {kind}'s column."
+            )
+        if config.label and not truths:
+            log.warning(f"{config.label} holds nothing, so the answers are all there is to go by.")
+        return classes
+
     def _words_that_are_classes(self) -> tuple[Sequence[str], list[str]]:
         """Words such as NA that are classes here, and spellings such as c and C that are two."""
         config, table = self.config, self._review_numbers.table
-        labels = self.table.words(config.label or "")
         apart = [word for twins in words.twin_spellings(config.literal) for word in twins]
+        if not config.label:
+            return config.literal, apart
+        labels = self.table.words(config.label)
         doubtful = set(labels.names) & set(MISSING_WORDS) or words.twin_spellings(labels.names)
         if not (config.answer and doubtful):
             return config.literal, apart
@@ -253,7 +244,9 @@ class Log:
             return np.arange(len(rows))
         of_the_case = roles.model_inputs(table, config)
         if self._ids is None:
-            hashes = table.row_hashes([config.label or "", *of_the_case, *self.free_columns])
+            hashes = table.row_hashes(
+                [*filter(None, [config.label]), *of_the_case, *self.free_columns]
+            )
             if suspects.repeats_cases(hashes[rows]):
                 self.warnings.append(
                     "Many rows differ only in reviewer and answer. If they are reviews of one "

@@ -16,7 +16,7 @@ AUDIT = "audit"
 # What `predict` adds to cases. A queue that came back as a log has them, and they are no features.
 _QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
 _QUEUE = (
-    *(*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", AUDIT),
+    *(*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", AUDIT, "audit_prob"),
     *("answered_by", "run", "decided_at"),
 )
 
@@ -32,6 +32,8 @@ def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
     if config.reviews is None:
         label_and_id = filter(None, [config.label, config.id])
         _refuse_two_roles([*label_and_id, *_reply_columns(table, config)])
+    if is_later and config.answer and not config.label and is_a_stores_log(table):
+        config = config.model_copy(update={"label": "label" if "label" in table else None})
     config = _with_queues_propensities(config, table)
     return table, config if config.features is None else _with_the_rest_ignored(config, table)
 
@@ -84,6 +86,7 @@ def _is_a_queue(table: Table) -> bool:
 def _with_queues_propensities(config: Config, table: Table) -> Config:
     """The settings with a queue's own columns of propensities, which need not be named."""
     roles = ["audit_prob", "asked_prob"] if config.reviews is None else ["audit_prob"]
+    roles = roles if config.label or config.outcome else roles[1:]
     taken = set(map(names.key, _named_columns(config)))
     found = [r for r in roles if r in table and r not in taken and getattr(config, r) is None]
     return config.model_copy(update={role: role for role in found if _is_a_queue(table)})
@@ -110,15 +113,19 @@ def _as_far_as_present(config: Config, table: Table, optional: list[str]) -> Con
 
 def _named_columns(config: Config) -> list[str]:
     """The columns that the main table must have."""
-    if not config.label and not config.outcome:
+    if not config.label and not config.replies:
         raise InputError(
-            "A table needs --label COL, the column with the true class, or else --outcome PATTERN, "
-            "the columns that say whether each expert was right."
+            "A table needs --answer COL, the experts' answers, and if it has one --label COL, the "
+            "true class. Or give --outcome PATTERN, the columns that say whether each was right."
         )
     if config.answer and config.outcome:
         raise InputError("Give --answer or --outcome, not both: answers already show the outcomes.")
-    if not config.label and (config.model_probs or config.model_label or config.audit_prob):
-        raise InputError("A model of your own, and audits, need --label COL: the true class.")
+    if not config.has_classes and (config.model_probs or config.model_label):
+        raise InputError("A model of your own needs --label COL: the true class.")
+    if not config.label and config.audit_prob:
+        raise InputError("Audits need --label COL: the true class.")
+    if config.truths is not None and not config.answer:
+        raise InputError("--truths goes with --answer. For any other log, give --label COL.")
     if (config.reviews is not None or config.reviewer) and not config.replies:
         raise InputError("Add --answer COL, the column with the reviewers' answers.")
     if config.reviews is not None and not config.id:

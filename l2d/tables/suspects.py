@@ -20,6 +20,7 @@ KEEP_CHECKED = (
 )
 
 _FEW = 5
+_SMALL_SAMPLE = 100  # So few checked answers may well all be right.
 _MOST_NAMES = 1_000
 
 
@@ -82,11 +83,12 @@ def doubts_of(
     unless it is `young`."""
     labels, answers = feedback.labels, feedback.answers.decided()
     compared = answers.where(labels[answers.case] >= 0)
-    if len(compared) and (labels[compared.case] == compared.said).all():
+    is_a_small_sample = len(compared) < min(_SMALL_SAMPLE, len(answers) / 2)
+    if len(compared) and (labels[compared.case] == compared.said).all() and not is_a_small_sample:
         doubt = (
             f"All {len(compared):,} answers equal the label, so the reviewers look perfect and "
             "deferring would always seem to pay. The label must be independent of the answers: "
-            "a later outcome, or an audit."
+            "a later outcome, or an audit. With no such truth, leave out --label."
         )
         if young:
             return [doubt]

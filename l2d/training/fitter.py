@@ -8,6 +8,7 @@ import numpy as np
 
 from l2d.core.files import Json
 from l2d.models.model import Model
+from l2d.models.scaling import likelihoods_of
 from l2d.runs.stored import History
 from l2d.training.problem import Problem
 from l2d.training.watching import Watchers
@@ -59,7 +60,7 @@ def one_pass(train_loss: float, validation_loss: float, seconds: float) -> Json:
 
 
 def log_losses(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return -np.log(np.maximum(probs[np.arange(len(labels)), labels], 1e-12))
+    return -np.log(np.maximum(likelihoods_of(probs, labels), 1e-12))
 
 
 def on_the_cpu(threads: int | None) -> Json:

@@ -9,7 +9,7 @@ from l2d.core.digests import digest
 from l2d.core.errors import InputError, listing
 from l2d.core.files import short_name
 from l2d.core.settings import specs
-from l2d.core.settings.config import HARDWARE, Config
+from l2d.core.settings.config import BESIDE, HARDWARE, Config
 from l2d.runs.folder import RunFolder
 from l2d.runs.stored import Hashes, Header
 from l2d.training.plan import Plan, recorded, source_hashes
@@ -48,7 +48,7 @@ class Identity:
         now, then = self.config | asdict(self.hashes), header.config | asdict(header.hashes)
         now["source"] = {kind: self.hashes.source.get(kind) for kind in header.hashes.source}
         # Files may have moved: their hashes speak for them.
-        free = {"dataset", "reviews", "frozen", "preset", *HARDWARE}
+        free = {"dataset", *BESIDE, "frozen", "preset", *HARDWARE}
         if changed := [key for key in then if key not in free and now.get(key) != then[key]]:
             raise InputError(
                 f"{path} cannot resume, because this has changed since it began: "

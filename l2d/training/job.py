@@ -23,7 +23,7 @@ from l2d.evaluation.metrics import check_names, custom_values, measured
 from l2d.evaluation.outcome import Outcome, replay
 from l2d.evaluation.summary import summarise
 from l2d.models.scorer import Scorer
-from l2d.policy.checks import Gives, check_rule
+from l2d.policy.checks import Gives, check_promise_source, check_rule
 from l2d.policy.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
@@ -36,6 +36,9 @@ from l2d.training.plan import Plan
 from l2d.training.problem import Problem
 from l2d.training.sources import load_source
 from l2d.training.terms_check import check_terms
+from l2d.training.truths.account import truth_account
+from l2d.training.truths.agreement import planned_for_agreement
+from l2d.training.truths.labelling import labelled
 from l2d.training.watching import Watchers
 
 
@@ -48,6 +51,8 @@ class Job:
         _check_device(plan)
         self._first_stage = RunFolder.open(plan.config.frozen) if plan.config.frozen else None
         source = load_source(plan, self._first_stage)
+        if source.inferred is not None and source.inferred.source == "agreement":
+            plan = planned_for_agreement(plan)
         experts = plan.experts
         if experts is None and plan.dataset is not None and not source.loaded.experts:
             experts = [factory.create("expert", "topk", k=len(source.loaded.classes) // 2)]
@@ -60,13 +65,16 @@ class Job:
         has_eta, has_q = self.fitter.gives
         # A data set's network is studied with its own q, or with the simplest baseline for it.
         wanted = plan.dataset is None or plan.config.skill == "behaviour" or plan.surrogate is None
-        self._gives = Gives(has_eta, has_q, has_eta and wanted and problem.task.n_experts > 0)
+        wanted &= problem.task.n_experts > 0 and not problem.task.by_agreement
+        self._gives = Gives(has_eta, has_q, has_eta and wanted)
         for part in (plan.rule, *(plan.metrics or ()), *(plan.callbacks or ())):
             part.validate(problem.task)
         check_names(plan.metrics or ())
         check_terms(problem, plan.rule)
         check_period(plan.config.period, problem.cases.times)
-        check_rule(plan.rule, plan.config.skill, self._gives, "calibration" in problem.splits)
+        calibrates = "calibration" in problem.splits
+        check_promise_source(plan.rule, problem.source_of("calibration" if calibrates else "train"))
+        check_rule(plan.rule, plan.config.skill, self._gives, calibrates)
 
     def start(self, path: Path) -> None:
         """Make the folder, which the caller has claimed."""
@@ -107,9 +115,10 @@ class Job:
     def _results(self, fit: Fit) -> Results:
         problem = self.problem
         lesson = lesson_of(problem, fit, self._gives.annotators, self.plan.config)
-        account = {**lesson.evidence.account, "refit": self.plan.config.refit}
-        lesson = replace(lesson, evidence=replace(lesson.evidence, account=account))
         test = problem.held_out("test", lesson.scorer.model).within(problem.cases)
+        account = {**lesson.evidence.account, "refit": self.plan.config.refit}
+        account["truth"] = truth_account(problem.truths, problem.learnable, problem.checked)
+        lesson = replace(lesson, evidence=replace(lesson.evidence, account=account))
         refit, learned = None, problem.splits["train"]
         if self.plan.config.refit:
             refit, learned = self._refit(fit, lesson), np.append(learned, problem.splits["test"])
@@ -134,7 +143,7 @@ class Job:
         """Fit again, on the test cases too. The run's metrics come from the earlier estimates."""
         log.info("Fitting the stored model again, on the test cases too.")
         config = self.plan.config
-        source = self.problem.source.for_refit()
+        source = labelled(self.problem.source.for_refit(), self.plan)
         problem = Problem(source, self.plan.experts or [], config, self.plan.rule.price)
         validation = lesson.evidence.validation if self.plan.learner.trains_network else None
         again = self.fitter.refit(problem, fit)

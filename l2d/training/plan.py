@@ -20,7 +20,17 @@ from l2d.core.parts.provenance import source_hash
 from l2d.core.parts.rule import DeferralRule
 from l2d.core.progress import log
 from l2d.core.settings import presets, specs
-from l2d.core.settings.config import NETWORK, PARTS, ROLES, SEVERAL, Config, checked, setting_name
+from l2d.core.settings.config import (
+    BESIDE,
+    NETWORK,
+    PARTS,
+    ROLES,
+    SEVERAL,
+    Config,
+    checked,
+    reads_a_table,
+    setting_name,
+)
 from l2d.runs.folder import RunFolder, source_files
 
 if TYPE_CHECKING:
@@ -39,6 +49,7 @@ class Plan:
     """A config with its parts made. `dataset` is None for a table; `experts`, if left open.
 
     `surrogate` and `backbone` are None unless the learner trains a network.
+    `rule_is_named` is false where the rule is only the default.
     """
 
     config: Config
@@ -50,6 +61,7 @@ class Plan:
     rule: DeferralRule
     metrics: list[Metric] | None = None
     callbacks: list[Callback] | None = None
+    rule_is_named: bool = True
 
 
 def make_plan(*layers: Layer) -> Plan:
@@ -80,8 +92,9 @@ def make_plan(*layers: Layer) -> Plan:
     if config.rule and "rule" not in chosen and surrogate and not surrogate.gives_class_probs:
         spec = "argmax"  # The data set's default rule was not chosen with this loss in mind.
     several = {name: _make_several(name, config, settings) for name in SEVERAL}
-    rule = _make("rule", spec, settings)
-    return Plan(config, dataset, learner, surrogate, backbone=backbone, rule=rule, **several)
+    parts = {"backbone": backbone, "rule": _make("rule", spec, settings), **several}
+    named = any(key.partition(".")[0] == "rule" for key in chosen)
+    return Plan(config, dataset, learner, surrogate, **parts, rule_is_named=named)
 
 
 def _make_several(setting: str, config: Config, settings: Layer) -> Any:
@@ -134,10 +147,9 @@ def recorded(plan: Plan) -> dict[str, Any]:
     """The config as JSON, each part as its full spec."""
     config = plan.config
     parts = {name: factory.describe(getattr(plan, name)) for name in PARTS if _has(plan, name)}
-    stored = config.model_copy(update=dict.fromkeys([*PARTS, "reviews"]))
+    stored = config.model_copy(update=dict.fromkeys([*PARTS, *BESIDE]))
     return stored.model_dump(mode="json") | {
-        "dataset": _source_name(config.dataset),
-        "reviews": _source_name(config.reviews),
+        **{name: _source_name(getattr(config, name)) for name in ("dataset", *BESIDE)},
         "experts": list(map(factory.describe, plan.experts or ())),
         "metrics": list(map(factory.describe, plan.metrics or ())) or None,
         "callbacks": list(map(factory.describe, plan.callbacks or ())) or None,
@@ -223,7 +235,7 @@ def stored_parts(config: Layer, names: Sequence[str]) -> dict[str, Any]:
             continue
         if name in SEVERAL:
             parts[name] = [factory.recreate(PARTS[name], each) for each in stored]
-        elif name == "dataset" and (config["label"] or config["outcome"]) and is_table(stored):
+        elif name == "dataset" and reads_a_table(config) and is_table(stored):
             parts[name] = stored
         else:
             parts[name] = factory.recreate(PARTS[name], stored)
@@ -231,7 +243,7 @@ def stored_parts(config: Layer, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _refuse_tables_not_kept(settings: Layer) -> None:
-    for name in ("dataset", "reviews"):
+    for name in ("dataset", *BESIDE):
         if isinstance(source := settings.get(name), str) and _IN_MEMORY.fullmatch(source):
             raise InputError(
                 f"The run learned from a {source[1:-1]} in memory, and keeps no copy of it. "

@@ -25,15 +25,15 @@ class Selections:
     task: Task
     model: Model | None = None
 
-    def fitted(self, rows: np.ndarray, needed: np.ndarray | None = None) -> Feedback:
-        """The feedback with propensities for the `needed` rows, or for all. Others may be 1."""
+    def fitted(self, rows: np.ndarray, needed: np.ndarray | None = None) -> Propensities:
+        """The propensities for the `needed` rows, or for all. Others may be 1."""
         if is_complete(self.feedback.take(rows)):
-            return replace(self.feedback, propensities=Propensities())
+            return Propensities()
         parts = self._parts(rows, rows if needed is None else needed)
         found = [self._of(part) for part in parts]
         asked = self._spread([each.asked for each in found], parts)
         audited = self._spread([each.audited for each in found], parts)
-        return replace(self.feedback, propensities=replace(found[0], asked=asked, audited=audited))
+        return replace(found[0], asked=asked, audited=audited)
 
     def _parts(self, rows: np.ndarray, needed: np.ndarray) -> list[np.ndarray]:
         """Equal random parts that cover the needed rows, filled up with other rows."""

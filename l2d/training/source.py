@@ -12,6 +12,7 @@ from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
 from l2d.data.splits import Splits
 from l2d.data.terms import Terms
+from l2d.data.truths import Audit, Inferred
 from l2d.models.encoder import Encoder, TableEncoder
 
 
@@ -23,6 +24,7 @@ class Loaded:
     splits: those that the data fixes.
     recorded: the names of the experts whose answers `feedback` has.
     experts: those who come with the data and have yet to be asked.
+    audit: truths that came apart from the log, and change no split.
     """
 
     cases: Cases
@@ -34,6 +36,7 @@ class Loaded:
     terms: Terms = field(default_factory=Terms)
     recorded: Sequence[str] = ()
     experts: Sequence[Expert] = ()
+    audit: Audit | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,7 @@ class Source:
     expert_view: the inputs as simulated experts see them.
     doubts: what casts doubt on any metric from these cases.
     seen: the rows that a frozen classifier was trained on, whose answers still tell of skill.
+    inferred: labels for the cases that have no truth, once they are inferred.
     """
 
     loaded: Loaded
@@ -52,6 +56,7 @@ class Source:
     expert_view: np.ndarray
     doubts: Sequence[str] = ()
     seen: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    inferred: Inferred | None = None
 
     @cached_property
     def terms(self) -> Terms:

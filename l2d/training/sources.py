@@ -8,6 +8,7 @@ from l2d.core.errors import InputError
 from l2d.core.parts.dataset import Dataset
 from l2d.data.estimates import Inputs
 from l2d.data.splits import divide, make_splits
+from l2d.data.truths import guiding_labels
 from l2d.models.encoder import ArrayEncoder, TableEncoder
 from l2d.models.scorer import FrozenEncoder
 from l2d.runs.folder import RunFolder
@@ -16,6 +17,7 @@ from l2d.training.datasets import load_dataset
 from l2d.training.plan import Plan
 from l2d.training.source import Loaded, Source
 from l2d.training.table_source import load_table, table_source
+from l2d.training.truths.labelling import labelled
 
 # The share of a first stage's validation cases that validates the second; the rest trains it.
 _SECOND_VALIDATION = 0.25
@@ -23,9 +25,9 @@ _SECOND_VALIDATION = 0.25
 
 def load_source(plan: Plan, first_stage: RunFolder | None) -> Source:
     if first_stage is not None:
-        return _second_stage(plan, first_stage)
+        return labelled(_second_stage(plan, first_stage), plan)
     if plan.dataset is None:
-        return table_source(plan.config)
+        return labelled(table_source(plan.config), plan)
     loaded = _load(plan, plan.dataset)
     cases, features = loaded.cases, loaded.cases.inputs
     assert features is not None
@@ -67,7 +69,7 @@ def _second_stage(plan: Plan, first: RunFolder) -> Source:
             "something. Train it again with --set calibration=0.1."
         )
     pool, shares = evidence.validation.cases.rows, {"validation": _SECOND_VALIDATION}
-    splits = divide(cases, loaded.feedback.labels, pool, shares, plan.config, fixed)
+    splits = divide(cases, guiding_labels(loaded.feedback), pool, shares, plan.config, fixed)
     unseen = np.concatenate([pool, *fixed.values()])
     encoder = encoder.with_scoring_layer(cases.take(unseen[:2]))
     inputs = encoder.encode(cases.take(unseen))

@@ -14,16 +14,19 @@ from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.data.schema import ModelLabel, Schema
 from l2d.data.splits import make_splits
+from l2d.data.truths import Truths, guiding_labels, is_agreement
 from l2d.models.drift import Profile
 from l2d.models.embedding import Embedding
 from l2d.models.encoder import TableEncoder
 from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.tables import model_probs, roles, suspects
+from l2d.tables.afterthoughts import leave_out_afterthoughts
 from l2d.tables.columns import fit_schema
 from l2d.tables.corrected import corrected_labels
 from l2d.tables.log import Log
 from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
+from l2d.training.truths.agreement import for_agreement
 
 _MOST_PROFILED = 50_000
 
@@ -31,21 +34,23 @@ _MOST_PROFILED = 50_000
 def table_source(config: Config) -> Source:
     if not config.replies and config.experts is None:
         raise InputError(
-            "A table needs its experts' answers: --label COL for the true class, and --answer COL "
-            "for each expert or --reviewer COL with --answer COL. If the log says only whether "
-            "each was right, give --outcome PATTERN."
+            "A table needs its experts' answers: --answer COL for each expert, or --reviewer COL "
+            "with --answer COL. Add --label COL if it has the true class. If the log says only "
+            "whether each was right, give --outcome PATTERN."
         )
     read = Log(config)
-    read.leave_out_afterthoughts()
+    leave_out_afterthoughts(read)
     named = [name for name in read.free_columns if name not in read.table.unnamed]
     schema = replace(fit_schema(read.numbers, named, read.config, read.classes), probs=read.probs)
-    loaded, own = _loaded(read, schema), schema.model_label
-    cases, labels = loaded.cases, loaded.feedback.labels
+    loaded, own = loaded_from(read, schema), schema.model_label
+    cases, labels = loaded.cases, guiding_labels(loaded.feedback)
+    if is_agreement(Truths(loaded.feedback, loaded.audit).given):
+        config = for_agreement(config)
     splits = make_splits(cases, labels, loaded.splits, config)
     train = splits["train"]
     known = train[labels[train] >= 0]
-    if config.label:
-        _announce_classes(read)
+    if config.has_classes:
+        _announce_classes(read, labels)
     features = _fit_features(read, cases, train)
     probs = dict(read.probs)
     if len(probs) == 1:
@@ -61,7 +66,7 @@ def table_source(config: Config) -> Source:
     profiles = {each.name: Profile.of(each, seen) for each in features}
     mistakes = _mistakes(own, cases, labels, known)
     encoder = TableEncoder(schema, features, embedding, read.classes, mistakes, profiles)
-    _announce_columns(schema, bool(config.label))
+    _announce_columns(schema, config.has_classes)
     doubts = [*read.warnings, *_leaks(features, cases, labels, known)]
     del read  # Its cells take more memory than the inputs that come next.
     inputs = encoder.encode(cases, embedded)
@@ -73,10 +78,10 @@ def table_source(config: Config) -> Source:
 
 def load_table(config: Config, schema: Schema) -> Loaded:
     """A log's cases with the columns that an earlier run's encoder reads."""
-    return _loaded(Log(config), schema)
+    return loaded_from(Log(config), schema)
 
 
-def _loaded(read: Log, schema: Schema) -> Loaded:
+def loaded_from(read: Log, schema: Schema) -> Loaded:
     terms = read_terms(read.config, read.classes)
     others = [*read.config.ignore, *filter(None, [read.config.weight])]
     kept = [name for name in others if read.numbers.census(name).numeric_share == 1]
@@ -90,6 +95,7 @@ def _loaded(read: Log, schema: Schema) -> Loaded:
         splits=read.splits,
         terms=terms,
         recorded=read.experts,
+        audit=read.audit,
     )
 
 
@@ -154,14 +160,14 @@ def _check_confidence(own: ModelLabel | None, inputs: Inputs) -> None:
             )
 
 
-def _announce_classes(read: Log) -> None:
-    labels = read.feedback.labels
+def _announce_classes(read: Log, labels: np.ndarray) -> None:
+    """`labels` are the truths, or answers in their place."""
     counts = np.bincount(labels[labels >= 0], minlength=len(read.classes))
     classes = listing(f"{name} {count:,}" for name, count in zip(read.classes, counts, strict=True))
-    log.info(f"{counts.sum():,} cases in {len(counts):,} classes: {classes}.")
+    by = "" if labels is read.feedback.labels else ", by an answer to each"
+    log.info(f"{counts.sum():,} cases in {len(counts):,} classes{by}: {classes}.")
     if unlabelled := int((labels < 0).sum()):
-        weighting = "The others are weighted to stand for them."
-        log.info(f"{unlabelled:,} more cases have no truth. {weighting}")
+        log.info(f"{unlabelled:,} more cases have no {'answer' if by else 'truth'}.")
     suspects.warn_of_typos("classes", read.classes, counts)
     suspects.warn_of_rare_classes(read.classes, counts)
 
@@ -200,4 +206,6 @@ def _fingerprint(read: Log, cases: Cases) -> str:
     answers = read.feedback.answers
     of_answers = (answers.propensity, answers.confidence, answers.score, answers.price)
     recorded = [each for each in (read.feedback.audit_probs, *of_answers) if each is not None]
+    recorded += vars(read.audit).values() if read.audit else []
+    recorded += [answers.case, answers.said] * (not known.any())
     return digest(cells, read.rows[known], read.feedback.labels[known], weights, *recorded)

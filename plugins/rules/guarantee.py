@@ -20,6 +20,8 @@ class Guarantee(l2d.DeferralRule):
     thresholds are tested in a fixed order, from the most confident down, from five starting points
     that share the risk. The promise holds for cases drawn like the calibration cases.
 
+    On a log with no truth and one answer for each case, it bounds disagreement with the team.
+
     With weights or repeated ids, the tests count an effective number of cases. It assumes that
     the cases of one id err together, and that the heavy cases are those that err.
 
@@ -38,8 +40,10 @@ class Guarantee(l2d.DeferralRule):
         self.threshold: float | None = None
         self._class: int | None = None
         self._cases = self._effective = self._stranded = 0
+        self._fault = "error"
 
     def validate(self, task: l2d.Task) -> None:
+        self._fault = "disagreement" if task.by_agreement else "error"
         if self.label is None:
             return
         spellings = [name.casefold() for name in task.classes]
@@ -93,7 +97,7 @@ class Guarantee(l2d.DeferralRule):
     def notes(self) -> list[str]:
         called = "" if self.label is None else f" that the model calls {self.label!r}"
         promise = (
-            f"an error of at most {100 * self.error:g}% on kept cases{called} "
+            f"at most {100 * self.error:g}% {self._fault} on kept cases{called} "
             f"with {100 * self.confidence:g}% confidence"
         )
         cases = f"The {self._cases:,} calibration cases"
@@ -102,7 +106,7 @@ class Guarantee(l2d.DeferralRule):
         if self.threshold == np.inf:
             notes = [
                 f"{cases} cannot support {promise}, so every such case is deferred. It takes at "
-                f"least {self._fewest:,} confident cases with no error: allow more error, or set "
+                f"least {self._fewest:,} confident cases with no {self._fault}: allow more, or set "
                 "more cases aside."
             ]
         else:

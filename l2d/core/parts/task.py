@@ -22,6 +22,7 @@ class Task:
     n_cases: the cases of all splits.
     given_classifier: the class scores are fixed, and only the experts' are learned.
     by_outcome: the log says only how right each answer was.
+    by_agreement: the log has no truth, and a case's label is the team's one answer.
 
     >>> l2d.Task(classes=["cat", "dog"], experts=["vet"]).n_scores
     3
@@ -37,6 +38,7 @@ class Task:
     n_cases: int = 0
     given_classifier: bool = False
     by_outcome: bool = False
+    by_agreement: bool = False
 
     def __post_init__(self) -> None:
         free = (0.0,) * (self.n_experts - len(self.prices))

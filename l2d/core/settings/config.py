@@ -27,8 +27,10 @@ ROLES = (
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
     *("asked_prob", "audit_prob", "no_decision", "expert_confidence"),
     *("model_label", "model_confidence", "id_means", "missing", "literal", "outcome", "price"),
-    *("category", "number", "features"),
+    *("category", "number", "features", "truths"),
 )
+# The settings that name a table's further files.
+BESIDE = ("reviews", "truths")
 # The settings that say how to compute or whom to tell, and that do not make a run another run.
 HARDWARE = ("device", "threads", "compile", "checkpoint_seconds", "loaders", "callbacks")
 
@@ -158,7 +160,9 @@ class Config(pydantic.BaseModel):
     """The least time between checkpoints, which are written at the end of an epoch."""
 
     label: str | None = None
-    """Table: the column with the true class."""
+    """Table: the column with the true class. Unset: it is inferred from the answers."""
+    truths: Any = None
+    """Table: one or more files of `l2d audit`, with their labels filled in."""
     id: str | None = None
     """Table: the column that names a case."""
     split: str | None = None
@@ -219,9 +223,19 @@ class Config(pydantic.BaseModel):
     """Table: the order of day, month and year, for a file that leaves it open."""
 
     @property
+    def has_classes(self) -> bool:
+        """Whether a table names classes. One of outcomes alone does not."""
+        return bool(self.label or self.answer)
+
+    @property
     def replies(self) -> tuple[str, ...]:
         """The columns or patterns that say what the experts did: answers, or else outcomes."""
         return self.answer or self.outcome
+
+
+def reads_a_table(config: Mapping[str, Any]) -> bool:
+    """Whether a stored config's `dataset` is a user's table."""
+    return any(config.get(role) for role in ("label", "answer", "outcome"))
 
 
 def setting_name(key: str) -> str:

@@ -40,11 +40,12 @@ class AnnotatorFitter:
 
     def __init__(self, problem: Problem, fit: Fit, seed: int) -> None:
         self._problem, self._rows, self._eta = problem, fit.rows, fit.out_of_fold
-        self._answers, self._labels = problem.known_answers(fit.rows), problem.labels[fit.rows]
+        (self._answers, weights), self._labels = problem.record(fit.rows), problem.labels[fit.rows]
         self._rng = seeding.generator(seed, "behaviour")
         self._fold = folds_of(problem.cases.units[fit.rows], self._labels, _FOLDS, self._rng)
-        weights = problem.weights(fit.rows)
-        self._weights = np.ones(len(fit.rows)) if weights is None else weights
+        self._weights = np.ones(len(fit.rows))
+        if weights is not None and weights.any():
+            self._weights = weights / weights[weights > 0].mean()
         self._ages = np.zeros(len(fit.rows))
         if (times := problem.cases.times) is not None:
             ages = times[fit.rows].max() - times[fit.rows]

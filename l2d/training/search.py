@@ -1,0 +1,121 @@
+"""Cross-validating scikit-learn classifiers, and stacking the best of each family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from l2d.core import seeding
+from l2d.data.cases import take
+from l2d.data.splits import folds_of
+from l2d.models.ensemble import flat
+from l2d.models.scaling import Stacking
+from l2d.training.classifiers import class_probs, fitted, fitted_on_beliefs
+from l2d.training.fitter import log_losses
+
+MOST_SEARCHED = 40_000
+_LEAST_SHARE = 0.1  # Of the ensemble, for a classifier to be worth storing and running.
+# Below this many cells, threads spend longer waiting for each other than working.
+_FEW_CELLS = 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The cases `rows` of `features`. The other arrays have an entry for each of those.
+
+    beliefs: where labels are inferred, the probability of each class, which is then learned.
+    likelihoods: that of a case's answers under each class, to score by in place of its label.
+    others: further rows, which teach nothing and get probabilities too.
+    """
+
+    features: np.ndarray
+    rows: np.ndarray
+    units: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray | None
+    n_classes: int
+    beliefs: np.ndarray | None = None
+    likelihoods: np.ndarray | None = None
+    others: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def threads(self, asked: int | None) -> int | None:
+        cells = len(self.rows) * int(np.prod(self.features.shape[1:]))
+        return asked or (1 if cells < _FEW_CELLS else None)
+
+    def inputs(self, positions: np.ndarray) -> np.ndarray:
+        return flat(self.features[self.rows[positions]])
+
+    def fit(
+        self, candidate: Any, positions: np.ndarray, weights: np.ndarray | None, seed: int
+    ) -> tuple[Any, np.ndarray]:
+        """A fitted copy of a classifier, and the inputs that it was fitted on."""
+        x = self.inputs(positions)
+        if self.beliefs is None:
+            return fitted(candidate, x, self.labels[positions], weights, seed), x
+        return fitted_on_beliefs(candidate, x, self.beliefs[positions], weights, seed), x
+
+
+@dataclass(frozen=True, eq=False)
+class Tried:
+    """A candidate, with its out-of-fold probabilities and their loss once calibrated.
+
+    The probabilities of the examples come first, and then those of the other rows.
+    """
+
+    name: str
+    candidate: Any
+    probs: np.ndarray
+    loss: float
+
+
+class Search:
+    """Cross-validation that shrinks as the table grows: fewer folds, then fewer rows in each."""
+
+    def __init__(self, examples: Examples, seed: int) -> None:
+        self.examples, self.seed, n = examples, seed, len(examples.rows)
+        rng = seeding.generator(seed, "folds")
+        n_folds = 5 if n < 5_000 else 3 if n < 50_000 else 2
+        self._fold = folds_of(examples.units, examples.labels, n_folds, rng)
+        self.order = rng.permutation(n)
+        self._scored = self.order[: 3 * MOST_SEARCHED]
+        seen = examples.labels if examples.likelihoods is None else examples.likelihoods
+        self._seen, self._weights = seen[self._scored], take(examples.weights, self._scored)
+
+    def best_of(self, name: str, family: Sequence[Any]) -> Tried:
+        best = self._tried(name, family[0])
+        for candidate in family[1:]:
+            if (tried := self._tried(name, candidate)).loss >= best.loss:
+                break
+            best = tried
+        return best
+
+    def ensemble(self, members: list[Tried]) -> tuple[list[Tried], Stacking]:
+        """The members that earn a share of the ensemble, and their stacking."""
+        stacking = self._stacking([each.probs for each in members])
+        weakest = int(np.argmin(stacking.slopes))
+        if len(members) == 1 or stacking.slopes[weakest] > _LEAST_SHARE * sum(stacking.slopes):
+            return members, stacking
+        return self.ensemble(members[:weakest] + members[weakest + 1 :])
+
+    def _tried(self, name: str, candidate: Any) -> Tried:
+        examples, k, folds = self.examples, self.examples.n_classes, np.unique(self._fold)
+        rows = np.append(examples.rows, examples.others)
+        probs = np.zeros((len(rows), k))
+        for fold in folds:
+            own = self._fold == fold
+            rest = self.order[~own[self.order]][:MOST_SEARCHED]
+            wanted = np.append(np.flatnonzero(own), np.arange(len(own), len(rows)))
+            counts = np.bincount(examples.labels[rest], minlength=k)
+            if np.count_nonzero(counts) < 2:
+                probs[wanted] += (counts + 1) / (counts + 1).sum()
+                continue
+            model, _ = examples.fit(candidate, rest, take(examples.weights, rest), self.seed)
+            for part in np.array_split(wanted, 1 + len(wanted) // MOST_SEARCHED):
+                probs[part] += class_probs(model, flat(examples.features[rows[part]]), k)
+        probs[len(self._fold) :] /= len(folds)
+        losses = log_losses(self._stacking([probs])([probs[self._scored]]), self._seen)
+        return Tried(name, candidate, probs, float(np.average(losses, weights=self._weights)))
+
+    def _stacking(self, members: list[np.ndarray]) -> Stacking:
+        return Stacking.fit([probs[self._scored] for probs in members], self._seen, self._weights)
