@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 Columns = dict[str, np.ndarray]
 
@@ -13,6 +14,7 @@ class Crowd:
 
     signal: how far apart the classes lie in the features.
     blind: the share of cases on which everyone sees the same wrong class, and errs from there.
+    learnable: whether the features give those cases away, so that a model learns the mistake.
     spammers: the share of workers who always give one answer.
     alone: the share of cases that get one answer only.
     rare: how much less common each class is than the one before.
@@ -24,6 +26,7 @@ class Crowd:
     skill: tuple[float, float] = (0.7, 0.95)
     signal: float = 1.4
     blind: float = 0
+    learnable: bool = False
     spammers: float = 0
     alone: float = 0
     rare: float = 1
@@ -37,8 +40,7 @@ class Crowd:
         shares = self.rare ** -np.arange(self.classes, dtype=float)
         truth = rng.choice(self.classes, n, p=shares / shares.sum())
         x = rng.normal(size=(n, self.classes + 2)) + self.signal * np.eye(self.classes + 2)[truth]
-        # The blind spot is likelier where the last feature is high, and is partly beyond them.
-        fooled = rng.random(n) < self.blind * (0.5 + (x[:, -1] > 0))
+        fooled = (ndtr(x[:, -1]) if self.learnable else rng.random(n)) < self.blind
         seen = np.where(fooled, (truth + 1) % self.classes, truth)
         return {"case": np.arange(n)} | {f"x{i}": c for i, c in enumerate(x.T)}, truth, seen
 

@@ -20,7 +20,9 @@ from crowds import Columns, Crowd
 
 import l2d
 
-ROLES: dict[str, Any] = {"id": "case", "reviewer": "who", "answer": "said"}
+Json = dict[str, Any]
+
+ROLES: Json = {"id": "case", "reviewer": "who", "answer": "said"}
 CROWDS = {
     "three reviewers": Crowd(),
     "a tenth reviewed twice": Crowd(workers=5, answers=2, alone=0.9, skill=(0.6, 0.95)),
@@ -28,13 +30,13 @@ CROWDS = {
     "a third spam": Crowd(4, 30, spammers=0.35),
     "a rare class": Crowd(2, 20, rare=15, signal=1),
     "useless features": Crowd(workers=10, signal=0, skill=(0.5, 0.9)),
-    "a blind spot": Crowd(blind=0.15),
+    "a blind spot": Crowd(blind=0.15, learnable=True),
 }
 ERRING = {
-    "independent": Crowd(),
-    "a blind spot": Crowd(blind=0.15),
-    "a blind spot, deferring loses": Crowd(blind=0.35, signal=2),
-    "independent, two of five reviewers": Crowd(workers=5, answers=2),
+    "independent errors": Crowd(),
+    "independent errors, two of five reviewers": Crowd(workers=5, answers=2),
+    "a blind spot that the features show": Crowd(blind=0.15, learnable=True),
+    "a blind spot that makes deferring lose": Crowd(blind=0.25, signal=2),
 }
 
 
@@ -50,7 +52,7 @@ def songs(options: argparse.Namespace) -> Iterator[str]:
     busy, figures = right.mean()[right.size() >= 100], defaultdict(list)
     for seed in range(10):
         checked = np.random.default_rng(seed).permutation(len(cases)) < 0.15 * len(cases)
-        partly = cases.assign(genre=truth.where(checked))
+        partly = cases.copy().assign(genre=truth.where(checked))
         logs = {
             "no truth": {"dataset": cases},
             "15% of truths": {"dataset": partly, "label": "genre"},
@@ -82,7 +84,7 @@ def crowds(options: argparse.Namespace) -> Iterator[str]:
         for seed in range(3):
             rng = np.random.default_rng(seed)
             cases, truth, seen = crowd.cases(2000, rng)
-            log = {"dataset": cases, "reviews": crowd.reviews(seen, rng)}
+            log: Json = {"dataset": cases, "reviews": crowd.reviews(seen, rng)}
             run = l2d.train(**log, **ROLES, seed=seed, runs=options.runs)
             theirs = pd.DataFrame(log["reviews"]).set_axis(["task", "worker", "label"], axis=1)
             found = peer_labels(pd.DataFrame(cases).filter(like="x"), theirs, seed)
@@ -98,7 +100,7 @@ class Trial:
         self.crowd, self.rng = crowd, np.random.default_rng(seed)
         self.cases, truth, seen = crowd.cases(n, self.rng)
         self.truth = crowd.names[truth]
-        self.log = {"dataset": self.cases, "reviews": crowd.reviews(seen, self.rng)}
+        self.log: Json = {"dataset": self.cases, "reviews": crowd.reviews(seen, self.rng)}
         self._settings = {**self.log, **ROLES, "learner": "linear", "seed": seed, "runs": runs}
         self.run = self.train()
 

@@ -54,8 +54,7 @@ def labels(
             )
             beliefs, label = crowd.opinion(), np.where(known, label, one_answer(feedback))
         else:
-            beliefs = crowd.infer().beliefs
-        assert beliefs is not None
+            beliefs = np.asarray(crowd.infer().beliefs)
         label = np.where(label >= 0, label, beliefs.argmax(1))
         confidence = np.where(known, 1, beliefs[rows, label].astype(float).round(6))
     columns = {

@@ -13,6 +13,11 @@ from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
 
+_INFERRED = "Note: the run learned from inferred labels, and the confidences rest on those."
+_AGREEMENT = (
+    "Note: the run learned with no truth, so a confidence is one of agreeing with the team."
+)
+
 
 def predict(
     run: StrPath,
@@ -54,6 +59,8 @@ def predict(
         check_output(Path(out), inputs, spreadsheet.FORMATS)
     for warning in folder.metrics["test"]["warnings"]:
         log.warning(f"From training: {warning}")
+    if folder.model_evidence().validation.feedback.source != "given":
+        log.info(_AGREEMENT if folder.header.task.by_agreement else _INFERRED)
     terms = {"rule": rule, "roster": roster, "costs": costs, "reviews": reviews}
     predictor = Predictor.load(folder, settings, **terms, explore=explore, audit=audit)
     if rule is not None and predictor.policy.rule.promise is not None:

@@ -60,6 +60,8 @@ def _between(a: Record, b: Record) -> Iterator[str]:
         other_cases = differ("test", "split", "time")
     if other_data or other_cases:
         yield "data" if other_data else "test cases"
+    if a.truth != b.truth:
+        yield "truths"
     if differ("costs"):
         yield "error costs"
     other_roster = _prices(a) != _prices(b) if a.run and b.run else differ("roster")

@@ -31,6 +31,7 @@ class Comparison:
     lower_is_better: those of the metrics for which it is.
     first_stage_rules: the rules of frozen first stages, where they are not the runs' own.
     surrogate: the one that all runs share, if any.
+    truths: what the runs' test labels rest on: given, inferred or agreement.
     is_replay: whether any run's replayed metrics differ from its forecast.
     note: why the rows form several blocks, if they do.
 
@@ -53,6 +54,7 @@ class Comparison:
     first_stage_rules: list[str] = field(default_factory=list)
     surrogate: str | None = None
     is_replay: bool = False
+    truths: Sequence[str] = ("given",)
     note: str | None = None
 
     def render(self, format: str) -> str:

@@ -13,6 +13,7 @@ class Record:
 
     metrics: those of the test cases, and the loss and the cost on validation.
     custom: for each of them that is a user's, whether lower is better.
+    truth: what its test's labels rest on.
     """
 
     name: str
@@ -23,11 +24,14 @@ class Record:
     hashes: Hashes | None = None
     run: RunFolder | None = None
     custom: dict[str, bool] = field(default_factory=dict)
+    truth: str = "given"
 
     @property
     def differs_from_replay(self) -> bool:
         """Whether the forecast and the replay differ, as where not everyone answered every case."""
         forecast, replay = self.metrics.get("forecast_cost"), self.metrics.get("system_cost")
+        if forecast is None and self.metrics.get("forecast_deferred") is not None:
+            return True  # The log cannot tell.
         return forecast is not None and replay is not None and abs(forecast - replay) > 1e-5
 
     def with_metrics_of(self, twin: "Record") -> "Record":

@@ -15,7 +15,7 @@ from l2d.core.errors import InputError, listing
 from l2d.core.files import Json, StrPath
 from l2d.core.parts import factory
 from l2d.core.parts.metric import Metric
-from l2d.core.phrases import short_rule
+from l2d.core.phrases import CANNOT_TELL, short_rule
 from l2d.evaluation.metrics import custom_values, installed_metrics
 from l2d.evaluation.outcome import replay
 from l2d.evaluation.summary import stored_policy, stored_summary, summarise
@@ -90,6 +90,8 @@ def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
     stored = _results(run, spec, rule, wanted.names)
     test = _flat(stored["test"])
     values = {name: test.get(name) for name in METRICS}
+    if run.metrics["test"]["verdict"].startswith(CANNOT_TELL):  # Someone would quote them.
+        values |= dict.fromkeys(("forecast_accuracy", "forecast_cost"))
     values["validation_loss"] = run.metrics["validation_loss"]
     values["validation_cost"] = stored["validation"]["system_cost"]
     results = [test]
@@ -106,7 +108,8 @@ def _from_run(run: RunFolder, spec: str, rule: Any, wanted: Wanted) -> Record:
         del fields["rule.source"]
     priced = run.config["costs"] is not None or test.get("criterion") == "cost"
     seed, hashes = run.config["seed"], run.header.hashes
-    return Record(str(run.path), seed, fields, values, priced, hashes, run, custom)
+    truth = run.metrics["test"].get("truth", {}).get("source", "given")
+    return Record(str(run.path), seed, fields, values, priced, hashes, run, custom, truth)
 
 
 def _flat(test: Json) -> Json:

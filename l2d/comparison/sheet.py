@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 TYPESET = ("Bold", "underlined")
 REPLAY = "the replay, in which a case can go only to those who answered it in the log"
+BASES = {
+    "inferred": "Where a log has no truth, the figures rest on inferred labels.",
+    "agreement": "Where a log has one answer for each case and no truth, the figures are not "
+    "accuracy, but agreement with the team.",
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ def caption(comparison: "Comparison", marks: tuple[str, str] | None = None) -> s
     replayed = [name for name in comparison.metrics if name.startswith(("system_", "coverage"))]
     if replayed and comparison.is_replay:
         text += f" From {REPLAY}: {listing(map(spoken, replayed))}."
+    text += "".join(f" {BASES[truth]}" for truth in comparison.truths if truth in BASES)
     if comparison.first_stage_rules:
         text += f" The first stages ran under {', '.join(comparison.first_stage_rules)}."
     if comparison.baseline:

@@ -149,6 +149,7 @@ def tabulate(
         lower_is_better=lower,
         first_stage_rules=list(dict.fromkeys(changed)),
         surrogate=None if others or surrogate == "none" else surrogate,
+        truths=sorted({record.truth for record in records}),
         is_replay=any(record.differs_from_replay for record in records),
         note=note,
     )

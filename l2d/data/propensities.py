@@ -15,6 +15,7 @@ LEAST_PROPENSITY = 0.02
 _FOLDS = 5
 _ENOUGH_TRUTHS = 30  # So many truths can be weighted up, however small their propensity.
 _MOST_TRAITS = 12
+_MOST_SEARCHED = 200  # Experts. Each of the others has under half a per cent of the answers.
 
 
 def fit_propensities(
@@ -63,8 +64,8 @@ def _by_review(traits: np.ndarray, feedback: Feedback, units: np.ndarray) -> Pro
     """Where labels come from the answers: that a case has one, and then who was asked."""
     known = feedback.labels >= 0
     rates = _Rates(traits, units, known)
-    asked = np.column_stack([rates.of(theirs, known)[0] for theirs in feedback.asked.T])
-    asked = np.where(asked >= LEAST_PROPENSITY, asked, 0).astype(np.float32)
+    asked = rates.of_experts(feedback.asked, known)
+    asked[asked < LEAST_PROPENSITY] = 0
     fitted, labels = rates.of(known)
     possible = (fitted >= LEAST_PROPENSITY) | (labels >= _ENOUGH_TRUTHS)
     note = "Cases with no answer have no label. The others are weighted to stand for them."
@@ -77,8 +78,7 @@ def _asked(
     """N×J propensities, whether the recorded ones are among them, and a note."""
     answers, asked = feedback.answers, feedback.asked
     anyone, rates = feedback.reviewed, _Rates(traits, units, feedback.reviewed)
-    fitted = np.column_stack([rates.of(theirs, anyone)[0] for theirs in asked.T])
-    fitted = (fitted * rates.of(anyone)[0][:, None]).astype(np.float32)
+    fitted = rates.of_experts(asked, anyone, rates.of(anyone)[0])
     note = "The log does not record how likely each review was, so that is fitted from its columns."
     if answers.propensity is not None and (known := ~np.isnan(answers.propensity)).any():
         propensities, pairs = fitted.copy(), (answers.case[known], answers.expert[known])
@@ -141,6 +141,18 @@ class _Rates:
         self._fold = _folds(units)
         self._traits = np.column_stack([traits, _linear_score(traits, main, self._fold)])
         self._segmenter = Segmenter(self._traits)
+
+    def of_experts(
+        self, asked: np.ndarray, among: np.ndarray, times: np.ndarray | float = 1.0
+    ) -> np.ndarray:
+        """N×J. Beyond the busiest of a crowd, an expert's rate is the same for all cases."""
+        counts = asked.sum(0, where=among[:, None])
+        rates = np.empty(asked.shape, np.float32)
+        rates[:] = counts / max(among.sum(), 1)
+        rates *= np.reshape(times, (-1, 1))
+        for j in np.argsort(-counts, kind="stable")[:_MOST_SEARCHED]:
+            rates[:, j] = self.of(asked[:, j], among)[0] * times
+        return rates
 
     def of(
         self, event: np.ndarray, among: np.ndarray | None = None

@@ -36,6 +36,7 @@ class Audit:
         """The propensities of these cases, which were `earlier` for the truths `known` before.
 
         The old truths and a round's each stand for the rest, so they share that by their numbers.
+        A truth may then stand for less than one case.
         A file holds only the cases that were drawn. The others get the rate at which cases were.
         """
         recorded, rounds = self.propensities[rows], self.rounds[rows]
@@ -47,9 +48,9 @@ class Audit:
                 rate[later] *= later.sum() < _LONGEST_GAP / rate[0]
             share = np.where(earlier > 0, known.sum() / (known.sum() + new.sum()), 0)
             old = earlier / np.maximum(earlier + share * (1 - earlier), 1e-12)
-            fresh, rest = recorded / np.maximum(1 - share, recorded), earlier + (1 - earlier) * rate
+            fresh, rest = recorded / (1 - share), earlier + (1 - earlier) * rate
             earlier, known = np.select([known, new], [old, fresh], rest), known | new
-        return earlier
+        return np.ones(len(rows)) if known.all() and (recorded > 0).any() else earlier
 
 
 @dataclass(frozen=True, eq=False)

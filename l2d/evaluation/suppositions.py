@@ -33,11 +33,25 @@ class Suppositions:
         """With what N×L `supposed` values foretell, and the errors that the audit may miss."""
         squares = (supposed - supposed[:, :1]) ** 2
         rate = (self._doubted * (squares > 1e-12)).sum(1)
-        size = (self._doubted * squares).sum(1) / np.maximum(rate, 1e-30) * (1 - self._audited)
+        variance = (self._doubted * squares).sum(1) * (self._audited > 0)
+        size = variance / np.maximum(rate, 1e-30) * self._unaudited_for_each(variance)
         erred = np.where(self._known, np.abs(contrast.estimate - supposed[:, 0]) > 1e-6, np.nan)
-        missed = Errors.of(*(each[:, None] for each in (rate, size, self._audited, erred)))
+        missed = Errors.of(*(each[:, None] for each in (rate, size, np.ones(len(rate)), erred)))
+        missed = replace(missed, expected=missed.expected * self._known[:, None])
         errors = [*contrast.errors, missed.times(np.ones((len(rate), 1)))]
         return replace(contrast, guess=(self._beliefs * supposed).sum(1), errors=errors)
+
+    def _unaudited_for_each(self, variance: np.ndarray) -> float:
+        """How many cases an audited one stands for besides itself, among those that matter.
+
+        Only the audited cases' own propensities are sure to be known.
+        """
+        possible = self._audited > 0
+        told = self._known & possible & (variance > 0)
+        rows = told if told.any() else possible
+        stands_for = 1 / self._audited[rows]
+        weights = variance[rows] * stands_for if told.any() else None
+        return max(float(np.average(stands_for, weights=weights)) - 1, 0) if rows.any() else 0
 
     def deviations(self, supposed: np.ndarray) -> np.ndarray:
         """N, by how much the truth is expected to correct what N×L values foretell."""

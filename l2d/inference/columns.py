@@ -23,7 +23,7 @@ def queue_columns(policy: Policy, routed: Routed) -> Columns:
         if np.count_nonzero(answered := queue.answers >= 0):
             belief = np.where(answered.any(1, keepdims=True), queue.belief, belief)
         model = belief[rows, decisions.prediction]
-    if queue.expert_probs is not None:
+    if queue.expert_probs is not None and not task.by_agreement:
         q = np.where(queue.available, np.minimum(np.maximum(queue.expert_probs, 0), 1), np.nan)
         best = np.fmax.reduce(q, 1, initial=np.nan)
         expert = np.where(deferred, q[rows, decisions.expert], best) if queue.n_experts else best

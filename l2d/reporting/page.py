@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from l2d.comparison.sheet import REPLAY, caption, sheet_of
+from l2d.comparison.sheet import BASES, REPLAY, caption, sheet_of
 from l2d.core.errors import InputError, listing
-from l2d.core.files import StrPath, short_name, write_whole
+from l2d.core.files import Json, StrPath, short_name, write_whole
 from l2d.core.phrases import percent, short_rule
 from l2d.core.progress import log, meter
 from l2d.reporting.arrangement import Arrangement
@@ -68,7 +68,21 @@ def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
 
 
 def charts_of(study: Study) -> list[Chart]:
-    """Every chart that the runs have the metrics for. Adds to the study's warnings."""
+    """Every chart that the runs have the metrics for. Adds to the study's warnings.
+
+    Each is about who is right, which a run on agreement cannot say.
+    """
+    records, folders = (
+        [record for record in each if record.truth != "agreement"]
+        for each in (study.records, study.folders)
+    )
+    charts = _charts(replace(study, records=records, folders=folders)) if records else []
+    if not any(record.truth == "inferred" for record in records):
+        return charts
+    return [_marked(chart, "inferred labels", BASES["inferred"]) for chart in charts]
+
+
+def _charts(study: Study) -> list[Chart]:
     charts = [*frontier_charts(study.summaries), *staffing_charts(study.summaries)]
     charts += trend_charts(study.records, study.warnings)
     if with_models := list(filter(has_model, study.records)):
@@ -85,8 +99,11 @@ def _replayed(charts: list[Chart], study: Study) -> list[Chart]:
     """The charts, marked as the replay's where they would otherwise seem to deny the forecast."""
     if not any(record.differs_from_replay for record in study.records):
         return charts
-    note = f"This is {REPLAY}."
-    return [replace(c, title=f"{c.title} (replay)", caption=f"{c.caption} {note}") for c in charts]
+    return [_marked(chart, "replay", f"This is {REPLAY}.") for chart in charts]
+
+
+def _marked(chart: Chart, mark: str, note: str) -> Chart:
+    return replace(chart, title=f"{chart.title} ({mark})", caption=f"{chart.caption} {note}")
 
 
 def _html(
@@ -96,7 +113,7 @@ def _html(
     shown = study.summaries.items() if few else ()
     runs = [(r.path.resolve().name, _setting(r), summary_of(test, r.config)) for r, test in shown]
     rows = [sheet.header, *([cell.text for cell in row] for row in sheet.rows)]
-    untold = sum(map(cannot_tell, study.summaries.values()))
+    untold = sum(not _has_forecast(test) for test in study.summaries.values())
     is_all_untold = untold == len(study.summaries) and all(r.run for r in study.records)
     return filled(
         "page.html",
@@ -111,6 +128,10 @@ def _html(
         folder=folder,
         from_csv=any(record.run is None for record in study.records),
     )
+
+
+def _has_forecast(test: Json) -> bool:
+    return not cannot_tell(test) and test["truth"]["source"] != "agreement"
 
 
 def _setting(run: RunFolder) -> str:
@@ -130,5 +151,7 @@ def _tally(summaries: Summaries) -> str:
         text += f" In {helped[False]:,} it did not."
     if helped[None]:
         text += f" In {helped[None]:,} the test cases cannot tell."
-    rates = [test["forecast"]["accuracy"] for test in tests]
+    given = (test for test in tests if _has_forecast(test) and test["truth"]["source"] == "given")
+    if not (rates := [test["forecast"]["accuracy"] for test in given]):
+        return text
     return f"{text} Forecasts run from {percent(min(rates))} to {percent(max(rates))} right."

@@ -10,11 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from l2d.core.errors import InputError
+from l2d.data.truths import drawn
 from l2d.models.ensemble import Graph
 
 # Unnamed, they are the converter's newest, which an older onnxruntime does not load.
 _OPSETS = {"": 20, "ai.onnx.ml": 3}
 _CASES_CHECKED = 2_000
+_MANY = 10_000
 _LEAST_BELIEF = 0.05  # Of the likeliest class's.
 _MOST_BINNED_WHOLE = 200_000  # Of more cases, scikit-learn bins an unweighted draw.
 # A tree's threshold is rounded to float32, so once in a while a case takes the other branch.
@@ -45,10 +47,13 @@ def fitted(
 def fitted_on_beliefs(
     candidate: Any, x: np.ndarray, beliefs: np.ndarray, weights: np.ndarray | None, seed: int
 ) -> Any:
-    """Fitted on each case once for each class that it may well have, by that probability."""
+    """Fitted on each case once for each class that it may well have, by that probability.
+
+    Many cases need no more than one draw each.
+    """
     last = candidate.steps[-1][1] if isinstance(candidate, Pipeline) else candidate
-    if not has_fit_parameter(last, "sample_weight"):
-        return fitted(candidate, x, beliefs.argmax(1), weights, seed)
+    if len(x) >= _MANY or not has_fit_parameter(last, "sample_weight"):
+        return fitted(candidate, x, drawn(beliefs, np.random.default_rng(seed)), weights, seed)
     kept = (beliefs >= _LEAST_BELIEF * beliefs.max(1, keepdims=True)) | (beliefs == beliefs.max(0))
     case, label = np.nonzero(kept & (beliefs > 0))
     shares = beliefs[case, label] * (1 if weights is None else weights[case])

@@ -13,6 +13,7 @@ from l2d.models.model import Model
 
 # Fitting copies the inputs several times, and more cases would hardly sharpen a rate.
 MOST_AT_ONCE = 150_000
+_MOST_PAIRS = 30_000_000  # Of a case and an expert.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Selections:
     model: Model | None = None
 
     def fitted(self, rows: np.ndarray, needed: np.ndarray | None = None) -> Propensities:
-        """The propensities for the `needed` rows, or for all. Others may be 1."""
+        """The propensities for the `needed` rows, or for all. Others' are not to be used."""
         if is_complete(self.feedback.take(rows)):
             return Propensities()
         parts = self._parts(rows, rows if needed is None else needed)
@@ -37,12 +38,13 @@ class Selections:
 
     def _parts(self, rows: np.ndarray, needed: np.ndarray) -> list[np.ndarray]:
         """Equal random parts that cover the needed rows, filled up with other rows."""
-        if len(rows) <= MOST_AT_ONCE:
+        most = min(MOST_AT_ONCE, _MOST_PAIRS // max(self.task.n_experts, 1))
+        if len(rows) <= most:
             return [rows]
         rng = np.random.default_rng(0)
-        spare = rng.permutation(np.setdiff1d(rows, needed))[: max(MOST_AT_ONCE - len(needed), 0)]
+        spare = rng.permutation(np.setdiff1d(rows, needed))[: max(most - len(needed), 0)]
         rows = rng.permutation(np.append(needed, spare))
-        return [np.sort(part) for part in np.array_split(rows, -(-len(rows) // MOST_AT_ONCE))]
+        return [np.sort(part) for part in np.array_split(rows, -(-len(rows) // most))]
 
     def _of(self, rows: np.ndarray) -> Propensities:
         ids, features = self.cases.ids, self.inputs.features
@@ -59,6 +61,9 @@ class Selections:
         for values, rows in zip(found, parts, strict=True):
             if values is not None:
                 if whole is None:
-                    whole = np.ones((len(self.cases), *values.shape[1:]), values.dtype)
+                    whole = np.zeros((len(self.cases), *values.shape[1:]), values.dtype)
                 whole[rows] = values
+        for values, rows in zip(found, parts, strict=True):
+            if values is None and whole is not None:
+                whole[rows] = 1
         return whole

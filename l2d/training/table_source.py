@@ -29,6 +29,7 @@ from l2d.training.source import Loaded, Source
 from l2d.training.truths.agreement import for_agreement
 
 _MOST_PROFILED = 50_000
+_MOST_TESTED_PAIRS = 4_000_000
 
 
 def table_source(config: Config) -> Source:
@@ -46,6 +47,8 @@ def table_source(config: Config) -> Source:
     cases, labels = loaded.cases, guiding_labels(loaded.feedback)
     if is_agreement(Truths(loaded.feedback, loaded.audit).given):
         config = for_agreement(config)
+    if labels is not loaded.feedback.labels:
+        config = _with_small_tests(config, len(cases) * len(loaded.recorded))
     splits = make_splits(cases, labels, loaded.splits, config)
     train = splits["train"]
     known = train[labels[train] >= 0]
@@ -97,6 +100,16 @@ def loaded_from(read: Log, schema: Schema) -> Loaded:
         recorded=read.experts,
         audit=read.audit,
     )
+
+
+def _with_small_tests(config: Config, pairs: int) -> Config:
+    """The summary weighs each held-out case with each expert, and a large crowd has no room for
+    that. With no truths, more such cases would only sharpen a figure that is inferred."""
+    scale, usual = min(_MOST_TESTED_PAIRS / (config.test * pairs), 1), Config()
+    names = [
+        name for name in ("test", "validation") if getattr(config, name) == getattr(usual, name)
+    ]
+    return config.model_copy(update={name: scale * getattr(config, name) for name in names})
 
 
 def _fit_features(read: Log, cases: Cases, train: np.ndarray) -> list[Feature]:

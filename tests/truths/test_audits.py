@@ -1,0 +1,147 @@
+"""A small checked sample: one that the log came with, or one that `audit` drew."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import l2d
+from l2d.data.truths import Audit
+from l2d.evaluation.auditing import priority_sample
+
+
+def lead(run):
+    return run.metrics["test"]["forecast"]["baselines"]["model"]["accuracy_interval"]
+
+
+def audited(run, truths, folder, name="truths.csv"):
+    truths.to_csv(folder / name, index=False)
+    return l2d.train(config=run.path, truths=folder / name, runs=folder)
+
+
+def test_unchecked_rows_teach_where_they_help(crowds, fit):
+    crowd, new = crowds(2000), crowds(10_000, seed=9)
+    for each, seed in ((crowd, 0), (new, 1)):
+        noise = np.random.default_rng(seed).normal(size=(len(each.cases), 40))
+        each.cases = each.cases.join(pd.DataFrame(noise).add_prefix("noise"))
+    cases = crowd.with_truths(0.05)
+    run, alone = (
+        fit(each, crowd.reviews, label="truth") for each in (cases, cases[cases.truth != ""])
+    )
+    assert run.metrics["test"]["truth"]["inferred"] > 1400
+    assert new.accuracies(run)[1] > new.accuracies(alone)[1] + 0.05
+    given = l2d.labels(run)["source"] == "given"
+    assert (given == (cases.truth != "")).all()
+
+
+def test_they_do_not_where_everyone_is_wrong_about_a_kind_of_case(crowds, fit):
+    crowd = crowds(3000)
+    fooled = crowd.reviews.case.isin(crowd.cases.case[crowd.cases.a > 1])
+    reviews = crowd.reviews.assign(said=crowd.reviews.said.mask(fooled, "dog"))
+    run = fit(crowd.with_truths(0.2), reviews, label="truth")
+    assert run.metrics["test"]["truth"]["inferred"] == 0
+    assert crowds(5000, seed=9).accuracies(run)[1] > 0.7
+
+
+def test_a_class_that_a_few_truths_miss_is_still_a_class(crowd, fit):
+    cases = crowd.with_truths(0.01)
+    run = fit(cases.assign(truth=cases.truth.replace("dog", "")), crowd.reviews, label="truth")
+    assert sorted(run.classes) == ["bird", "cat", "dog"]
+    assert run.metrics["test"]["truth"]["source"] == "inferred"
+
+
+def test_an_audit_settles_the_verdict_and_changes_no_decision(crowd, inferred, tmp_path):
+    drawn = l2d.audit(inferred, count=80, out=tmp_path / "audit.csv")
+    assert list(pd.read_csv(tmp_path / "audit.csv")) == ["id", "audit_prob", "label"]
+    assert len(set(drawn["id"])) == 80 and set(drawn["id"]) <= set(inferred.cases["case"])
+    run = audited(inferred, crowd.filled(drawn), tmp_path)
+    test = run.metrics["test"]
+    assert test["helped"] and (test["truth"]["source"], test["truth"]["audited"]) == ("given", 80)
+    assert set(run.cases["case"]) == set(drawn["id"]) and test["forecast"]["cases"] == 300
+    before, after = (l2d.predict(each, crowd.cases) for each in (inferred, run))
+    for name in before:
+        np.testing.assert_array_equal(before[name], after[name])
+    more = l2d.audit(run, count=300)
+    assert len(more["id"]) == 300 and not set(more["id"]) & set(drawn["id"])
+    whole = audited(run, crowd.filled(more), tmp_path, "more.csv").metrics["test"]
+    assert whole["truth"]["audited"] == 300
+    assert whole["forecast"]["accuracy"] == pytest.approx(whole["system_accuracy"], abs=0.02)
+
+
+def test_an_audit_shows_a_blind_spot_that_inference_cannot(crowds, fit, tmp_path):
+    crowd = crowds(4000, blind=0.35, signal=2)
+    run = fit(crowd.cases, crowd.reviews)
+    system, model = crowds(20_000, seed=9, blind=0.35, signal=2).accuracies(run)
+    assert system < model and lead(run)[0] > 0 and run.metrics["test"]["helped"] is None
+    checked = audited(run, crowd.filled(l2d.audit(run, count=150)), tmp_path)
+    assert lead(checked)[0] < system - model < lead(checked)[1]
+    assert checked.metrics["test"]["helped"] is not True
+    real = np.mean(crowd.said.north == crowd.truth)
+    assert checked.metrics["test"]["experts"]["north"]["accuracy"] == pytest.approx(real, abs=0.1)
+
+
+def test_a_drawn_audit_is_narrower_than_a_larger_uniform_one(crowds, fit, tmp_path):
+    crowd = crowds(8000)
+    run = fit(crowd.cases, crowd.reviews)
+    uniform = {
+        "id": np.random.default_rng(0).permutation(run.cases["case"])[:200],
+        "audit_prob": 1 / 8,
+    }
+    draws = l2d.audit(run, count=140), uniform
+    ours, theirs = (np.ptp(lead(audited(run, crowd.filled(d), tmp_path))) for d in draws)
+    assert ours < theirs
+
+
+def test_rounds_of_audits_weigh_every_kind_of_case_as_it_occurs():
+    rng, worth, totals = (
+        np.random.default_rng(0),
+        np.repeat([50.0, 3, 1], [10, 40, 150]),
+        np.zeros(200),
+    )
+    for _ in range(2000):
+        logged = rng.random(200) < 0.1
+        audit, known = Audit(np.full(200, -1), np.full(200, np.nan), np.zeros(200)), logged.copy()
+        for number in (1, 2):
+            unknown = np.flatnonzero(~known)
+            chosen, propensities = priority_sample(worth[unknown], 20, rng)
+            cases = unknown[chosen]
+            audit.propensities[cases], audit.rounds[cases], known[cases] = (
+                propensities,
+                number,
+                True,
+            )
+        totals += known / audit.joined(np.arange(200), np.full(200, 0.1), logged, None)
+    means = [part.mean() / 2000 for part in np.split(totals, [10, 50])]
+    assert means == pytest.approx([1, 1, 1], abs=0.03)
+
+
+def test_a_file_that_is_half_filled_or_retyped_still_counts(crowd, inferred, tmp_path, caplog):
+    truths = crowd.filled(l2d.audit(inferred, count=100))
+    truths["label"] = (" " + truths.label.str.upper()).where(truths.index < 60, "")
+    run = audited(inferred, truths.rename(columns={"id": "case"}), tmp_path)
+    assert run.metrics["test"]["truth"]["audited"] == 60 and "40 cases" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"label": ""}, "Fill in each case's true class"),
+        ({"label": "catt"}, "line 2: 'catt' is none of the classes. Did you mean 'cat'"),
+        ({"id": "nobody"}, "No id of"),
+        ({"id": "c1"}, "has two labels"),
+        ({"audit_prob": 7}, "a propensity above 0"),
+    ],
+)
+def test_a_bad_file_of_truths_gets_its_cause(crowd, inferred, tmp_path, change, message):
+    with pytest.raises(l2d.InputError, match=message):
+        audited(inferred, crowd.filled(l2d.audit(inferred, count=20)).assign(**change), tmp_path)
+
+
+def test_audit_needs_the_very_log_that_the_run_read(crowd, fit, tmp_path):
+    run = fit(crowd.cases, crowd.reviews)
+    drawn, moved = l2d.audit(run, count=5), tmp_path / "moved.csv"
+    (run.path.parents[1] / "cases.csv").rename(moved)
+    with pytest.raises(l2d.InputError, match="not there. Give it with --dataset"):
+        l2d.audit(run, count=5)
+    with pytest.raises(l2d.InputError, match="is not the log that"):
+        l2d.audit(run, count=5, dataset=crowd.cases[1:])
+    assert list(l2d.audit(run, count=5, dataset=moved)["id"]) == list(drawn["id"])
