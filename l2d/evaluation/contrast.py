@@ -6,12 +6,13 @@ variance is taken to be at least what the model expects of errors, at the rate t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from l2d.evaluation.intervals import interval
 
+_LEAST_DOUBT = 0.05  # Of the mean doubt, for any case.
 _UNSEEN = 3  # Errors that are added to those that were seen, as in Agresti and Coull's interval.
 
 
@@ -61,6 +62,13 @@ class Errors:
         return float(shares**2 @ np.minimum(factor * self.variance[rows], self.most[rows]))
 
 
+class Guess(NamedTuple):
+    """Each case's estimate as its answers and inputs foretell it, and how far off that may be."""
+
+    value: np.ndarray
+    doubt: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Contrast:
     """For each of N cases: an unbiased `estimate`, which needs a truth, and a part that is `known`.
@@ -68,7 +76,7 @@ class Contrast:
     weights, truth_weights: how many cases each one stands for, of all and of those with a truth.
     below, above: how far the estimate may be off where the log cannot test it.
     kind: an error rate gets Wilson's allowance too, and an unseen error can only raise a cost.
-    guess: for every case, the estimate as its answers and inputs foretell it.
+    guess: where there is one, the truths only correct it.
     """
 
     estimate: np.ndarray
@@ -80,7 +88,7 @@ class Contrast:
     above: np.ndarray
     errors: Sequence[Errors]
     kind: Literal["rate", "cost", "gain"] = "gain"
-    guess: np.ndarray | None = None
+    guess: Guess | None = None
 
     def mean(self, rows: np.ndarray | None = None) -> Measured:
         """Over these cases, of which at least one has a truth, or over all."""
@@ -94,20 +102,42 @@ class Contrast:
         jump, floors = float(self.kind == "rate"), (0 if self.kind == "cost" else least, least)
         if self.guess is None:
             value = float(weights @ self.estimate[told] + shares @ self.known[rows])
-            values = (self.estimate + self.known)[told]
-            ends = interval(
-                values - weights @ values, weights, self.units[told], jump, jump, 1, floors
+            values, spread_over, units = (
+                (self.estimate + self.known)[told],
+                weights,
+                self.units[told],
             )
         else:
-            values, errors = (self.guess + self.known)[rows], (self.estimate - self.guess)[told]
-            value = float(shares @ values + weights @ errors)
-            corrected = self.truth_weights[rows] > 0
-            values[corrected] += weights / shares[corrected] * (errors - weights @ errors)
-            ends = interval(
-                values - shares @ values, shares, self.units[rows], jump, jump, 1, (least, least)
+            values, spread_over, units = (
+                self._corrected(rows, shares, weights),
+                shares,
+                self.units[rows],
             )
+            value = float(shares @ values)
+        centred = values - spread_over @ values
+        ends = interval(centred, spread_over, units, jump, jump, least=floors)
         if ends is None:
             return Measured(value, None, None)
         low, high = value + ends[0], value + ends[1]
         unknown = float(weights @ self.below[told]), float(weights @ self.above[told])
         return Measured(value, [low, high], [low - unknown[0], high + unknown[1]])
+
+    def _corrected(self, rows: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each case's part in the guess as the truths correct it, which is a ratio estimate.
+
+        The correction is spread as the guesses are in doubt, so a case on which nothing turns adds
+        no noise, however many it stands for.
+        """
+        assert self.guess is not None
+        guess, doubt, told = (
+            self.guess.value[rows],
+            self.guess.doubt[rows],
+            self.truth_weights[rows] > 0,
+        )
+        doubt = doubt + (_LEAST_DOUBT * shares @ doubt or 1)
+        errors, audited = self.estimate[rows[told]] - guess[told], weights @ doubt[told]
+        slope = weights @ errors / audited
+        values = guess + self.known[rows] + slope * doubt
+        scale = np.clip(shares @ doubt / audited, 1, 2)  # An audit that missed the doubt says less.
+        values[told] += scale * weights / shares[told] * (errors - slope * doubt[told])
+        return values

@@ -10,7 +10,7 @@ import numpy as np
 
 from l2d.core.parts.skill import normalised
 from l2d.data.truths import drawn
-from l2d.evaluation.contrast import Contrast, Errors
+from l2d.evaluation.contrast import Contrast, Errors, Guess
 
 _MOST = 3
 _DOUBT = 0.1  # The part of a belief that is taken for a guess, since people err together.
@@ -39,7 +39,8 @@ class Suppositions:
         missed = Errors.of(*(each[:, None] for each in (rate, size, np.ones(len(rate)), erred)))
         missed = replace(missed, expected=missed.expected * self._known[:, None])
         errors = [*contrast.errors, missed.times(np.ones((len(rate), 1)))]
-        return replace(contrast, guess=(self._beliefs * supposed).sum(1), errors=errors)
+        guess = Guess((self._beliefs * supposed).sum(1), self.deviations(supposed))
+        return replace(contrast, guess=guess, errors=errors)
 
     def _unaudited_for_each(self, variance: np.ndarray) -> float:
         """How many cases an audited one stands for besides itself, among those that matter.

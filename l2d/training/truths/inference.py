@@ -71,7 +71,7 @@ class Crowd:
         self._families = self._candidates(len(rows))
 
     def infer(self) -> Inferred:
-        rounds, checked = _ROUNDS if self._families else 1, self._checked
+        rounds = _ROUNDS if self._families else 1
         threads = self._examples.threads(self._config.threads)
         with threadpool_limits(threads), progress.meter("Inferring labels", rounds) as meter:
             self._start()
@@ -80,11 +80,8 @@ class Crowd:
                 meter.advance()
             draws = drawn(self._beliefs, seeding.generator(self._config.seed, "inferred labels"))
             labels = np.select([self._labels >= 0, self._counts > 0], [self._labels, draws], -1)
-            teach = len(checked) < FEWEST_TO_LEARN or (
-                log_losses(self._stacked(members, labels)[checked], labels[checked]).mean()
-                < self._loss_from_truths_alone()
-            )
-        return Inferred(self._beliefs.astype(np.float32), labels, bool(teach))
+            teach = len(self._checked) < FEWEST_TO_LEARN or self._helps(members, labels)
+        return Inferred(self._beliefs.astype(np.float32), labels, teach)
 
     def opinion(self) -> np.ndarray:
         """N×K, out of fold, how likely the team is to give each answer."""
@@ -130,8 +127,11 @@ class Crowd:
         some = self._scored
         return Stacking.fit([each[some] for each in members], labels[some], None)(members)
 
-    def _loss_from_truths_alone(self) -> float:
-        """The log loss of a classifier, with Akaike's allowance for calibrating it on its cases."""
+    def _helps(self, taught: list[np.ndarray], inferred: np.ndarray) -> bool:
+        """Whether, on the truths, the log loss is a standard error below that from them alone.
+
+        That one is calibrated on those very cases, for which it gets Akaike's allowance.
+        """
         rows, k, all_cases = self._checked, self._task.n_classes, self._examples
         labels, units = self._labels[rows], all_cases.units[np.isin(self._rows, rows)]
         search = Search(
@@ -140,7 +140,8 @@ class Crowd:
         members = [search.best_of(*each).probs for each in self._candidates(len(rows)).items()]
         members += [] if self._given is None else [self._given[rows]]
         eta = Stacking.fit(members, labels, None)(members)
-        return float(log_losses(eta, labels).mean()) + (k - 1 + len(members)) / len(rows)
+        saved = log_losses(eta, labels) - log_losses(self._stacked(taught, inferred)[rows], labels)
+        return bool(saved.sum() + k - 1 + len(members) > saved.std() * np.sqrt(len(rows)))
 
     def _candidates(self, cases: int) -> Mapping[str, Sequence[Any]]:
         return self._learner.candidates(self._task, cases) if self._given is None else {}
