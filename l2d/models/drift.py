@@ -9,6 +9,7 @@ import numpy as np
 from l2d.core.errors import listing
 from l2d.data import names
 from l2d.data.cases import Cases
+from l2d.data.rare import blurred
 from l2d.models.features import Category, Feature, Number
 
 _FALSE_ALARM = 1e-6  # For each column and check, on cases drawn as the training rows were.
@@ -52,7 +53,7 @@ class Profile:
             below = []
         else:
             ordered = distinct.repeat(counts)
-            marks = ordered[np.around(_STEPS * (len(known) - 1)).astype(int)]
+            marks = blurred(ordered[np.around(_STEPS * (len(known) - 1)).astype(int)])
             below = (np.searchsorted(ordered, marks, side="right") / len(known)).tolist()
         empty, repeats = float(np.isnan(values).mean()), float(shares.max())
         return cls(len(values), empty, repeats, bool(steady), marks.tolist(), below)

@@ -60,7 +60,7 @@ class TableEncoder:
         for position, feature in enumerate(features):
             if isinstance(feature, Category):
                 with suppress(Unusable):
-                    features[position] = Category.fit(feature.name, cases.texts[feature.name])
+                    features[position] = Category.fit(feature.name, cases, np.arange(len(cases)))
         profiles = {each.name: Profile.of(each, cases) for each in features}
         return replace(self, features=features, profiles=profiles)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from l2d.core.progress import log
 from l2d.data import names
-from l2d.data.cases import Cases, Column
+from l2d.data.cases import Cases
+from l2d.data.rare import FEWEST, are_common
 
 MAX_CATEGORIES = 200
 
@@ -47,6 +48,8 @@ class Number:
         gaps = len(known) < len(values)
         if not len(known) or (np.ptp(known) == 0 and not gaps):
             raise Unusable("one value")
+        if gaps and len(known) < FEWEST:
+            raise Unusable("nearly empty")
         distinct, counts = np.unique(known, return_counts=True)
         if len(known) >= 50 and len(distinct) == len(values) and (known % 1 == 0).all():
             if np.ptp(known) < 2 * n_rows:
@@ -73,7 +76,7 @@ def _sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     """Up to two values at either end, which come again and again and lie far from the rest."""
     for low, high in sorted(itertools.product(range(3), repeat=2), key=sum, reverse=True)[:-1]:
         ends, rest = np.r_[:low, -high:0], distinct[low : len(distinct) - high]
-        if len(distinct) - low - high >= 3 and counts[ends].min() >= 3:
+        if len(distinct) - low - high >= 3 and counts[ends].min() >= FEWEST:
             distance = np.maximum(rest[0] - distinct[ends], distinct[ends] - rest[-1])
             if distance.min() > _APART * np.ptp(rest):
                 return distinct[ends].tolist()
@@ -121,7 +124,8 @@ class Category:
     kind: Literal["category"] = "category"
 
     @classmethod
-    def fit(cls, name: str, column: Column) -> "Category":
+    def fit(cls, name: str, cases: Cases, rows: np.ndarray) -> "Category":
+        column = cases.texts[name].take(rows)
         values = [names.key(value) for value in names.distinct(column)]
         position = names.positions(column, values)
         counts = np.bincount(position[position >= 0], minlength=len(values))
@@ -131,7 +135,10 @@ class Category:
             raise Unusable("dates; give them to --time")
         if (counts == 1).sum() > 0.9 * counts.sum():
             raise Unusable("unique per row; if it is an id or free text, give it to --id or --text")
-        common = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, int((counts > 1).sum()))]
+        counts *= are_common(position[position >= 0], cases.units[rows][position >= 0], len(values))
+        if not counts.any():
+            raise Unusable(f"no value that {FEWEST} cases share, and more than one id")
+        common = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, np.count_nonzero(counts))]
         return cls(name, [values[i] for i in sorted(common)])
 
     @property

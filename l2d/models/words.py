@@ -10,6 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from l2d.data.rare import FEWEST
+
 NAME = "words"
 
 _MOST_WORDS = 1000
@@ -32,7 +34,7 @@ class Words:
         texts = list(map(_composed, texts[:: 1 + len(texts) // _MOST_READ]))
         words = list(map(_words, texts))
         counts = Counter(word for each in words for word in dict.fromkeys(each))
-        common = [(word, n) for word, n in counts.most_common(_MOST_WORDS) if n > 1]
+        common = [(word, n) for word, n in counts.most_common(_MOST_WORDS) if n >= FEWEST]
         idf = [float(np.log((1 + len(texts)) / (1 + n)) + 1) for _, n in common]
         lengths = np.array(list(map(_lengths, texts, words)))
         spread = np.where(lengths.std(0) > 1e-9, lengths.std(0), 1)

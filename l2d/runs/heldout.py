@@ -12,6 +12,7 @@ from l2d.data.cases import Cases, Column
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Answers, Feedback, Propensities
 from l2d.data.heldout import Evidence, HeldOut
+from l2d.data.rare import blurred
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
@@ -53,7 +54,7 @@ def pack(held: HeldOut) -> tuple[Arrays, Names]:
         "labels": feedback.labels,
         "asked": propensities and propensities.asked,
         "audited": propensities and propensities.audited,
-        **prefixed("numbers", cases.numbers),
+        **prefixed("numbers", {name: blurred(each) for name, each in cases.numbers.items()}),
         **prefixed("answers", feedback.answers.arrays()),
         **vars(held.estimates),
         **{name: column.codes for name, column in columns.items() if column},

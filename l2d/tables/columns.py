@@ -10,6 +10,7 @@ from l2d.core.errors import InputError, listing, unknown
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data.cases import Column
+from l2d.data.rare import FEWEST
 from l2d.data.schema import ModelLabel, Schema
 from l2d.data.terms import Terms
 from l2d.tables.numbers import Numbers
@@ -109,7 +110,7 @@ def _missing_words(numbers: Numbers, name: str) -> list[str]:
     """The text that a column of numbers holds again and again, such as `unknown`."""
     rows = numbers.unreadable(name)
     counts = Counter(numbers.table.words(name).values()[rows] if len(rows) else ())
-    common = {word: n for word, n in counts.most_common(_MOST_MISSING_WORDS) if n > 2}
+    common = {word: n for word, n in counts.most_common(_MOST_MISSING_WORDS) if n >= FEWEST}
     if common:
         shown = listing(f"{word!r} ×{n:,}" for word, n in common.items())
         log.warning(f"In {name}, these are no numbers and count as missing: {shown}.")

@@ -12,6 +12,7 @@ from l2d.core.settings.config import Config
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
+from l2d.data.rare import without_rare_words
 from l2d.data.schema import ModelLabel, Schema
 from l2d.data.splits import make_splits
 from l2d.models.drift import Profile
@@ -80,7 +81,7 @@ def _loaded(read: Log, schema: Schema) -> Loaded:
     terms = read_terms(read.config, read.classes)
     others = [*read.config.ignore, *filter(None, [read.config.weight])]
     kept = [name for name in others if read.numbers.census(name).numeric_share == 1]
-    cases = read.cases(schema, terms, kept)
+    cases = without_rare_words(read.cases(schema, terms, kept), terms)
     return Loaded(
         cases=cases,
         feedback=read.feedback,
@@ -101,7 +102,7 @@ def _fit_features(read: Log, cases: Cases, train: np.ndarray) -> list[Feature]:
             if name in cases.numbers:
                 features.append(Number.fit(name, cases.numbers[name][train], len(read.table)))
             elif name in cases.texts:
-                features.append(Category.fit(name, cases.texts[name].take(train)))
+                features.append(Category.fit(name, cases, train))
             elif not read.numbers.empty(name).all():
                 left_out[name] = "no name"
         except Unusable as reason:

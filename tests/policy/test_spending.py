@@ -271,7 +271,7 @@ def test_what_the_star_matches_names_the_expert(names, before, after):
 def test_words_are_scikit_learns_tf_idf():
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    texts = ["The cat, the hat", "a CAT", "hat and a café", "", "café? the end"]
+    texts = ["The cat, the hat", "a CAT", "hat and a café", "", "café? the end"] * 3
     words = Words.fit(texts)
     theirs = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True, vocabulary=words.vocabulary)
     assert sorted(words.vocabulary) == ["a", "café", "cat", "hat", "the"]

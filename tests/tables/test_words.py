@@ -8,7 +8,7 @@ from l2d.models.words import Words
 
 
 def test_an_accent_reads_the_same_however_it_is_saved():
-    texts = ["déjà vu", "déjà payé", "payé en retard"]
+    texts = ["déjà vu", "déjà payé", "payé en retard"] * 3
     apart = [unicodedata.normalize("NFD", text) for text in texts]
     words = Words.fit(apart)
     assert words.vocabulary == ["déjà", "payé"]
