@@ -12,6 +12,8 @@ from l2d.inference.predictor import Predictor
 from l2d.policy.policy import Policy
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
+from l2d.tables.filled_in import check_not_filled_in
+from l2d.tables.roles import QUEUE
 
 
 def predict(
@@ -34,7 +36,7 @@ def predict(
 
     run: a finished run, or its folder.
     cases: a table's path or a data frame, or an array for a run that was trained on arrays.
-    out: a file to write the queue to.
+    out: a file to write the queue to. One that somebody has filled in is not replaced.
     rule, roster, costs: stand in for the run's own.
     reviews: labelled answers, from which new reviewers join.
     explore, audit: the shares of cases that go to random experts, and that are marked for an audit.
@@ -60,8 +62,17 @@ def predict(
         _warn_if_refuted(predictor.policy, folder)
     queue = predictor.predict(cases, answers, explain, with_inputs)
     if out is not None:
+        check_not_filled_in(Path(out), queue, _own_columns(predictor))
         spreadsheet.write_columns(Path(out), queue)
     return queue
+
+
+def _own_columns(predictor: Predictor) -> list[str]:
+    """Those that a queue has from some flag or from its cases, and nobody fills in."""
+    schema, terms, config = predictor.schema, predictor.policy.terms, predictor.policy.config
+    read = [*schema.number_columns(terms), *schema.word_columns(terms)]
+    roles = filter(None, [config.id, config.time, config.weight])
+    return [*QUEUE, "asked_prob", "audit_prob", *read, *roles]
 
 
 def _warn_if_refuted(policy: Policy, run: RunFolder) -> None:

@@ -15,9 +15,9 @@ _OPTIONAL = ("time", "weight", "asked_prob", "audit_prob")
 AUDIT = "audit"
 # What `predict` adds to cases. A queue that came back as a log has them, and they are no features.
 _QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
-_QUEUE = (
+QUEUE = (
     *(*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", AUDIT),
-    *("answered_by", "run", "decided_at"),
+    *("answered_by", "run", "decided_at", "id"),
 )
 
 
@@ -40,7 +40,7 @@ def free_columns(table: Table, config: Config) -> list[str]:
     """The columns with no role, in an order that does not depend on the file's."""
     taken = [*_named_columns(config), *_reply_columns(table, config), config.reviewer or ""]
     taken += model_probs.probability_columns(table, config.model_probs)
-    taken += _QUEUE if _is_a_queue(table) else [AUDIT] * bool(config.audit_prob)
+    taken += QUEUE if _is_a_queue(table) else [AUDIT] * bool(config.audit_prob)
     keys = set(map(names.key, taken))
     return sorted((name for name in table.columns if names.key(name) not in keys), key=names.key)
 

@@ -1,8 +1,9 @@
 """Writing columns as CSV, TSV, Excel or Parquet. Text stays text, and a file is whole or absent."""
 
 import csv
-import io
+import itertools
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from l2d.core.errors import InputError
-from l2d.core.files import cannot_write, replacing, write_whole
+from l2d.core.files import cannot_write, replacing
 from l2d.tables.numerals import written
 from l2d.tables.text_file import FORMULA
 
@@ -24,22 +25,34 @@ _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 
 def write_columns(path: Path, columns: Columns) -> None:
     """Write NumPy columns of text, truths or numbers. NaN and "" become empty cells."""
+    write_parts(path, [columns])
+
+
+def write_parts(path: Path, parts: Iterable[Columns]) -> None:
+    """Write one table from runs of its rows, holding one at a time. There is at least one."""
     suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        _write_parquet(path, columns)
-    elif suffix == ".xlsx":
-        write_whole(path, _workbook(columns))
-    else:
-        delimiter = "\t" if suffix == ".tsv" else ","
-        write_whole(path, csv_text(list(columns), _rows(columns), delimiter))
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            _write_parquet(scratch, parts, path)
+        elif suffix == ".xlsx":
+            _write_workbook(scratch, parts, path)
+        else:
+            delimiter = "\t" if suffix == ".tsv" else ","
+            with scratch.open("w", encoding="utf-8", newline="") as file:
+                for number, part in enumerate(parts):
+                    rows = itertools.chain([] if number else [list(part)], _rows(part))
+                    file.write(_csv_lines(rows, delimiter))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ",") -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    return _csv_lines([header, *rows], delimiter)
+
+
+def _csv_lines(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
     lines = _Lines()
     # The writer quotes a cell that holds any character of its line end, so that has both.
     writer = csv.writer(lines, delimiter=delimiter, lineterminator="\r\n")
-    writer.writerow(map(_csv_cell, header))
     writer.writerows(map(_csv_cell, row) for row in rows)
     return "".join(lines)
 
@@ -62,10 +75,32 @@ def _rows(columns: Columns) -> Iterator[list[Any]]:
         yield [None if cell != cell or cell == "" else cell for cell in row]
 
 
-def _workbook(columns: Columns) -> bytes:
+def _write_workbook(scratch: Path, parts: Iterable[Columns], path: Path) -> None:
     import xlsxwriter
 
-    if len(next(iter(columns.values()))) > _EXCEL_ROWS:
+    try:
+        with (
+            _folder_beside(scratch) as folder,
+            xlsxwriter.Workbook(scratch, {"constant_memory": True, "tmpdir": folder}) as book,
+        ):
+            sheet, written_rows = book.add_worksheet("queue"), 0
+            # Left to itself, `write` makes formulas and links of text that looks like them.
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+            sheet.freeze_panes(1, 0)
+            for part in parts:
+                _check_fits_excel(part, written_rows)
+                if not written_rows:
+                    sheet.set_column(0, len(part) - 1, 18)
+                    sheet.write_row(0, 0, list(part), book.add_format({"bold": True}))
+                for row in _rows(part):
+                    written_rows += 1
+                    sheet.write_row(written_rows, 0, row)
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise cannot_write(path, error.args[0]) from error
+
+
+def _check_fits_excel(columns: Columns, rows_above: int) -> None:
+    if rows_above + len(next(iter(columns.values()))) > _EXCEL_ROWS:
         raise InputError(f"An Excel sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet.")
     for name, values in columns.items():
         if values.dtype == object and max(map(len, values), default=0) > _EXCEL_CHARACTERS:
@@ -73,33 +108,32 @@ def _workbook(columns: Columns) -> bytes:
                 f"A cell of {name} has more than the {_EXCEL_CHARACTERS:,} characters that Excel "
                 "holds, and would be cut. Write .csv or .parquet."
             )
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        sheet = book.add_worksheet("queue")
-        # Left to itself, `write` makes formulas and links of text that looks like them.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.write_row(0, 0, list(columns), book.add_format({"bold": True}))
-        for position, row in enumerate(_rows(columns), 1):
-            sheet.write_row(position, 0, row)
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, len(columns) - 1, 18)
-    return content.getvalue()
 
 
-def _write_parquet(path: Path, columns: Columns) -> None:
+def _write_parquet(scratch: Path, parts: Iterable[Columns], path: Path) -> None:
+    """The parts gather in a database on disk, since DuckDB cannot append to a Parquet file."""
     import duckdb
 
-    from l2d.tables.loading import connect
+    from l2d.tables.loading import connect, quoted
 
-    cells = []
-    for position, (name, values) in enumerate(columns.items()):
-        cell = f"nullif(c{position}::VARCHAR, '')" if values.dtype == object else f"c{position}"
-        cells.append(cell + ' AS "' + name.replace('"', '""') + '"')
-    with connect() as database, replacing(path) as scratch:
-        source = {f"c{i}": each for i, each in enumerate(columns.values())}
-        database.register("source", source | {"place": np.arange(len(source["c0"]))})
+    with _folder_beside(scratch) as folder, connect() as database:
         try:
-            rows = database.sql(f"SELECT {', '.join(cells)} FROM source ORDER BY place")
-            rows.write_parquet(str(scratch))
-        except duckdb.IOException as error:
+            # On one thread, rows keep their order and none is held back for that.
+            database.execute(f"SET threads = 1; ATTACH {quoted(Path(folder, 'parts'))} AS parts")
+            for number, part in enumerate(parts):
+                database.register("source", {f"c{i}": v for i, v in enumerate(part.values())})
+                cells = ", ".join(_sql_cell(i, name, part[name]) for i, name in enumerate(part))
+                into = "INSERT INTO parts.t" if number else "CREATE TABLE parts.t AS"
+                database.execute(f"{into} SELECT {cells} FROM source")
+            database.sql("FROM parts.t").write_parquet(str(scratch))
+        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
             raise cannot_write(path, error) from error
+
+
+def _sql_cell(position: int, name: str, values: np.ndarray) -> str:
+    cell = f"nullif(c{position}::VARCHAR, '')" if values.dtype == object else f"c{position}"
+    return cell + ' AS "' + name.replace('"', '""') + '"'
+
+
+def _folder_beside(scratch: Path) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(".partial", ".", scratch.parent)
