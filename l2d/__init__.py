@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from l2d.api.estimator import DeferralClassifier as DeferralClassifier
     from l2d.api.evaluate import evaluate as evaluate
     from l2d.api.export import export as export
+    from l2d.api.forget import forget as forget
     from l2d.api.log import log as log
     from l2d.api.monitor import monitor as monitor
     from l2d.api.predict import predict as predict

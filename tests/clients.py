@@ -17,8 +17,11 @@ def app_of(run, store=None, token=None, **changes):
     return make_app(service_of(run, store, **changes), token)
 
 
-def client_of(run, store=None, token=None, **changes):
-    app = app_of(run, store, token, **changes)
+def client_at(app):
     from fastapi.testclient import TestClient
 
-    return TestClient(app)
+    return TestClient(app, "http://localhost")
+
+
+def client_of(run, store=None, token=None, **changes):
+    return client_at(app_of(run, store, token, **changes))

@@ -55,7 +55,7 @@ def roster(**capacities):
 
 
 @contextlib.contextmanager
-def empty_store(kind, folder):
+def empty_store(kind, folder, encoding="UTF8"):
     """Its URL."""
     sa = pytest.importorskip("sqlalchemy", reason="needs the extra serve")
     if kind == "sqlite":
@@ -68,7 +68,7 @@ def empty_store(kind, folder):
         url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT"
     )
     with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        connection.exec_driver_sql(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         yield url.set(database=name).render_as_string(hide_password=False)
         connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
     engine.dispose()

@@ -43,7 +43,7 @@ def described(doc):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_docstring_has_the_parameters_the_result_and_an_example_that_runs(name, run, monkeypatch):
     monkeypatch.setenv("L2D_MIRROR", EXAMPLE.as_uri())
-    if name == "log":
+    if name in ("log", "forget"):
         pytest.importorskip("alembic", reason="needs the extra serve")
     value = PUBLIC[name]
     doc = inspect.cleandoc(value.__doc__)

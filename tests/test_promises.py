@@ -231,8 +231,6 @@ def table_outputs():
 
 def served_surface():
     """The routes, their replies and the log. It writes in the working folder."""
-    from fastapi.testclient import TestClient
-
     from l2d.serving.app import make_app
 
     for kind in ("consult", "outcomes"):
@@ -240,7 +238,8 @@ def served_surface():
         rows = [dict(zip(cases, row, strict=True)) for row in zip(*cases.values(), strict=True)]
         run = l2d.load_run(FORMAT_2 / kind / "run")
         service = clients.service_of(run, store, explore=0.1, audit=0.1)
-        client, case, expert = TestClient(make_app(service, None)), rows[0]["case"], run.experts[0]
+        client = clients.client_at(make_app(service, None))
+        case, expert = rows[0]["case"], run.experts[0]
         for method, path, body in [
             ("PUT", "/v1/roster", {"roster": [{"expert": expert, "capacity": 9, "price": 0.01}]}),
             ("POST", "/v1/decisions", {"cases": rows}),

@@ -1,6 +1,7 @@
 """`l2d.Router`: who gets each case, as the cases come."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -58,7 +59,8 @@ class Router:
     def decide(self, case: Mapping[str, Any]) -> dict[str, Any]:
         """The queue's columns for one case, with `expert` None if it is kept.
 
-        An id that was decided before gets that decision again, and uses no further capacity.
+        The same case gets that decision again, and uses no further capacity. Its id with other
+        values is refused.
         """
         return self._service.decide([case])[0]
 
@@ -69,7 +71,8 @@ class Router:
     def answer(self, id: Any, expert: str, answer: Any = None, **more: Any) -> dict[str, Any]:
         """Take an expert's answer, with any `confidence`, `price` or `outcome`.
 
-        Returns the case's decision now: the final label, or whom to ask next.
+        Returns the case's decision now: the final label, or whom to ask next. An answer that
+        comes once the label is final is logged, and changes nothing.
         """
         given = {} if answer is None else {"answer": answer}
         return self._service.answer([{"id": id, "expert": expert, **given, **more}])[0]
@@ -95,8 +98,12 @@ def open_service(
     if isinstance(reader := predictor.scorer.reader, TableEncoder):
         reader.embedding.encoders  # noqa: B018 (They are loaded and checked before the first case.)
     ledger, policy = _ledger(store, folder), predictor.policy
-    ledger.name_run(name, asdict(Layout.of(policy.config, policy.task.experts)))
-    return Service(name, predictor, period, ledger)
+    with ExitStack() as on_failure:
+        on_failure.callback(ledger.close)
+        ledger.name_run(name, asdict(Layout.of(policy.config, policy.task.experts)))
+        service = Service(name, predictor, period, ledger, changes.get("roster") is not None)
+        on_failure.pop_all()
+    return service
 
 
 def _name_of(run: RunFolder) -> str:
@@ -109,7 +116,8 @@ def _ledger(store: StrPath | None, run: RunFolder) -> Ledger:
     if store is None:
         return Memory()
     import_extra("alembic", "serve")
-    from l2d.serving.store import Store, url_of
+    from l2d.serving.database import url_of
+    from l2d.serving.store import Store
 
     url = url_of(store)
     is_file = url.get_backend_name() == "sqlite"

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import closing
 from typing import Any
 
 from l2d.api.router import open_service
@@ -11,6 +12,8 @@ from l2d.core.progress import log
 from l2d.runs.folder import RunFolder
 from l2d.serving.ledger import StoreDown
 from l2d.serving.service import Period
+
+_GRACE = 5  # Seconds for the requests under way to end, once the server is told to stop.
 
 
 def serve(
@@ -42,7 +45,8 @@ def serve(
     for module in ("fastapi", "prometheus_client"):
         import_extra(module, "serve")
     uvicorn = import_extra("uvicorn", "serve")
-    from l2d.serving.app import is_loopback, make_app
+    from l2d.serving.access import is_loopback
+    from l2d.serving.app import make_app
 
     token, store = os.environ.get("L2D_TOKEN", "").strip() or None, store or "decisions.db"
     if token is None and not is_loopback(host):
@@ -63,12 +67,12 @@ def serve(
         except StoreDown as error:
             raise InputError(str(error)) from error
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        log.info(f"Serving {service.run} at http://{address}, with the store {service.store}.")
-        config = uvicorn.Config(make_app(service, token), log_level="warning", access_log=False)
-        try:
+        with closing(service):
+            log.info(f"Serving {service.run} at http://{address}, with the store {service.store}.")
+            quiet = {"log_level": "warning", "access_log": False}
+            app = make_app(service, token)
+            config = uvicorn.Config(app, **quiet, timeout_graceful_shutdown=_GRACE)
             uvicorn.Server(config).run([listener])
-        finally:
-            service.close()
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -54,6 +54,7 @@ for _command in (
     predict.predict,
     serve.serve,
     serve.log,
+    serve.forget,
     compare.compare,
     sweep.sweep,
     report.report,

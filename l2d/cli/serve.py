@@ -1,4 +1,4 @@
-"""`l2d serve` and `l2d log`."""
+"""`l2d serve`, `l2d log` and `l2d forget`."""
 
 from typing import Annotated
 
@@ -6,6 +6,8 @@ import l2d
 from l2d.cli import options
 from l2d.cli.console import say
 from l2d.cli.options import Several, argument, option
+
+Store = Annotated[str, argument("STORE", "A SQLite file or a PostgreSQL URL.")]
 
 
 def serve(
@@ -39,9 +41,26 @@ def serve(
 
 
 def log(
-    store: Annotated[str, argument("STORE", "A SQLite file or a PostgreSQL URL.")],
+    store: Store,
     out: Annotated[str, option("FILE", "The log to write: .csv, .tsv, .xlsx or .parquet.")],
+    since: Annotated[
+        str | None, option("DATE", "Only cases decided from this date or time on, in UTC.")
+    ] = None,
 ) -> None:
     """Write a store as a review log, which train and monitor read."""
-    ids = next(iter(l2d.log(store, out=out).values()))
-    say(f"Wrote {out}: {len(ids):,} rows, of {len(set(ids)):,} cases.")
+    from l2d.api.log import spooled_log
+
+    with spooled_log(store, out, since) as written:
+        say(f"Wrote {out}: {written.rows:,} rows, of {written.cases:,} cases.")
+
+
+def forget(
+    store: Store,
+    id: Annotated[Several, option("ID", "A case, or a group such as a customer.")] = None,
+    before: Annotated[
+        str | None, option("DATE", "All cases decided before this date or time, in UTC.")
+    ] = None,
+) -> None:
+    """Erase cases from a store for good, by id or by age."""
+    count = l2d.forget(store, id=id or None, before=before)
+    say(f"Erased {count:,} case{'s' * (count != 1)}.")

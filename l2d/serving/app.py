@@ -1,7 +1,6 @@
 """The HTTP routes."""
 
-import hmac
-import ipaddress
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -17,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from l2d.core.errors import InputError
 from l2d.core.files import Json
 from l2d.core.progress import log
-from l2d.serving import bodies, gauges
+from l2d.serving import access, bodies, gauges
 from l2d.serving.batcher import Batcher
 from l2d.serving.bodies import MOST_BYTES, MOST_ITEMS, list_of
 from l2d.serving.ledger import State, StoreDown
@@ -55,6 +54,8 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(
         title="l2d", version=version("l2d"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
+    if token is None:
+        app.add_middleware(access.LoopbackOnly)
     shown, documented = gauges.Gauges(), APIRouter()
     decide, answer, label = Batcher(service.decide), Batcher(service.answer), Batcher(service.label)
 
@@ -92,7 +93,7 @@ def make_app(service: Service, token: str | None) -> FastAPI:
 
     @route("POST", "/v1/decisions", list_of("cases", case), decided)
     async def decisions(request: Request) -> Json:
-        """Who gets each case. An id that was decided before gets that decision again."""
+        """Who gets each case. The same case, sent again, gets the same decision."""
         decided = await decide(await _items(request, "cases"))
         shown.count(decided)
         return {"decisions": decided}
@@ -125,32 +126,26 @@ def make_app(service: Service, token: str | None) -> FastAPI:
         """Whether a case could be decided now."""
         if _state_if_up(service) is None:
             return _json({"status": "the store is down", "run": service.run}, 503)
-        return _json({"status": "ok", "run": service.run})
+        changed = [name for name, has in service.watch.changed.items() if has]
+        return _json({"status": "ok", "run": service.run, "changed": changed})
 
     @app.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """In Prometheus's text format."""
-        text = shown.text(_state_if_up(service), service.team)
+        text = shown.text(_state_if_up(service), service.team, service.watch.changed)
         return Response(text, media_type=gauges.CONTENT_TYPE)
 
     app.include_router(documented)  # It comes last, so the routes above answer in its place.
     return app
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 async def _answered(handler: Handler, request: Request, token: str | None) -> Response:
+    if detail := access.objection(request.headers, token):
+        return _json({"detail": detail}, 401, access.CHALLENGE)
     try:
-        _admit(request, token)
         return _json(await handler(request))
     except _Refused as error:
-        headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {"Connection": "close"}
-        return _json({"detail": error.detail}, error.status, headers)
+        return _json({"detail": error.detail}, error.status, {"Connection": "close"})
     except BadField as error:
         return _json({"detail": str(error), "id": error.case, "field": error.field}, 422)
     except InputError as error:
@@ -159,18 +154,6 @@ async def _answered(handler: Handler, request: Request, token: str | None) -> Re
         log.warning(error)
         detail = "The store cannot be used just now. Send the same request again."
         return _json({"detail": detail}, 503, {"Retry-After": "1"})
-
-
-def _admit(request: Request, token: str | None) -> None:
-    if token is None:
-        # A page in a browser can reach loopback too. Its requests say where they come from.
-        if "origin" in request.headers:
-            raise _Refused(401, "Requests from web pages need a token. Set L2D_TOKEN, and send it.")
-        return
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    matches = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
-    if not matches or scheme.lower() != "bearer":
-        raise _Refused(401, "The token is missing or wrong. Send Authorization: Bearer TOKEN.")
 
 
 async def _body(request: Request) -> Any:
@@ -184,6 +167,8 @@ async def _body(request: Request) -> Any:
             if len(content) > MOST_BYTES:
                 raise too_large
         return json.loads(content)
+    except asyncio.CancelledError as error:
+        raise _Refused(503, "The server is stopping. Send the same request again.") from error
     except (ValueError, RecursionError, ClientDisconnect) as error:
         raise InputError(f"The body is not JSON ({error}). Send JSON, as UTF-8.") from error
 
@@ -205,6 +190,7 @@ def _spelled(state: State, service: Service) -> Json:
 
 def _state_if_up(service: Service) -> State | None:
     try:
+        service.probe()
         return service.state()
     except StoreDown:
         return None

@@ -24,6 +24,7 @@ _POSTGRES_DAMAGE = ("42P01", "42703", "XX001", "XX002")
 _POSTGRES_FIXES = {
     "53100": _SPACE,
     "55P03": _BUSY,
+    "25006": "Give the address of a server that takes writes.",
     "42501": "Give its user the right to create and write tables.",
 }
 

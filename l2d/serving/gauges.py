@@ -1,7 +1,7 @@
 """What /metrics shows. Counters are this process's own, and the period's use is the store's."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import prometheus_client as prometheus
@@ -25,17 +25,20 @@ class Gauges:
             "l2d_decisions", meaning, ["expert"], registry=registry
         )
         gauge = partial(prometheus.Gauge, registry=registry)
-        self._up = gauge("l2d_store_up", "Whether the store answers.")
+        self._up = gauge("l2d_store_up", "Whether the store can take a case.")
         self._cases = gauge("l2d_period_cases", "Cases so far.")
         self._money = gauge("l2d_period_spent", "Prices so far.")
         self._used = gauge("l2d_places_used", "In this period.", ["expert"])
         self._capacities = gauge("l2d_places", "Capacities.", ["expert"])
+        self._changed = gauge("l2d_column_changed", "Whether it is unlike training.", ["column"])
 
     def count(self, decisions: Iterable[Json]) -> None:
         for decision in decisions:
             self._decisions.labels(decision["expert"] or "").inc()
 
-    def text(self, state: State | None, team: Team) -> bytes:
+    def text(self, state: State | None, team: Team, changed: Mapping[str, bool]) -> bytes:
+        for column, has in changed.items():
+            self._changed.labels(column).set(has)
         self._up.set(state is not None)
         if state is not None:
             self._cases.set(state.usage.cases)

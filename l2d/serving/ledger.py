@@ -1,18 +1,21 @@
 """What is kept of decisions, and the contract of whatever keeps it."""
 
 import copy
+import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Protocol, TypeVar
 
+from l2d.core.errors import InputError
 from l2d.core.files import Json
 from l2d.policy.usage import Usage
 
 T = TypeVar("T")
 
 _REMEMBERED = 10_000
+_OTHER_PERIODS = 3
 
 
 class StoreDown(Exception):
@@ -55,21 +58,33 @@ class Record:
 class State:
     """The current period and its usage.
 
-    before: the number of cases in the last period that had any.
+    others: the usage of the last few periods that had any, in case a clock returns to one.
     roster: the one in force, as JSON rows. `started_with` is the one that it may have replaced.
+    is_chosen: whether someone gave that roster, so that a run's own does not replace it.
     """
 
     period: str = ""
     usage: Usage = field(default_factory=Usage)
-    before: int | None = None
+    others: Mapping[str, Usage] = field(default_factory=dict)
     roster: list[Json] | None = None
     started_with: list[Json] | None = None
+    is_chosen: bool = False
+
+    @property
+    def before(self) -> int | None:
+        """The number of cases in the last period that had any."""
+        earlier = [name for name, used in self.others.items() if name < self.period and used.cases]
+        return int(self.others[max(earlier)].cases) if earlier else None
 
     def turn_to(self, period: str) -> None:
-        """A clock that is behind another's never brings an old period back."""
-        if period > self.period:
-            self.before = int(self.usage.cases) or self.before
-            self.period, self.usage = period, Usage()
+        """Each period keeps its own counts, so a wrong clock neither resets nor freezes another."""
+        if period == self.period:
+            return
+        others = dict(self.others)
+        if self.usage.cases or self.usage.loads or self.usage.money:
+            others[self.period] = self.usage
+        self.period, self.usage = period, others.pop(period, Usage())
+        self.others = dict(list(others.items())[-_OTHER_PERIODS:])
 
 
 @dataclass
@@ -90,6 +105,12 @@ class Ledger(Protocol):
 
     def name_run(self, run: str, layout: Json) -> None:
         """Note how a run's log was laid out."""
+
+    def latest(self, count: int) -> list[Record]:
+        """The cases that were decided last."""
+
+    def probe(self) -> None:
+        """Raise `StoreDown` unless a case could be written now."""
 
     def close(self) -> None: ...
 
@@ -116,12 +137,29 @@ class Memory:
     def name_run(self, run: str, layout: Json) -> None:
         pass
 
+    def latest(self, count: int) -> list[Record]:
+        return list(itertools.islice(reversed(self._records.values()), count))
+
+    def probe(self) -> None:
+        pass
+
     def close(self) -> None:
         pass
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def stamp(time: str | date) -> str:
+    """A time as records hold it, which sorts. A date is its midnight, and no zone means UTC."""
+    try:
+        read = datetime.fromisoformat(str(time))
+        read = read.astimezone(UTC) if read.tzinfo else read.replace(tzinfo=UTC)
+    except (ValueError, OverflowError) as error:
+        forms = "2025-07-01, or 2025-07-01T09:30+02:00"
+        raise InputError(f"{time!r} is no date. Write one as {forms}.") from error
+    return read.isoformat(timespec="milliseconds")
 
 
 def start_of(period: str, time: datetime) -> str:

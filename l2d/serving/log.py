@@ -1,8 +1,10 @@
 """The store as a review log, laid out as the run's own was, so that the same flags read it."""
 
+import itertools
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from l2d.tables.frames import among_text
 # The key None holds a cell for which the log has no column.
 Row = dict[str | None, Any]
 
+_CASES_AT_ONCE = 2000
 _OF_THE_DECISION = ("deferred", "prediction", "model_confidence", "expert_confidence", "audit")
 
 
@@ -62,6 +65,8 @@ class Layout:
         first, asks = record.decision, record.asks or [Ask("")]
         inputs: Row = {n: cell for n, cell in record.inputs.items() if key(n) != key(self.id)}
         case: Row = {self.id: record.id, self.time: record.decided_at, self.weight: 1}
+        if group := record.inputs.get(self.id):
+            case |= {"id": record.id, self.id: group}
         case |= dict.fromkeys(self.ignored)
         case |= inputs
         after: Row = {name: first[name] for name in _OF_THE_DECISION if name in first}
@@ -88,23 +93,49 @@ class Layout:
         return {column(pattern): cell for pattern, cell in cells}
 
 
-def log_columns(records: Iterable[Record], layout: Layout) -> Columns:
-    """Names that differ only in letter case are one column."""
-    cells: dict[str, dict[int, object]] = {}
-    spelled: dict[str, str] = {}
-    known: dict[str, str] = {}
-    count = 0
-    for count, row in enumerate((row for record in records for row in layout.rows(record)), 1):
-        for name, cell in row.items():
-            if name:
-                if name not in known:
-                    known[name] = spelled.setdefault(key(name), name)
-                cells.setdefault(known[name], {})[count - 1] = cell
-    return {name: _column([own.get(row) for row in range(count)]) for name, own in cells.items()}
+class SpooledLog:
+    """A log of any length. Its cells wait in a scratch file until each column's type is known.
+
+    Names that differ only in letter case are one column.
+    """
+
+    def __init__(self, records: Iterable[Record], layout: Layout, scratch: IO[bytes]) -> None:
+        self.rows = self.cases = self._n_parts = 0
+        self._scratch, records = scratch, iter(records)
+        self._spelled: dict[str, str] = {}
+        self._kinds: dict[str, set[type]] = {}
+        while some := list(itertools.islice(records, _CASES_AT_ONCE)):
+            self._add([row for record in some for row in layout.rows(record)])
+            self.cases += len(some)
+
+    def parts(self) -> Iterator[Columns]:
+        """The rows in order, a few thousand at a time."""
+        self._scratch.seek(0)
+        for _ in range(self._n_parts):
+            count, cells = pickle.load(self._scratch)
+            yield {
+                self._spelled[name]: _column(cells.get(name, [None] * count), kinds)
+                for name, kinds in self._kinds.items()
+            }
+
+    def _add(self, rows: list[Row]) -> None:
+        cells: dict[str, list[object]] = {}
+        for position, row in enumerate(rows):
+            for name, cell in row.items():
+                if name:
+                    if (own := key(name)) not in cells:
+                        cells[own] = [None] * len(rows)
+                        self._spelled.setdefault(own, name)
+                    cells[own][position] = cell
+        for name in cells:
+            self._kinds.setdefault(name, {type(None)} if self.rows else set())
+        for name, kinds in self._kinds.items():
+            kinds.update(map(type, cells.get(name, [None])))
+        pickle.dump((len(rows), cells), self._scratch)
+        self.rows, self._n_parts = self.rows + len(rows), self._n_parts + 1
 
 
-def _column(cells: list[object]) -> np.ndarray:
-    kinds = set(map(type, cells))
+def _column(cells: list[object], kinds: set[type]) -> np.ndarray:
     if kinds == {bool}:
         return np.array(cells, bool)
     if float in kinds and kinds <= {float, int, type(None)}:

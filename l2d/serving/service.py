@@ -1,7 +1,6 @@
 """Decisions, answers and labels against a ledger: each id is decided once, and counted once."""
 
 import threading
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -11,17 +10,23 @@ from l2d.core.files import Json
 from l2d.core.parts.periods import PERIODS
 from l2d.core.progress import log
 from l2d.data import names
+from l2d.data.cases import Cases
 from l2d.inference.columns import Columns, queue_columns
 from l2d.inference.predictor import Predictor
 from l2d.policy.stream import Stream
 from l2d.policy.usage import Usage
 from l2d.serving import ledger, replies
-from l2d.serving.bodies import Answer, Identified, Label
+from l2d.serving.bodies import Answer, Label
+from l2d.serving.identity import Ids
 from l2d.serving.ledger import Ask, Ledger, Page, Record, State
+from l2d.serving.rosters import check_roster
+from l2d.serving.watch import Watch
 from l2d.tables.records import BadField, Parser, validated
 from l2d.tables.roster import read_roster
 
 T = TypeVar("T")
+
+_SAMPLED = 100  # The latest cases that a roster is tried on.
 
 
 @dataclass(frozen=True)
@@ -50,34 +55,49 @@ class Team:
 class Service:
     """Takes cases, answers and labels, from any thread. A call that raises changes nothing."""
 
-    def __init__(self, run: str, predictor: Predictor, period: Period, kept: Ledger) -> None:
+    def __init__(
+        self, run: str, predictor: Predictor, period: Period, kept: Ledger, has_roster: bool
+    ) -> None:
+        """`has_roster` says whether the predictor's was given for this start, or is the run's."""
         self.run, self.store, self.team = run, kept.name, Team(predictor)
         self._started, self._period, self._ledger = predictor, period, kept
-        self._lock, self._id_name = threading.Lock(), predictor.policy.config.id
-        self._transact((), self._open, follow=False)
+        self._lock, self._ids = threading.Lock(), Ids(predictor)
+        self.watch = Watch(predictor.scorer.reader)
+        if has_roster:
+            self._check(self.team, starts=True)
+        self._transact((), lambda page: self._open(page.state, has_roster), follow=False)
 
     def decide(self, cases: Sequence[Any]) -> list[Json]:
-        parted = [self._parted(each) for each in cases]
+        parted = list(map(self._ids.of_case, cases))
 
-        def work(page: Page) -> list[Json]:
+        def work(page: Page) -> tuple[list[Json], Cases | None]:
+            parser, read = self.team.parser, None
             new: dict[str, Json] = {}
             for case, fields in parted:
-                if case not in page.known and case not in new:
-                    new[case] = self.team.parser.check(case, fields)
-            page.added = self._decided(new, page.state) if new else []
+                first = page.known[case].inputs if case in page.known else new.get(case)
+                if first is None:
+                    new[case] = parser.check(case, fields)
+                else:
+                    self._ids.check_same(case, fields, first, parser)
+            if new:
+                read = parser.cases(new)
+                page.added = self._decided(new, read, page.state)
             records = {**page.known, **{record.id: record for record in page.added}}
-            return [dict(records[case].decision) for case, _ in parted]
+            return [dict(records[case].decision) for case, _ in parted], read
 
-        return self._transact([case for case, _ in parted], work)
+        decisions, read = self._transact([case for case, _ in parted], work)
+        if read is not None:
+            self.watch.see(read)
+        return decisions
 
     def answer(self, answers: Sequence[Any]) -> list[Json]:
-        parted = [self._parted(each, needs_id=True) for each in answers]
+        parted = list(map(self._ids.of_reply, answers))
         checked = [validated(Answer, case, fields | {"id": case}) for case, fields in parted]
         ids = [case for case, _ in parted]
         return self._transact(ids, lambda page: [dict(self._heard(page, each)) for each in checked])
 
     def label(self, labels: Sequence[Any]) -> list[Json]:
-        parted = [self._parted(each, needs_id=True) for each in labels]
+        parted = list(map(self._ids.of_reply, labels))
         classes = self.team.policy.task.classes
 
         def work(page: Page) -> list[Json]:
@@ -97,12 +117,18 @@ class Service:
         """The roster in force, and what this period has used."""
         return self._transact((), lambda page: replace(page.state))
 
+    def probe(self) -> None:
+        """Raise `StoreDown` unless a case could be stored now."""
+        with self._lock:
+            self._ledger.probe()
+
     def set_roster(self, roster: Any) -> State:
         """For everyone who shares the store. Capacity that is used stays used."""
         team = self._team_of(roster, self._started.policy.config.decimal)
+        self._check(team, starts=False)
 
         def work(page: Page) -> State:
-            page.state.roster = team.roster
+            page.state.roster, page.state.is_chosen = team.roster, True
             return replace(page.state)
 
         # The roster that it replaces may be one that this run cannot follow.
@@ -118,19 +144,33 @@ class Service:
     def _transact(self, ids: Iterable[str], work: Callable[[Page], T], follow: bool = True) -> T:
         def in_this_period(page: Page) -> T:
             page.state.turn_to(ledger.start_of(self._period.name, ledger.now()))
-            if follow and page.state.roster != self.team.roster:
-                self.team = self._team_of(page.state.roster)
-                self.team.roster = page.state.roster
+            if follow:
+                self._follow(page.state)
             return work(page)
 
         with self._lock:
             return self._ledger.transact(ids, in_this_period)
 
-    def _open(self, page: Page) -> None:
-        """A roster that was set while running outlasts a restart, until another is started with."""
-        if page.state.started_with != self.team.roster:
-            page.state.roster = page.state.started_with = self.team.roster
-        if self.team.stream.has_capacities and not self._usage(page.state).expected:
+    def _follow(self, state: State) -> None:
+        if state.roster != self.team.roster:
+            try:
+                self.team = self._team_of(state.roster)
+            except InputError as error:
+                cause = "This run cannot follow the store's roster, so give it another"
+                raise InputError(f"{cause}. {error}") from error
+            self.team.roster = state.roster
+
+    def _open(self, state: State, has_roster: bool) -> None:
+        """The store's roster outlasts a restart, until another is given than at the last start."""
+        own = self.team.roster
+        if has_roster and own != state.started_with:
+            state.roster, state.started_with, state.is_chosen = own, own, True
+        elif own is not None and not state.is_chosen:
+            state.roster = own
+        if state.roster != own:
+            log.info("The store's roster stays in force. To change it, give or send another.")
+        self._follow(state)
+        if self.team.stream.has_capacities and not self._usage(state).expected:
             log.warning(
                 "Capacities are first come, first served until a period has shown how many cases "
                 "come. Give that number as expected, to pace them from the start."
@@ -144,22 +184,15 @@ class Service:
             raise InputError("This run takes arrays, which have no columns. Leave those out.")
         return Team(replace(predictor, policy=predictor.policy.changed(terms=terms)))
 
-    def _parted(self, item: Any, needs_id: bool = False) -> tuple[str, Json]:
-        """Its id and its other fields. A run that knows no ids makes one up for a case."""
-        if not hasattr(item, "keys"):
-            raise BadField(None, "id", 'it is no object. Send each one as {"id": …, …}.')
-        fields = dict(item)
-        own = [name for name in (self._id_name, "id") if name in fields]
-        own = own or [n for n in fields if names.key(n) in (names.key(self._id_name or "id"), "id")]
-        if own:
-            return validated(Identified, None, {"id": fields.pop(own[0])}).id, fields
-        if needs_id or self._id_name:
-            raise BadField(None, "id", "it is missing. Send the id, which makes a retry safe.")
-        return uuid.uuid4().hex, fields
+    def _check(self, team: Team, starts: bool) -> None:
+        if team.policy.terms.on_columns:
+            with self._lock:
+                latest = [record.inputs for record in self._ledger.latest(_SAMPLED)]
+            check_roster(team.policy.terms, self._started, latest, starts)
 
-    def _decided(self, new: Mapping[str, Json], state: State) -> list[Record]:
+    def _decided(self, new: Mapping[str, Json], cases: Cases, state: State) -> list[Record]:
         team, time = self.team, ledger.now().isoformat(timespec="milliseconds")
-        cases, ids, records = team.parser.cases(new), iter(new), []
+        ids, records = iter(new), []
         estimates = team.predictor.estimates(cases)
         decided, state.usage = team.stream.decide(cases, estimates, self._usage(state))
         for routed in decided:
@@ -181,7 +214,7 @@ class Service:
         ask, is_new, overrun = replies.note(record, reply, policy)
         if record.decided_at >= page.state.period:
             page.state.usage = page.state.usage.plus(money=overrun)
-        if not is_new:
+        if not (is_new and before["deferred"]):  # Once a label is final, answers are only logged.
             return before
         try:
             after = self._next_step(record, page.state)

@@ -1,29 +1,28 @@
 """The store: the ledger in SQLite or PostgreSQL. What is returned has been committed."""
 
 import json
-import sqlite3
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from l2d.core.errors import InputError, import_extra
+from l2d.core.errors import InputError
 from l2d.core.files import Json, StrPath
+from l2d.data.names import id_key
 from l2d.policy.usage import Usage
-from l2d.serving import faults
+from l2d.serving import database, faults
+from l2d.serving.bodies import MOST_BYTES
 from l2d.serving.ledger import Ask, Page, Record, State, StoreDown
+from l2d.tables.frames import cell_text
 
 T = TypeVar("T")
 
 REVISION = "2"
-VERSIONS = "l2d_version"
-_SECONDS = 5  # To wait for a connection or for another replica's turn.
 _IDS_AT_ONCE = 1000
-_MIGRATING = threading.Lock()  # Alembic keeps the migration under way in a global.
+_PROBE_BYTES = 20_000
 
 # JSON is kept as ASCII text, which holds any character in any database.
 TABLES = sa.MetaData()
@@ -62,34 +61,33 @@ _CHANGE = _CASES.update().where(_CASES.c.id == sa.bindparam("case"))
 
 
 class Store:
-    """`where` is a URL or a SQLite file's path. With `create`, one is made if there is none."""
+    """`where` is a URL or a SQLite file's path.
+
+    With `create` it is to take decisions, and is made or migrated. Without, opening writes nothing.
+    """
 
     def __init__(self, where: StrPath, create: bool = True) -> None:
-        url = url_of(where)
+        url = database.url_of(where)
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         shown = url.difference_update_query(["password", "sslpassword"])
         self.name = str(self.file or shown.render_as_string(hide_password=True))
         if self.file is not None and not (create or self.file.is_file()):
             raise InputError(f"There is no store {self.name}. Give the one that l2d serve printed.")
-        self._engine = _engine(url)
+        self._engine, self._has_failed = database.engine_of(url), False
         try:
-            self._bring_up_to_date(create)
+            self._open(create)
         except StoreDown as error:
+            self.close()
             raise InputError(str(error)) from error
         except InputError:
             self.close()
             raise
 
     def transact(self, ids: Iterable[str], work: Callable[[Page], T]) -> T:
-        ids = list(dict.fromkeys(ids))
         with self._turn() as (connection, before):
-            known: dict[str, Record] = {}
-            for start in range(0, len(ids), _IDS_AT_ONCE):
-                found = connection.execute(_FIND, {"ids": ids[start : start + _IDS_AT_ONCE]})
-                known |= {row.id: self._record(row) for row in found}
+            known = {row.id: self._record(row) for row in _found(connection, ids)}
             with self._parsing("its counts"):
-                stored = json.loads(before)
-                page = Page(State(**stored | {"usage": Usage(**stored["usage"])}), known)
+                page = Page(_state(json.loads(before)), known)
             result = work(page)
             if page.added:
                 connection.execute(_ADD, list(map(_row, page.added)))
@@ -106,31 +104,61 @@ class Store:
             connection.execute(_RUNS.delete().where(_RUNS.c.run == run))
             connection.execute(_RUNS.insert(), {"run": run, "layout": json.dumps(layout)})
 
-    def last_run(self) -> str | None:
-        """The name of the run that decided the latest case."""
-        latest = sa.select(_CASES.c.run).order_by(_CASES.c.number.desc()).limit(1)
-        with self._reaching(), self._engine.connect() as connection:
-            return connection.scalar(latest)
+    def latest(self, count: int) -> list[Record]:
+        return list(self._select(_CASES.select().order_by(_CASES.c.number.desc()).limit(count)))
+
+    def probe(self) -> None:
+        """Write a case and take it out again. After a failure, it is as large as any request."""
+        padding = os.urandom((MOST_BYTES if self._has_failed else _PROBE_BYTES) // 2).hex()
+        with self._turn() as (connection, _):
+            connection.execute(_ADD, _row(Record("", "", "", {"": padding}, {}, [])))
+            connection.execute(_CASES.delete().where(_CASES.c.id == ""))
+        self._has_failed = False
 
     def layout_of(self, run: str) -> Json:
-        with self._reaching(), self._engine.connect() as connection:
+        with self._connected() as connection:
             found = connection.execute(sa.select(_RUNS.c.layout).where(_RUNS.c.run == run))
             with self._parsing(f"the columns of {run}"):
                 return json.loads(found.scalar_one())
 
-    def records(self) -> Iterator[Record]:
+    def records(self, since: str = "") -> Iterator[Record]:
         """In the order in which they were decided. It holds up no decision."""
-        with self._reaching(), self._engine.connect() as connection:
-            ordered = _CASES.select().order_by(_CASES.c.number)
-            with connection.execution_options(yield_per=2000).execute(ordered) as rows:
-                yield from map(self._record, rows)
+        wanted = _CASES.select().where(_CASES.c.decided_at >= since)
+        return self._select(wanted.order_by(_CASES.c.number))
+
+    def named_by(self, ids: Collection[str]) -> dict[str, str]:
+        """The cases that have one of these ids or are of such a group, each with that id."""
+        with self._connected() as connection:
+            runs = connection.scalars(sa.select(_RUNS.c.run)).all()
+            found = {row.id: row.id for row in _found(connection, ids)}
+        for column in {self.layout_of(run)["id"] for run in runs}:
+            has_it = _CASES.c.inputs.contains(json.dumps(column), autoescape=True)
+            for record in self._select(_CASES.select().where(has_it)):
+                if (group := id_key(cell_text(record.inputs.get(column)))) in ids:
+                    found.setdefault(record.id, group)
+        return found
+
+    def erase(self, ids: Collection[str] = (), before: str = "") -> int:
+        """Take out these cases and all older ones, and count them. No file keeps their bytes."""
+        chosen = [_CASES.c.decided_at < before, *map(_CASES.c.id.in_, _in_parts(ids))]
+        with self._turn() as (connection, _):
+            count = sum(connection.execute(_CASES.delete().where(each)).rowcount for each in chosen)
+        again = "The cases are out of the store, but may still be in its files. Run this again."
+        try:
+            with self._connected() as connection:
+                is_clean = database.scrub(connection, _CASES.name)
+        except StoreDown as error:
+            raise StoreDown(f"{error} {again}") from error
+        if not is_clean:
+            raise StoreDown(f"Another program is reading {self.name}. Let it finish. {again}")
+        return count
 
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
     def _turn(self) -> Iterator[tuple[sa.Connection, str]]:
-        with self._reaching(), self._engine.connect() as connection:
+        with self._connected() as connection:
             try:
                 state = _take_turn(connection)
             except sa.exc.DBAPIError as error:
@@ -142,10 +170,12 @@ class Store:
             connection.commit()
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _connected(self) -> Iterator[sa.Connection]:
         try:
-            yield
+            with self._engine.connect() as connection:
+                yield connection
         except sa.exc.SQLAlchemyError as error:
+            self._has_failed = True
             self._engine.dispose()
             raise faults.store_down(self.name, getattr(error, "orig", error)) from error
 
@@ -156,18 +186,23 @@ class Store:
         except (ValueError, TypeError, KeyError) as error:
             raise faults.damaged(self.name, f"{what} cannot be read") from error
 
+    def _select(self, query: sa.Select[Any]) -> Iterator[Record]:
+        streamed = query.execution_options(yield_per=500)
+        with self._connected() as connection, connection.execute(streamed) as rows:
+            yield from map(self._record, rows)
+
     def _record(self, row: Any) -> Record:
         with self._parsing(f"the case {row.id!r}"):
             asks = [Ask(**each) for each in json.loads(row.asks)]
             parts = {name: json.loads(getattr(row, name)) for name in _JSON}
         return Record(row.id, row.run, row.decided_at, asks=asks, **parts)
 
-    def _bring_up_to_date(self, create: bool) -> None:
-        with self._reaching(), self._engine.connect() as connection:
+    def _open(self, create: bool) -> None:
+        with self._connected() as connection:
             found = None
-            if sa.inspect(connection).has_table(VERSIONS):
-                revision: Any = sa.select(sa.column("version_num")).select_from(sa.table(VERSIONS))
-                found = connection.scalar(revision)
+            if sa.inspect(connection).has_table(database.VERSIONS):
+                versions = sa.table(database.VERSIONS, sa.column("version_num"))
+                found = connection.scalar(versions.select())
             connection.rollback()
             if found is None and not create:
                 raise InputError(f"{self.name} is no store. Give the one that l2d serve printed.")
@@ -177,43 +212,11 @@ class Store:
                 raise InputError(
                     f"The store {self.name} is from a newer l2d. Upgrade l2d to open it."
                 )
-            if create and self.file is not None:
-                _use_write_ahead_log(connection)
-            if found != REVISION:
-                with _MIGRATING, self._parsing("its counts"):
-                    _migrate(connection)
-
-
-def url_of(where: StrPath) -> sa.URL:
-    text = str(where)
-    try:
-        url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
-    except (sa.exc.ArgumentError, ValueError):
-        url = sa.URL.create("unreadable")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        import_extra("psycopg", "serve")
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url.set(drivername="sqlite")
-    raise InputError(
-        "A store is a SQLite file, as in sqlite:///decisions.db, or a PostgreSQL database, as in "
-        "postgresql://USER@HOST/NAME. Give one of those."
-    )
-
-
-def _engine(url: sa.URL) -> sa.Engine:
-    if url.get_backend_name() == "postgresql":
-        patience = f"-c lock_timeout={_SECONDS}s -c idle_in_transaction_session_timeout=60s"
-        waits = {"connect_timeout": _SECONDS, "tcp_user_timeout": 2000 * _SECONDS}
-        unset = {k: v for k, v in {**waits, "options": patience}.items() if k not in url.query}
-        return sa.create_engine(url, connect_args=unset)
-    engine = sa.create_engine(url, connect_args={"timeout": _SECONDS})
-
-    @sa.event.listens_for(engine, "connect")
-    def durable(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA synchronous=FULL")
-
-    return engine
+            if create:
+                database.prepare(connection, self.name)
+            if create and found != REVISION:
+                with self._parsing("its counts"):
+                    database.migrate(connection, REVISION)
 
 
 def _take_turn(connection: sa.Connection) -> str:
@@ -224,31 +227,20 @@ def _take_turn(connection: sa.Connection) -> str:
     return connection.execute(sa.select(_BOOKS.c.content)).scalar_one()
 
 
-def _use_write_ahead_log(connection: sa.Connection) -> None:
-    """The file keeps this mode. SQLite does not wait for another process that is setting it."""
-    deadline = time.monotonic() + _SECONDS
-    while True:
-        try:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            return
-        except sa.exc.OperationalError as error:
-            if faults.sqlite_code(error.orig) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+def _found(connection: sa.Connection, ids: Iterable[str]) -> Iterator[Any]:
+    for some in _in_parts(ids):
+        yield from connection.execute(_FIND, {"ids": some})
 
 
-def _migrate(connection: sa.Connection) -> None:
-    """In one transaction, and in one replica at a time."""
-    import alembic.command
-    import alembic.config
+def _in_parts(ids: Iterable[str]) -> list[list[str]]:
+    ids = list(dict.fromkeys(ids))
+    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
 
-    is_sqlite = connection.dialect.name == "sqlite"
-    lock = "BEGIN IMMEDIATE" if is_sqlite else "SELECT pg_advisory_xact_lock(1224)"
-    connection.exec_driver_sql(lock)
-    config = alembic.config.Config(attributes={"connection": connection, "versions": VERSIONS})
-    config.set_main_option("script_location", "l2d.serving:migrations")
-    alembic.command.upgrade(config, REVISION)
-    connection.commit()
+
+def _state(stored: Json) -> State:
+    stored["usage"] = Usage(**stored["usage"])
+    stored["others"] = {period: Usage(**used) for period, used in dict(stored["others"]).items()}
+    return State(**stored)
 
 
 def _row(record: Record) -> Json:

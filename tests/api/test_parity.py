@@ -152,11 +152,8 @@ def test_every_door_gives_the_same_final_label(trained, kind, rule):
         {"id": each["id"], "expert": each["expert"], "answer": rng.choice([*CLASSES, "skip"])}
         for each in first
     ]
-    # Someone else looks at some of the cases too.
-    answers += [
-        each | {"expert": TEAM[each["expert"] == TEAM[0]], "answer": rng.choice(CLASSES)}
-        for each in answers[::3]
-    ]
+    for each in answers[::3]:  # A colleague takes some of the cases over.
+        each["expert"] = TEAM[each["expert"] == TEAM[0]]
     final = {each["id"]: router.answer(**each) for each in answers}
     served = client.post("/v1/answers", json={"answers": answers}).json()["decisions"]
     assert_same(list({each["id"]: each for each in served}.values()), list(final.values()))

@@ -4,6 +4,7 @@ import contextlib
 import resource
 import shutil
 import signal
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -62,12 +63,20 @@ def test_on_a_full_disk_nothing_is_returned_that_is_not_stored(run, said):
             reply = client.post("/v1/decisions", json={"cases": CASES[start : start + 20]})
             returned += reply.json().get("decisions", [])
             statuses.add(reply.status_code)
+        assert client.get("/healthz").status_code == 503
     assert statuses == {200, 503}
+    assert client.get("/healthz").status_code == 200
     assert "Free some space" in said.text
     assert l2d.log("s.db")["case"].tolist() == [each["id"] for each in returned]
     again = client.post("/v1/decisions", json={"cases": CASES}).json()["decisions"]
     assert all(each in again for each in returned)
     assert client.get("/v1/roster").json()["cases"] == len(l2d.log("s.db")["case"]) == len(CASES)
+
+
+def test_healthz_finds_a_full_disk_before_any_case_does(run):
+    client = client_of(run)
+    with files_of_at_most(Path("s.db-wal").stat().st_size):
+        assert client.get("/healthz").status_code == 503
 
 
 @pytest.mark.parametrize("size", [2_000, 20_000, 34_000, 45_000])
@@ -159,3 +168,17 @@ def test_a_server_that_is_told_to_stop_leaves_its_store_in_one_file(run):
         process.send_signal(signal.SIGTERM)
         process.wait(60)
     assert len(l2d.log(shutil.copy("decisions.db", "copy.db"))["case"]) == len(CASES)
+
+
+@pytest.mark.slow
+def test_half_a_request_does_not_keep_a_server_from_stopping(run):
+    head = b"POST /v1/decisions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n"
+    with queues.served(run.path) as (process, address), contextlib.ExitStack() as stack:
+        for half in (head, head + b"\r\n{"):
+            caller = socket.create_connection(("127.0.0.1", httpx.URL(address).port), 60)
+            stack.enter_context(caller).sendall(half)
+        httpx.get(f"{address}/healthz", timeout=60, trust_env=False)
+        process.send_signal(signal.SIGTERM)
+        process.wait(60)
+        assert caller.recv(99).startswith(b"HTTP/1.1 503")
+        assert "Traceback" not in process.stderr.read()

@@ -14,11 +14,10 @@ pytest.importorskip("fastapi", reason="needs the extra serve")
 import httpx
 import killing
 import schemathesis
-from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, given, settings
 from prometheus_client.parser import text_string_to_metric_families
 
-from l2d.serving import store as store_module
+from l2d.serving import database
 from l2d.serving.bodies import MOST_BYTES, MOST_ITEMS
 
 CASES = world(30, 1)[0]
@@ -29,7 +28,7 @@ def app_of(run, store="s.db", token=None, rule=None):
 
 
 def test_a_case_goes_from_decision_to_answer_to_label(run):
-    client = TestClient(app_of(run))
+    client = clients.client_at(app_of(run))
     decided = client.post("/v1/decisions", json={"cases": CASES}).json()["decisions"]
     assert decided == l2d.Router(run, explore=0.1).decide_all(CASES)
     sent = next(each for each in decided if each["deferred"])
@@ -44,7 +43,7 @@ def test_a_case_goes_from_decision_to_answer_to_label(run):
 
 
 def test_the_roster_changes_and_the_metrics_keep_names_as_text(run):
-    client, name = TestClient(app_of(run)), 'Zoë "x"} 9\\'
+    client, name = clients.client_at(app_of(run)), 'Zoë "x"} 9\\'
     assert client.put("/v1/roster", json={"roster": roster(**{name: 3})}).is_success
     client.post("/v1/decisions", json={"cases": CASES})
     state = client.get("/v1/roster").json()
@@ -66,7 +65,7 @@ def test_a_bad_request_fails_alone_and_stores_nothing(run):
 
     async def together():
         transport = httpx.ASGITransport(app_of(run))
-        async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             bodies = [{"cases": cases} for cases in (CASES[2:4], bad, CASES[4:5])]
             return await asyncio.gather(*(client.post("/v1/decisions", json=b) for b in bodies))
 
@@ -78,7 +77,7 @@ def test_a_bad_request_fails_alone_and_stores_nothing(run):
 
 
 def test_limits_and_malformed_bodies(run):
-    client = TestClient(app_of(run))
+    client = clients.client_at(app_of(run))
     for content, status in [
         (b" " * (MOST_BYTES + 1), 413),
         (iter([b" " * MOST_BYTES, b" "]), 413),
@@ -91,7 +90,7 @@ def test_limits_and_malformed_bodies(run):
 
 
 def test_the_token(run, cli, monkeypatch):
-    client = TestClient(app_of(run, token="sécret"))
+    client = clients.client_at(app_of(run, token="sécret"))
     for sent, status in [
         (b"", 401),
         (b"Bearer s", 401),
@@ -101,7 +100,7 @@ def test_the_token(run, cli, monkeypatch):
         assert client.get("/v1/roster", headers={"Authorization": sent}).status_code == status
     assert client.post("/v1/decisions", json={"cases": CASES}).status_code == 401
     assert client.get("/healthz").status_code == 200
-    from_a_page = TestClient(app_of(run)).get("/v1/roster", headers={"Origin": "null"})
+    from_a_page = clients.client_at(app_of(run)).get("/v1/roster", headers={"Origin": "null"})
     assert from_a_page.status_code == 401
     monkeypatch.delenv("L2D_TOKEN", raising=False)
     monkeypatch.setattr("socket.create_server", None)
@@ -112,8 +111,8 @@ def test_the_token(run, cli, monkeypatch):
 def test_a_store_that_is_down_gives_503_and_recovers(run, store, monkeypatch):
     import sqlalchemy as sa
 
-    monkeypatch.setattr(store_module, "_SECONDS", 1 if "postgres" in store else 0.05)
-    client, url = TestClient(app_of(run, store)), store_module.url_of(store)
+    monkeypatch.setattr(database, "_SECONDS", 1 if "postgres" in store else 0.05)
+    client, url = clients.client_at(app_of(run, store)), database.url_of(store)
     if "postgres" in store:
         admin = sa.create_engine(
             url.set(database="postgres"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
@@ -139,7 +138,7 @@ def test_a_store_that_is_down_gives_503_and_recovers(run, store, monkeypatch):
 
 @pytest.mark.slow
 def test_the_schema_has_the_runs_columns_and_schemathesis_finds_no_500(run):
-    app = app_of(run, rule="consult:0.01,most=2")
+    app = app_of(run, token="t", rule="consult:0.01,most=2")
     case = app.openapi()["components"]["schemas"]["Case"]
     assert set(case["required"]) == {"id", "x", "lang", "size"}
     statuses = set()
@@ -156,10 +155,10 @@ def test_the_schema_has_the_runs_columns_and_schemathesis_finds_no_500(run):
             )
             @given(operation.ok().as_strategy(generation_mode=mode))
             def call(case):
-                statuses.add(case.call().status_code)
+                statuses.add(case.call(headers={"Authorization": "Bearer t"}).status_code)
 
             call()
-    assert statuses == {200, 422}
+    assert statuses == {200, 401, 422}
 
 
 @pytest.mark.slow

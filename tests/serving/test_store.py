@@ -29,6 +29,17 @@ def test_a_new_run_takes_over_decisions_and_places(run, store):
     assert Counter(l2d.log(store)["run"]) == {run.path.name: 40, other.path.name: 160}
 
 
+def test_an_old_and_a_new_run_serve_side_by_side(run, store):
+    (cases, _), log = world(60, 1), queues.review_log(400, 1)
+    other = l2d.train(dataset=log, **queues.ROLES, learner="linear")
+    with l2d.Router(run, roster=roster(ann=8), store=store) as old:
+        waiting = next(each for each in old.decide_all(cases[:10]) if each["deferred"])
+        with l2d.Router(other, store=store) as new:
+            decided = [(old, new)[i % 2].decide(case) for i, case in enumerate(cases)]
+            assert new.answer(waiting["id"], "ann", "no")["prediction"] == "no"
+    assert sum(each["deferred"] for each in decided) == 8
+
+
 def test_replicas_that_start_together_share_ids_places_and_the_roster(run, store):
     cases, _ = world(120, 2)
     with ThreadPoolExecutor(3) as pool:
@@ -59,11 +70,12 @@ def test_the_migration_makes_the_tables_that_the_code_uses(store):
     from alembic.autogenerate import compare_metadata
     from alembic.migration import MigrationContext
 
+    from l2d.serving import database
     from l2d.serving import store as module
 
     module.Store(store).close()
-    with sa.create_engine(module.url_of(store), poolclass=sa.NullPool).connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": module.VERSIONS})
+    with sa.create_engine(database.url_of(store), poolclass=sa.NullPool).connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": database.VERSIONS})
         assert compare_metadata(context, module.TABLES) == []
         connection.exec_driver_sql("UPDATE l2d_version SET version_num = '99'")
         connection.commit()

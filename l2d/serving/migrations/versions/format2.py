@@ -1,4 +1,4 @@
-"""The second format: a period's usage stands apart, and a roster's price of 0 means free."""
+"""The second format: each period has its own usage, and a roster's price of 0 means free."""
 
 import json
 
@@ -13,6 +13,9 @@ def upgrade() -> None:
     state = json.loads(op.get_bind().execute(books.select()).scalar_one())
     usage = {name: state.pop(name, 0) for name in ("cases", "deferred", "money")}
     state["usage"] = usage | {"loads": state.pop("places", {})}
+    before = state.pop("before", None)
+    state["others"] = {"": {"cases": before}} if before else {}
+    state["is_chosen"] = bool(state.get("roster") or state.get("started_with"))
     for seat in (*(state.get("roster") or ()), *(state.get("started_with") or ())):
         seat["price"] = seat.get("price") or None  # 0 stood for no price.
     op.execute(books.update().values(content=json.dumps(state)))
