@@ -90,11 +90,9 @@ def _postgresql(url: sa.URL) -> sa.Engine:
     settings = [f"SET LOCAL {name} = '{n}s'" for name, n in timeouts.items() if name not in own]
     # At a stricter level, a replica that has waited for its turn fails in place of taking it.
     opening = "; ".join(["BEGIN ISOLATION LEVEL READ COMMITTED", *settings])
-
-    @sa.event.listens_for(engine, "begin")
-    def begin(connection: sa.Connection) -> None:
-        connection.exec_driver_sql(opening)
-
+    # A listener for "begin" would do the same, and slow every statement.
+    dialect: Any = engine.dialect
+    dialect.do_begin = lambda connection: connection.execute(opening)
     return engine
 
 
