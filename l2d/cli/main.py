@@ -57,6 +57,7 @@ for _command in (
     truths.labels,
     serve.serve,
     serve.log,
+    serve.forget,
     compare.compare,
     sweep.sweep,
     report.report,
