@@ -16,6 +16,7 @@ from l2d.evaluation.summary import stored_policy
 from l2d.inference.columns import Columns
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
+from l2d.tables.filled_in import check_not_filled_in
 from l2d.tables.truths import ID, LABEL, PROPENSITY, ROUND
 
 
@@ -63,6 +64,7 @@ def audit(
     if number > 1:
         columns[ROUND] = np.full(len(cases), number)
     if out is not None:
+        check_not_filled_in(Path(out), columns, [ROUND])
         spreadsheet.write_columns(Path(out), columns)
     return columns
 

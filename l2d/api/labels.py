@@ -14,6 +14,7 @@ from l2d.data.truths import Truths, is_agreement, one_answer
 from l2d.inference.columns import Columns
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
+from l2d.tables.filled_in import check_not_filled_in
 from l2d.training.truths.inference import Crowd
 
 
@@ -65,5 +66,6 @@ def labels(
     }
     columns = {name: values[np.argsort(read.rows)] for name, values in columns.items()}
     if out is not None:
+        check_not_filled_in(Path(out), columns)
         spreadsheet.write_columns(Path(out), columns)
     return columns

@@ -58,7 +58,7 @@ def retest(
     new = new.take(kept)
     estimates, inputs = new.scored()
     known, rows = (
-        later_truths(new, new.log.audit and new.log.audit.take(kept), estimates),
+        later_truths(new, new.log.audit and new.log.audit.take(kept), estimates, inputs.features),
         np.arange(len(kept)),
     )
     if not ((feedback := known.judging(rows)).labels >= 0).any():

@@ -10,6 +10,7 @@ from l2d.evaluation.intervals import interval
 from l2d.policy.policy import Policy
 
 _DISAGREEMENTS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
+_SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
 _JUDGING = ("accuracy", "cost", "accuracy_on_deferred", "predicted", "delivered")
 _OF_THE_MODEL = ("model", "constant", "threshold")
 _COLLECT = (
@@ -44,7 +45,7 @@ def as_agreement(summary: Json, policy: Policy, test: HeldOut) -> Json:
     return summary | {
         "helped": None,
         "verdict": verdict,
-        "agreement": own | {"levels": levels},
+        "agreement": own | {"levels": levels, "curve": _curve(policy, test)},
         "forecast": forecast
         | {"experts": blank(forecast["experts"]), "baselines": baselines, "notes": notes},
         "experts": blank(summary["experts"]),
@@ -52,6 +53,22 @@ def as_agreement(summary: Json, policy: Policy, test: HeldOut) -> Json:
         "notes": notes,
         **dict.fromkeys(("behaviour", "staffing", "frontier", "alone", "parity")),
     }
+
+
+def _curve(policy: Policy, test: HeldOut) -> list[Json]:
+    """The agreement on each share of the cases that the model is surest of. It promises nothing."""
+    held = test.labelled()
+    queue = policy.route(held.cases, held.estimates).queue
+    order = np.argsort(-queue.confidence, kind="stable")
+    weights = queue.weights[order]
+    agreement = (
+        weights * (queue.prediction == held.feedback.labels)[order]
+    ).cumsum() / weights.cumsum()
+    ends = np.searchsorted(weights.cumsum(), np.multiply(_SHARES, weights.cumsum()[-1]))
+    return [
+        {"coverage": s, "agreement": float(agreement[i])}
+        for s, i in zip(_SHARES, ends, strict=True)
+    ]
 
 
 def _taken_over(policy: Policy, test: HeldOut) -> Json:

@@ -7,6 +7,7 @@ import numpy as np
 
 from l2d.core.files import Json
 from l2d.data.heldout import HeldOut
+from l2d.data.truths import FEWEST_TO_LEARN
 from l2d.evaluation.baselines import Baseline, asks_of, baselines_of
 from l2d.evaluation.consulted import consulted_value
 from l2d.evaluation.contrast import Measured
@@ -135,7 +136,7 @@ class Forecast:
         return {
             "cases": len(self.queue),
             **self.headline(),
-            "accuracy_on_kept": _ratio(kept @ estimator.right(value), kept.sum()),
+            "accuracy_on_kept": self._mean(estimator.right(value), kept),
             "loads": dict(zip(self._task.experts, loads, strict=True)),
             "audited": self.support.audited,
             "unsupported": self.support.gaps,
@@ -196,13 +197,19 @@ class Forecast:
             theirs, q = estimator.weights * first[:, j], queue.expert_probs
             experts[name] = {
                 "cases": round(float(value.asks[:, j].sum())),
-                "accuracy": _ratio(weights @ right, weights.sum()),
-                "model_accuracy": _ratio(weights @ alone, weights.sum() * queue.keeps),
+                "accuracy": self._mean(right, weights),
+                "model_accuracy": self._mean(alone, weights * queue.keeps),
                 "first_cases": round(float(first[:, j].sum())),
                 "predicted": None if q is None else _ratio(theirs @ q[:, j], theirs.sum()),
                 "delivered": _ratio(theirs @ delivered, theirs.sum()),
             }
         return experts
+
+    def _mean(self, values: np.ndarray, weights: np.ndarray) -> float | None:
+        """A rate among some cases. A small audit may have drawn too few of them to give one."""
+        if self.estimator.supposed and np.count_nonzero(weights) < FEWEST_TO_LEARN:
+            return None
+        return _ratio(weights @ values, weights.sum())
 
     def _by_class(self) -> Json:
         estimator, k = self.estimator, self._task.n_classes

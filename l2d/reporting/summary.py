@@ -38,7 +38,12 @@ def summary_of(test: Json, config: Json) -> Summary:
         levels = Table(truths.agreement_rows(test), title=truths.LEVELS)
         groups = Table(truths.group_rows(test))
         notes = [f"Note: {note}" for note in forecast["notes"]]
-        return Summary(test["verdict"], lead, [t for t in (levels, groups) if t.rows], notes)
+        return Summary(
+            test["verdict"],
+            lead,
+            [t for t in (levels, Table(truths.curve_rows(test)), groups) if t.rows],
+            notes,
+        )
     headline = f"{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases."
     details = [block for block in _details(test) if isinstance(block, str) or block.rows]
     notes = [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])]

@@ -53,6 +53,15 @@ def agreement_rows(test: Json) -> Rows:
     ]
 
 
+def curve_rows(test: Json) -> Rows:
+    """A row of shares of the cases, surest first, and the agreement on each in the test."""
+    points = test["agreement"]["curve"]
+    return [
+        ["The model's surest", *(f"{each['coverage']:.0%}" for each in points)],
+        ["Agreement in the test", *(percent(each["agreement"]) for each in points)],
+    ]
+
+
 def group_rows(test: Json) -> Rows:
     """A header and a row for each group, by agreement, or nothing."""
     rows = [

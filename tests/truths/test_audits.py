@@ -54,6 +54,8 @@ def test_an_audit_settles_the_verdict_and_changes_no_decision(crowd, inferred, t
     assert list(pd.read_csv(tmp_path / "audit.csv")) == ["id", "audit_prob", "label"]
     assert len(set(drawn["id"])) == 80 and set(drawn["id"]) <= set(inferred.cases["case"])
     run = audited(inferred, crowd.filled(drawn), tmp_path)
+    with pytest.raises(l2d.InputError, match="has been filled in"):
+        l2d.audit(inferred, count=80, out=tmp_path / "truths.csv")
     test = run.metrics["test"]
     assert test["helped"] and (test["truth"]["source"], test["truth"]["audited"]) == ("given", 80)
     assert set(run.cases["case"]) == set(drawn["id"]) and test["forecast"]["cases"] == 300

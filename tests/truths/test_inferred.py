@@ -166,3 +166,20 @@ def test_a_case_is_weighed_by_counts_that_leave_it_out(monkeypatch):
             alike, asked = others & (theirs == theirs[case]), others & (theirs >= 0)
             expected *= (beliefs[alike].sum(0) + 5 / 3) / (beliefs[asked].sum(0) + 5)
         np.testing.assert_allclose(found[case], expected / expected.sum(), rtol=1e-4)
+
+
+def test_specialists_are_found_without_a_truth(crowds, fit):
+    def crowd_of(n, seed):
+        skills = (
+            {"north": 0.97, "south": 0.6, "west": 0.7},
+            {"north": 0.6, "south": 0.97, "west": 0.7},
+        )
+        crowd, other = (crowds(n, seed, skill=skill) for skill in skills)
+        crowd.cases["channel"] = np.resize(["card", "wire"], n)
+        crowd.said[1::2] = other.said[1::2]
+        return crowd
+
+    crowd = crowd_of(3000, 0)
+    reviews = crowd.said.reset_index().melt("case", var_name="who", value_name="said")
+    run = fit(crowd.cases, reviews.groupby("case").sample(2, random_state=0))
+    assert crowd_of(5000, 9).accuracies(run)[0] > 0.955

@@ -25,14 +25,19 @@ class DawidSkene:
         ones = np.ones(len(answers), np.float32)
         self._said = csr_array((ones, (self._cell, answers.case)), shape)
 
+    def counts(self, beliefs: np.ndarray) -> np.ndarray:
+        """J×K×K, each expert's answers by true class and answer, with the prior's among them."""
+        k = beliefs.shape[1]
+        counts = (self._said @ beliefs).reshape(-1, k, k).transpose(0, 2, 1).astype(float)
+        return counts + PSEUDO_COUNTS * _expected_confusion(counts)
+
     def likelihoods(self, beliefs: np.ndarray) -> np.ndarray:
         """N×K, in proportion how likely each case's answers are if each class is true.
 
         `beliefs` are N×K, with zeros for a case that is not to be counted.
         """
         (n, k), beliefs = beliefs.shape, beliefs.astype(np.float32)
-        counts = (self._said @ beliefs).reshape(-1, k, k).transpose(0, 2, 1).astype(float)
-        shrunk = counts + PSEUDO_COUNTS * _expected_confusion(counts)
+        shrunk = self.counts(beliefs)
         by_cell = shrunk.transpose(0, 2, 1).reshape(-1, k).astype(np.float32)
         totals, logs = shrunk.sum(2).astype(np.float32), np.zeros((n, k))
         for start in range(0, len(self._cell), step := 1 + _CELLS_AT_ONCE // k):

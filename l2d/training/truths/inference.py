@@ -25,8 +25,8 @@ from l2d.models.scaling import Stacking
 from l2d.training.fitter import log_losses
 from l2d.training.search import MOST_SEARCHED, Examples, Search
 from l2d.training.truths.dawid_skene import DawidSkene
+from l2d.training.truths.specialists import by_segment
 
-_ROUNDS = 2  # Of fitting the classifier. On the beliefs of a third it mostly confirms itself.
 _CYCLES, _STEPS = 8, 6  # Of calibrating η, and of counting the confusions after each.
 _SETTLED = 0.002  # The most that a cycle may still move the beliefs, on average.
 # Truths move the weights of η and of the answers away from 1 only as far as this prior lets them.
@@ -52,10 +52,12 @@ class Crowd:
         answers, labels, k = feedback.answers.naming(), feedback.labels, task.n_classes
         self._learner = factory.create("learner", "auto") if learner.trains_network else learner
         self._task = replace(task, input_shape=inputs.features.shape[1:], n_cases=len(cases))
-        self._answers, self._given, self._config = DawidSkene(answers, k), inputs.probs, config
+        self._answers, self._model = answers, DawidSkene(answers, k)
+        self._given, self._config = inputs.probs, config
         self._labels, self._counts = labels, answers.per_case()
         self._rows = rows = rows[((labels >= 0) | (self._counts > 0))[rows]]
         self._checked = rows[labels[rows] >= 0]
+        self._shared = rows[((self._counts > 1) | (labels >= 0))[rows]]
         self._scored = rows[:: 1 + len(rows) // MOST_SEARCHED]
         # None of these rests on its own case's truth. Only `_beliefs` is tempered by the others.
         self._beliefs = self._posterior = self._likelihoods = normalised(votes(answers, k) + 1e-6)
@@ -71,13 +73,13 @@ class Crowd:
         self._families = self._candidates(len(rows))
 
     def infer(self) -> Inferred:
-        rounds = _ROUNDS if self._families else 1
         threads = self._examples.threads(self._config.threads)
-        with threadpool_limits(threads), progress.meter("Inferring labels", rounds) as meter:
-            self._start()
-            for _ in range(rounds):
-                self._settle(members := self._classified())
-                meter.advance()
+        with threadpool_limits(threads), progress.meter("Inferring labels", 2) as meter:
+            # Two fits of the classifier. On the beliefs of a third it would mostly confirm itself.
+            self._start(None)
+            self._find_specialists(self._settle(self._classified()))
+            meter.advance()
+            self._settle(members := self._classified())
             draws = drawn(self._beliefs, seeding.generator(self._config.seed, "inferred labels"))
             labels = np.select([self._labels >= 0, self._counts > 0], [self._labels, draws], -1)
             teach = len(self._checked) < FEWEST_TO_LEARN or self._helps(members, labels)
@@ -88,16 +90,23 @@ class Crowd:
         with threadpool_limits(self._examples.threads(self._config.threads)):
             return self._stacked(self._classified(), self._likelihoods)
 
-    def _start(self) -> None:
-        """Dawid and Skene's alone. With no η, an answer that stands alone says nothing of skill."""
-        rows = self._rows
-        if len(counted := rows[((self._counts > 1) | (self._labels >= 0))[rows]]) < FEWEST_TO_JUDGE:
+    def _start(self, eta: np.ndarray | None) -> None:
+        """From the cases with a truth or several answers, since one alone says little of skill."""
+        if len(self._shared) < FEWEST_TO_JUDGE:
             return
         for _ in range(_CYCLES):
-            prior = self._fixed(self._posterior)[rows].mean(0) + 1 / len(rows)
-            if self._cycle(prior, counted) < _SETTLED:
+            prior = self._fixed(self._posterior)[self._rows].mean(0) + 1 / len(self._rows)
+            if self._cycle(prior if eta is None else eta, self._shared) < _SETTLED:
                 break
         self._beliefs = self._posterior
+
+    def _find_specialists(self, eta: np.ndarray) -> None:
+        taught = np.isin(np.arange(len(eta)), self._rows)[:, None]
+        confusions = normalised(self._model.counts(self._fixed(self._posterior) * taught))
+        features, k = self._examples.features, self._task.n_classes
+        if split := by_segment(self._answers, features, self._rows, self._posterior, confusions):
+            self._model = DawidSkene(split, k)
+            self._start(eta)
 
     def _classified(self) -> list[np.ndarray]:
         """N×K out-of-fold probabilities from the best classifiers, which alone are tried next."""
@@ -111,8 +120,11 @@ class Crowd:
         places = np.argsort(np.append(self._rows, examples.others))
         return [each.probs[places] for each in chosen]
 
-    def _settle(self, members: list[np.ndarray]) -> None:
-        """Calibrate η and count the confusions in turn. Truths then say how far to trust each."""
+    def _settle(self, members: list[np.ndarray]) -> np.ndarray:
+        """Calibrate η, which is returned, and count the confusions in turn.
+
+        Any truths then say how far to trust each of the two.
+        """
         for _ in range(_CYCLES):
             eta = self._stacked(members, self._fixed(self._likelihoods))
             if self._cycle(eta, self._rows) < _SETTLED:
@@ -122,6 +134,7 @@ class Crowd:
             parts, labels = [eta, self._likelihoods], self._labels[checked]
             tempering = Stacking.fit([p[checked] for p in parts], labels, None, prior=_AS_INFERRED)
             self._beliefs = tempering(parts)
+        return eta
 
     def _stacked(self, members: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
         some = self._scored
@@ -151,7 +164,7 @@ class Crowd:
         before, counts = self._posterior, np.zeros((len(self._labels), 1))
         counts[counted] = 1
         for _ in range(_STEPS):
-            self._likelihoods = self._answers.likelihoods(self._fixed(self._posterior) * counts)
+            self._likelihoods = self._model.likelihoods(self._fixed(self._posterior) * counts)
             self._posterior = normalised(eta * self._likelihoods)
         return float(np.abs(self._posterior - before)[self._rows].sum(1).mean() / 2)
 

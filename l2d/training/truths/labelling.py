@@ -54,7 +54,9 @@ def labelled(source: Source, plan: Plan) -> Source:
     return replace(source, inferred=inferred)
 
 
-def later_truths(new: NewLog, audit: Audit | None, estimates: Estimates) -> Truths:
+def later_truths(
+    new: NewLog, audit: Audit | None, estimates: Estimates, features: np.ndarray
+) -> Truths:
     """Those of a later log. Its labels are inferred with the run's model as η, and with no truth,
     since all of those judge."""
     policy, feedback, eta = new.predictor.policy, new.feedback, estimates.class_probs
@@ -62,7 +64,7 @@ def later_truths(new: NewLog, audit: Audit | None, estimates: Estimates) -> Trut
     if not policy.config.answer or not needs_inference(feedback):
         return truths
     hidden = replace(feedback, labels=np.full(n, -1))
-    inputs = Inputs(np.empty((n, 0)), np.full((n, k), 1 / k) if eta is None else eta)
+    inputs = Inputs(features, np.full((n, k), 1 / k) if eta is None else eta)
     learner = factory.create("learner", "auto")
     found = inferred_labels(
         new.cases, inputs, hidden, np.arange(n), policy.task, learner, policy.config
