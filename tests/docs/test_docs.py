@@ -27,7 +27,7 @@ BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 QUICK = ("export", "exports", "language-models", "python", "study")
 SLOW = (
     *("check", "compare", "guide", "monitoring", "plugins"),
-    *("results", "serving", "sweeps", "vision"),
+    *("results", "serving", "sweeps", "truths", "vision"),
 )
 GUIDES = [
     "README.md",
