@@ -3,11 +3,12 @@
 import pytest
 
 from l2d.api.router import open_service
-from l2d.serving.service import Period
+from l2d.serving.calendar import Period
+from l2d.serving.queueing import Deadlines
 
 
 def service_of(run, store=None, **changes):
-    return open_service(run, store, Period(), {}, **changes)
+    return open_service(run, store, Period(), Deadlines(), {}, **changes)
 
 
 def app_of(run, store=None, token=None, **changes):

@@ -108,9 +108,9 @@ def test_a_stored_store_writes_its_log_repeats_its_decisions_and_goes_on(fixture
 
     assert STORES[-1].name == f"store-{REVISION}"
     expected, store = expected_of(fixture), shutil.copy(fixture / "decisions.db", ".")
+    monkeypatch.setattr("l2d.serving.ledger.now", lambda: datetime.fromisoformat(expected["time"]))
     assert_holds(as_lists(l2d.log(store, out="log.csv")), expected["log"])
     assert len(Path("log.csv").read_bytes().splitlines()) == 1 + len(expected["log"]["case"])
-    monkeypatch.setattr("l2d.serving.ledger.now", lambda: datetime.fromisoformat(expected["time"]))
     run = fixture.with_name(f"format-{1 + int(fixture.name.partition('-')[2])}") / "consult/run"
     roster = expected["started with"]
     service = clients.service_of(run, store, roster=roster)
@@ -128,7 +128,12 @@ def test_a_stored_store_writes_its_log_repeats_its_decisions_and_goes_on(fixture
     (heard,) = service.answer([{"id": due["id"], "expert": due["expert"], "answer": "fraud"}])
     assert heard["expert"] != due["expert"]
     service.decide([expected["cases"][0] | {"case": "new"}])
-    assert service.state().usage.cases == len(expected["cases"]) + 1
+    assert service.state().usage.cases == then["cases"] + 1
+    final = {each["id"] for each in service.settled(0, 1000)["decisions"]}
+    assert final >= {each["id"] for each in expected["decisions"] if not each["deferred"]}
+    if queue := expected.get("queue"):
+        assert service.decisions([each["id"] for each in queue]) == queue
+        assert service.next({"expert": "zoë"})[0]["id"] != expected["held"]
     service.close()
 
 

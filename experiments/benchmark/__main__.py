@@ -29,6 +29,7 @@ BENCHMARKS = {
     "capacity": commands.capacity,
     "table": commands.table,
     "router": serving.router,
+    "queue": serving.queue,
     "serve": serving.serve,
     "tall": tables.tall,
     "wide": tables.wide,

@@ -67,6 +67,33 @@ def router(device: str) -> None:
         print(f"  {name}: median {median:.2f} ms, mean {mean:.2f} ms")
 
 
+def queue(device: str) -> None:
+    """`Router.next` with few and with many cases waiting, in turns."""
+    with scratch():
+        run, _, cases = _payments()
+        roster = [{"expert": "seniors", "pace": 5}, {"expert": "cards", "pace": 3}]
+        for kind in ("memory", "SQLite"):
+            routers, times = {}, {}
+            for n in (1000, 100_000):
+                store = None if kind == "memory" else f"{n}.db"
+                routers[n], times[n] = l2d.Router(run, roster=roster, store=store), list[float]()
+                wanted = [
+                    c
+                    for c, d in zip(cases, routers[n].submit_all(cases), strict=True)
+                    if d["deferred"]
+                ]
+                more = [wanted[i % len(wanted)] | {"id": i} for i in range(n + 150 - len(wanted))]
+                for start in range(0, len(more), 1000):
+                    routers[n].submit_all(more[start : start + 1000])
+            for _ in range(300):
+                for n, own in routers.items():
+                    began = time.perf_counter()
+                    assert own.next("seniors")
+                    times[n].append(time.perf_counter() - began)
+            few, many = (1e3 * statistics.median(each) for each in times.values())
+            print(f"  {kind}: {few:.2f} ms with 1,000 waiting, and {many:.2f} ms with 100,000")
+
+
 def serve(device: str) -> None:
     """One new case a request, on SQLite and on L2D_TEST_POSTGRES if set. Needs wrk."""
     if not shutil.which("wrk"):
@@ -100,8 +127,7 @@ def _payments() -> tuple[Path, Any, list[dict[str, Any]]]:
     log = worlds.Payments(10_000, 1).log()
     worlds.ROSTER.assign(capacity=20).to_csv("roster.csv", index=False)
     roles = {"id": "id", "time": "day", "label": "truth", "reviewer": "who", "answer": "said"}
-    costs = {"fraud": {"fine": "amount"}, "fine": {"fraud": worlds.FALSE_ALARM}}
-    settings: dict[str, Any] = {**roles, "asked_prob": "asked_prob", "costs": costs}
+    settings: dict[str, Any] = {**roles, "asked_prob": "asked_prob", "costs": worlds.COSTS}
     run = l2d.train(dataset=log, **settings, roster=worlds.ROSTER)
     return run.path, log, worlds.Payments(5000, 2).cases.to_dict("records")
 

@@ -1,6 +1,6 @@
 """l2d at its defaults beside a plain scikit-learn script, on the same splits.
 
-    python experiments/rival/main.py payments moderation pacing
+    python experiments/rival/main.py payments moderation pacing working_day
     python experiments/rival/main.py songs cifar10h hatespeech --tables FOLDER
     python experiments/rival/main.py two_models nine_models --tables FOLDER
 
@@ -16,11 +16,13 @@ import model_logs
 import pacing
 import real
 import simulated
+import working_day
 
 STUDIES = {
     "payments": simulated.payments,
     "moderation": simulated.moderation,
     "pacing": pacing.pacing,
+    "working_day": working_day.working_day,
     "two_models": model_logs.two_models,
     "nine_models": model_logs.nine_models,
     "songs": real.songs,

@@ -17,10 +17,9 @@ WEEKS, EXPLORE, AUDIT = 8, 0.1, 0.5
 
 def payments(runs: Path, _: Path) -> Iterator[str]:
     new = worlds.Payments(30_000, 99)
-    costs = {"fraud": {"fine": "amount"}, "fine": {"fraud": worlds.FALSE_ALARM}}
     for seed in (1, 2, 3):
         log = worlds.Payments(30_000, seed).log()
-        terms = {"costs": costs, "roster": worlds.ROSTER}
+        terms = {"costs": worlds.COSTS, "roster": worlds.ROSTER}
         run = l2d.train(
             dataset=log, **ROLES, reviewer="who", asked_prob="asked_prob", **terms, runs=runs
         )

@@ -28,6 +28,17 @@ ROSTER = pd.DataFrame(
     [{"expert": name, "price": d.price, "only_lang": d.languages} for name, d in DESKS.items()]
 )
 FALSE_ALARM = 10
+COSTS = {"fraud": {"fine": "amount"}, "fine": {"fraud": FALSE_ALARM}}
+
+
+def arrivals(volumes: list[int], seed: int, first_day: int = 0) -> pd.DatetimeIndex:
+    """So many times on each day, in order. Three in four gather around one in the afternoon."""
+    rng, days = np.random.default_rng(seed), np.repeat(np.arange(len(volumes)), volumes)
+    hours = np.where(
+        rng.random(len(days)) < 0.75, rng.normal(13, 3.5, len(days)), rng.uniform(0, 24, len(days))
+    )
+    seconds = np.sort(86_400 * (first_day + days) + (3600 * (hours % 24)).astype(int))
+    return pd.Timestamp("2025-03-03", tz="UTC") + pd.to_timedelta(seconds, "s")
 
 
 class Payments:

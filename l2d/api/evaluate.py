@@ -81,7 +81,7 @@ def evaluate(
         raise InputError(f"{needs}. Give that log with --dataset.")
     else:
         policy = policy_of(changed_config(folder, settings), folder.evidence(), **changes)
-        test = folder.test()
+        test = folder.test().in_zone(folder.settings.timezone, policy.config.timezone)
     config, terms, evidence = policy.config, policy.terms, policy.evidence
     check_period(config.period, test.cases.times)
     warn_of_idle_limits(terms, test.cases, evidence.validation.cases)

@@ -9,7 +9,7 @@ from l2d.core.errors import InputError, listing
 from l2d.core.files import StrPath
 from l2d.core.progress import log
 from l2d.serving.bodies import Identified
-from l2d.serving.ledger import stamp
+from l2d.serving.calendar import stamp
 from l2d.tables.records import validated
 
 

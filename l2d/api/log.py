@@ -12,7 +12,8 @@ import numpy as np
 from l2d.core.errors import InputError, import_extra
 from l2d.core.files import StrPath, cannot_write, check_output
 from l2d.inference.columns import Columns
-from l2d.serving.ledger import StoreDown, stamp
+from l2d.serving.calendar import stamp
+from l2d.serving.ledger import StoreDown
 from l2d.serving.log import Layout, SpooledLog
 from l2d.tables import spreadsheet
 

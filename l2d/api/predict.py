@@ -48,7 +48,7 @@ def predict(
     answers: those that are in. `prediction` is then the label so far, and `expert` who is next.
     explain: add each case's gain and a reason.
     with_inputs: copy the table's own columns into the queue, which makes it next week's log.
-    settings: as in `evaluate`.
+    settings: as in `evaluate`. With `period`, each period of the cases' times has the capacities.
 
     Returns the queue as NumPy columns, with a row for each case.
 
@@ -67,7 +67,9 @@ def predict(
     predictor = Predictor.load(folder, settings, **terms, explore=explore, audit=audit)
     if rule is not None and predictor.policy.rule.promise is not None:
         _warn_if_refuted(predictor.policy, folder)
-    queue = predictor.predict(cases, answers, explain, with_inputs)
+    queue = predictor.predict(
+        cases, answers, explain, with_inputs, settings.get("period") is not None
+    )
     if out is not None:
         check_not_filled_in(Path(out), queue, _own_columns(predictor))
         spreadsheet.write_columns(Path(out), queue)

@@ -21,7 +21,7 @@ from l2d.tables.suspects import UNTRUE_LABELS
 from l2d.training.truths.labelling import later_truths
 
 # What a run that is compared takes over, so that both read the log alike and have the same limits.
-_SHARED = {"spend", "period", "device", "decimal", "dates", "no_decision", "missing"}
+_SHARED = {"spend", "period", "timezone", "device", "decimal", "dates", "no_decision", "missing"}
 
 
 class Retest(NamedTuple):

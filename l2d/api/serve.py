@@ -10,8 +10,9 @@ from l2d.core.errors import InputError, import_extra
 from l2d.core.files import StrPath
 from l2d.core.progress import log
 from l2d.runs.folder import RunFolder
+from l2d.serving.calendar import Period
 from l2d.serving.ledger import StoreDown
-from l2d.serving.service import Period
+from l2d.serving.queueing import Deadlines
 
 _GRACE = 5  # Seconds for the requests under way to end, once the server is told to stop.
 
@@ -29,6 +30,9 @@ def serve(
     costs: Any = None,
     explore: float | None = None,
     audit: float | None = None,
+    due: str | None = None,
+    lease: float | None = None,
+    replay: bool = False,
     **settings: Any,
 ) -> None:
     """Decide cases over HTTP until stopped. With the variable `L2D_TOKEN` set, requests need it.
@@ -36,7 +40,8 @@ def serve(
     run: a finished run, or its folder.
     host, port: where to listen. Only loopback is served without a token.
     store: a SQLite file or a PostgreSQL URL. Unset: `decisions.db`.
-    expected, period, rule, roster, costs, explore, audit, settings: as in `Router`.
+    replay: let a request say what time it is, as `?now=`. It is for a simulation.
+    expected, period, rule, roster, costs, explore, audit, due, lease, settings: as in `Router`.
 
     Returns nothing, once the server has stopped.
 
@@ -63,14 +68,17 @@ def serve(
         terms = {"rule": rule, "roster": roster, "costs": costs}
         changes = terms | {"explore": explore, "audit": audit}
         try:
-            service = open_service(run, store, Period(period, expected), settings, **changes)
+            service = open_service(
+                run, store, Period(period, expected), Deadlines(due, lease), settings, **changes
+            )
         except StoreDown as error:
             raise InputError(str(error)) from error
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         with closing(service):
-            log.info(f"Serving {service.run} at http://{address}, with the store {service.store}.")
+            books = service.books
+            log.info(f"Serving {books.run} at http://{address}, with the store {books.store}.")
             quiet = {"log_level": "warning", "access_log": False}
-            app = make_app(service, token)
+            app = make_app(service, token, replay)
             config = uvicorn.Config(app, **quiet, timeout_graceful_shutdown=_GRACE)
             uvicorn.Server(config).run([listener])
 

@@ -18,6 +18,7 @@ def evaluate(
     costs: options.Costs = None,
     spend: options.Spend = None,
     period: options.Period = None,
+    timezone: options.Timezone = None,
     against: Annotated[
         str | None, option("RUN", "Another run to compare with on that log.")
     ] = None,

@@ -39,7 +39,7 @@ RunFolders = Annotated[
 Runs = Annotated[str | None, option("DIR", "Where run folders go. Default: ./runs.")]
 Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 Rule = Annotated[str | None, option("SPEC", "How cases are decided. Default: the run's own rule.")]
-Roster = Annotated[str | None, option("FILE", "A table of expert, capacity, price and limits.")]
+Roster = Annotated[str | None, option("FILE", "A table of who is in, with limits and prices.")]
 Costs = Annotated[
     str | None, option("FILE", "Error costs: a row per true class, a column per answer.")
 ]
@@ -47,6 +47,7 @@ Spend = Annotated[float | None, option("X", "The most that a case may cost in pr
 Period = Annotated[
     str | None, option("NAME", "What a capacity holds for, such as week. Default: a day of --time.")
 ]
+Timezone = Annotated[str | None, option("NAME", "For shifts and periods, such as Europe/Berlin.")]
 Explore = Annotated[
     float | None, option("SHARE", "Send this share to random experts. Adds asked_prob.")
 ]

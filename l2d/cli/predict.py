@@ -17,6 +17,10 @@ def predict(
     roster: options.Roster = None,
     costs: options.Costs = None,
     spend: options.Spend = None,
+    period: Annotated[
+        str | None, option("NAME", "Give each such period of the cases' times its own capacities.")
+    ] = None,
+    timezone: options.Timezone = None,
     reviews: Annotated[
         Several, option("FILE", "Answers with labels, from which new reviewers join.")
     ] = None,

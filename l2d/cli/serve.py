@@ -20,11 +20,19 @@ def serve(
         str | None, option("URL", "A SQLite file or a PostgreSQL URL. Default: decisions.db.")
     ] = None,
     expected: Annotated[
-        int | None, option("N", "Cases in a period. Default: as many as in the last.")
+        int | None, option("N", "A hint of the cases in a period. Default: learned.")
     ] = None,
     period: Annotated[
-        str, option("NAME", "What limits hold for: minute, hour, day, week or month, in UTC.")
+        str, option("NAME", "What limits hold for: minute, hour, day, week or month.")
     ] = "day",
+    timezone: options.Timezone = None,
+    due: Annotated[
+        str | None, option("COL", "When a queued case must be final. Default: in a day.")
+    ] = None,
+    lease: Annotated[
+        float | None, option("MINUTES", "How long a reviewer may hold a case.")
+    ] = None,
+    replay: Annotated[bool, options.flag("--replay", "Let requests say what time it is.")] = False,
     rule: options.Rule = None,
     roster: options.Roster = None,
     costs: options.Costs = None,

@@ -10,11 +10,11 @@ SECTIONS = {
     "A review log": ("dataset", "label", "answer", "reviewer", "id", "time", "ignore", "text"),
     "More of its columns": (
         *("reviews", "truths", "split", "weight", "asked_prob", "audit_prob", "image"),
-        *("category", "number"),
+        *("minutes", "category", "number"),
     ),
     "A model that you have already": ("model_probs", "model_label", "model_confidence", "frozen"),
     "Experts that are models": ("outcome", "price", "expert_confidence", "spend"),
-    "How cases are decided": ("rule", "roster", "period", "costs", "learner", "refit"),
+    "How cases are decided": ("rule", "roster", "period", "timezone", "costs", "learner", "refit"),
     "Losses and networks": (
         *("surrogate", "alpha", "expert", "backbone", "preset", "epochs", "batch_size", "lr"),
         *("metric", "callback"),
@@ -58,6 +58,7 @@ def train(
     roster: options.Roster = None,
     spend: options.Spend = None,
     period: options.Period = None,
+    timezone: options.Timezone = None,
     label: Annotated[str | None, option("COL", "The true class. Default: inferred.")] = None,
     truths: options.Truths = None,
     id: Annotated[str | None, option("COL", "The name of a case.")] = None,
@@ -71,6 +72,7 @@ def train(
     price: Annotated[
         str | None, option("PATTERN", "What each answer cost, such as 'cost_*'.")
     ] = None,
+    minutes: Annotated[str | None, option("COL", "How long each review took.")] = None,
     reviewer: Annotated[str | None, option("COL", "Who gave the answer.")] = None,
     reviews: Annotated[Several, repeatable("FILE", "A separate file of answers.")] = None,
     asked_prob: Annotated[str | None, option("COL", "The propensity of this review.")] = None,

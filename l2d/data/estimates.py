@@ -29,6 +29,7 @@ class Estimates:
     """What a model says of N cases. `Queue` describes the fields.
 
     `prices` are N×J, what each answer is expected to cost, where the log said what they had.
+    `minutes` are N×(J+1), how long each is expected to take, or NaN. The last is the team's.
     """
 
     scores: np.ndarray
@@ -38,6 +39,7 @@ class Estimates:
     own_labels: np.ndarray | None = None
     shifts: np.ndarray | None = None
     prices: np.ndarray | None = None
+    minutes: np.ndarray | None = None
 
     @classmethod
     def of_classes(cls, probs: np.ndarray, own_labels: np.ndarray | None = None) -> "Estimates":

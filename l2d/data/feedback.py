@@ -23,7 +23,7 @@ class Answers:
     propensity: the recorded probability that this expert was asked about this case, or NaN.
     confidence: how sure the expert said to be, on any scale that rises, or NaN.
     score: how right an answer was that names no class, or NaN. `said` only stands in for that one.
-    price: what the answer cost, or NaN.
+    price, minutes: what the answer cost, and how long it took, or NaN.
     """
 
     case: np.ndarray
@@ -35,6 +35,7 @@ class Answers:
     confidence: np.ndarray | None = None
     score: np.ndarray | None = None
     price: np.ndarray | None = None
+    minutes: np.ndarray | None = None
 
     @classmethod
     def from_dense(cls, said: np.ndarray, confidence: np.ndarray | None = None) -> Self:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from l2d.core.clock import moved
 from l2d.core.parts.annotators import AnnotatorModel
 from l2d.core.parts.task import Task
 from l2d.data.cases import Cases, periods_of
@@ -36,6 +37,16 @@ class HeldOut:
         """With the times of the log that these are the test cases of."""
         times = None if log.times is None else np.sort(log.times)
         return replace(self, cases=replace(self.cases, log_times=times))
+
+    def in_zone(self, source: str, target: str) -> "HeldOut":
+        """With the times on another zone's clock."""
+        if source == target or self.cases.times is None or self.cases.log_times is None:
+            return self
+        times, log = (
+            moved(each, source, target) for each in (self.cases.times, self.cases.log_times)
+        )
+        cases = replace(self.cases, times=times, log_times=np.sort(log), periods=periods_of(times))
+        return replace(self, cases=cases)
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(self.cases.take(rows), self.estimates.take(rows), self.feedback.take(rows))

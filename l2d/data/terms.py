@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.clock import Shift
 from l2d.core.errors import InputError, listing, suggestion
 from l2d.data import names
 from l2d.data.cases import Cases, Column
@@ -89,12 +90,19 @@ class Limit:
 
 @dataclass(frozen=True)
 class Seat:
-    """One expert's row of a roster. With no `price` it is the one that the log shows, or else 0."""
+    """One expert's row of a roster. With no `price` it is the one that the log shows, or else 0.
+
+    minutes: a capacity in minutes.
+    pace: the minutes for a case, where the log shows none of theirs.
+    """
 
     name: str
     capacity: float = math.inf
     price: Amount | None = None
     limits: Sequence[Limit] = ()
+    shift: Shift | None = None
+    minutes: float = math.inf
+    pace: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +184,32 @@ class Terms:
         """J. Whoever is not on the roster has 0."""
         capacities = np.full(len(team), 0.0 if self.roster is not None else math.inf)
         for j, seat in self._seats(team):
-            capacities[j] = seat.capacity
+            capacities[j] = seat.capacity if seat.minutes else 0
         return capacities
+
+    def minutes(self, team: Sequence[str], days: float) -> np.ndarray | None:
+        """J, each one's capacity in minutes for a period of so many days, if anyone has one."""
+        if not self.has_minutes:
+            return None
+        minutes = np.full(len(team), math.inf)
+        for j, seat in self._seats(team):
+            minutes[j] = min(seat.minutes, seat.shift.minutes * days if seat.shift else math.inf)
+        return minutes
+
+    @cached_property
+    def has_minutes(self) -> bool:
+        return any(seat.shift or seat.minutes < math.inf for seat in self.roster or ())
+
+    @cached_property
+    def has_paces(self) -> bool:
+        return any(seat.pace for seat in self.roster or ())
+
+    def paces(self, team: Sequence[str]) -> np.ndarray:
+        """J, with NaN where the roster gives none."""
+        paces = np.full(len(team), math.nan)
+        for j, seat in self._seats(team):
+            paces[j] = seat.pace or math.nan
+        return paces
 
     def prices(self, cases: Cases, team: Sequence[str]) -> np.ndarray:
         """J, or N×J where a price depends on the case."""
@@ -247,7 +279,17 @@ def _seats(terms: Terms, team: tuple[str, ...]) -> list[tuple[int, Seat]]:
 
 def _spelled_seat(seat: Seat) -> dict[str, Any]:
     capacity = None if math.isinf(seat.capacity) else int(seat.capacity)
-    row = {"expert": seat.name, "capacity": capacity, "price": seat.price and seat.price.spelled()}
+    row: dict[str, Any] = {
+        "expert": seat.name,
+        "capacity": capacity,
+        "price": seat.price and seat.price.spelled(),
+    }
+    timed = {
+        "shift": seat.shift and seat.shift.spelled(),
+        "minutes": seat.minutes,
+        "pace": seat.pace,
+    }
+    row |= {name: cell for name, cell in timed.items() if cell not in (None, math.inf)}
     for limit in seat.limits:
         if limit.only:
             row[f"only_{limit.column}"] = "|".join(limit.only) + "|"  # So a lone NA is a value.

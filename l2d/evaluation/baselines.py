@@ -45,10 +45,10 @@ def baselines_of(
     # Cases are shared out as the log shared them, since that is what the log can speak for.
     shares = queue.available * (estimator.propensities + 1e-9)
     shares /= np.maximum(shares.sum(1, keepdims=True), 1e-12)
-    people = within_capacity(shares, queue.capacities)
+    people = within_capacity(shares, queue)
     baselines["people"] = Baseline(estimator.value(people, prediction))
     to_best = queue.available * (np.arange(queue.n_experts) == best)
-    alone = within_capacity(to_best, queue.capacities)
+    alone = within_capacity(to_best, queue)
     baselines["best_expert"] = Baseline(estimator.value(alone, prediction), task.experts[best])
     # A threshold is tuned on the validation cases, which may lack a column that a cost reads.
     if queue.keeps and policy.terms.can_price(policy.evidence.validation.cases):
@@ -67,7 +67,7 @@ def best_expert(policy: Policy, queue: Queue) -> int | None:
         validation = policy.evidence.validation.labelled()
         guess = guess_of(validation.estimates, queue.n_classes)
         model = np.mean(guess == validation.feedback.labels)
-    taken = within_capacity(queue.available, queue.capacities)
+    taken = within_capacity(queue.available, queue)
     saved = queue.weights @ (taken * (queue.case_records - model))
     return int(np.where(queue.available.any(0), saved, -np.inf).argmax())
 
@@ -143,7 +143,7 @@ def _least_confident(system: Outcome, mass: float) -> Outcome:
     order = order[np.argsort(queue.confidence[order], kind="stable")]
     count = np.searchsorted(queue.weights[order].cumsum(), mass * (1 + 1e-9), side="right")
     expert[order[count:]] = -1
-    if np.isfinite(queue.capacities).any():
+    if np.isfinite(queue.capacities).any() or queue.time is not None:
         merit = queue.case_records - queue.case_records.min(initial=0)
         expert = queue.assign(np.where(expert[:, None] >= 0, merit, -np.inf))
     return Outcome(queue, Decisions(expert, queue.prediction), system.held, system.price)

@@ -82,10 +82,18 @@ class Forecast:
     def defers(self) -> bool:
         return bool(self.value.asks.any())
 
+    @property
+    def first_experts(self) -> np.ndarray:
+        """Who gets each case first, or −1."""
+        return self._first.expert
+
     def at_capacity(self) -> list[str]:
         """The experts whose capacity is used up."""
         loads = self.value.asks.sum(0)
-        full = np.flatnonzero((loads > 0) & (loads >= self.queue.capacities))
+        is_full = loads >= self.queue.capacities
+        if self.queue.time is not None:
+            is_full |= (self.value.asks * self.queue.minutes).sum(0) > 0.9 * self.queue.time
+        full = np.flatnonzero((loads > 0) & is_full)
         return [self._task.experts[expert] for expert in full.tolist()]
 
     def gain(self, baseline: str, by_cost: bool) -> Measured:
@@ -131,7 +139,7 @@ class Forecast:
 
     def as_json(self) -> Json:
         estimator, value = self.estimator, self.value
-        kept = estimator.weights * (1 - value.deferred)
+        kept, minutes = estimator.weights * (1 - value.deferred), self.queue.minutes
         loads = [estimator.share(asks) for asks in value.asks.T]
         return {
             "cases": len(self.queue),
@@ -144,6 +152,7 @@ class Forecast:
             "classes": self._by_class(),
             "baselines": {name: self.beside(each) for name, each in self.baselines.items()},
             "period": self._period(),
+            "minutes": None if minutes is None else estimator.share((value.asks * minutes).sum(1)),
         }
 
     @cached_property

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from l2d.core.parts.queue import Queue
 from l2d.evaluation.doubly_robust import DoublyRobust, PolicyValue
 
 
-def within_capacity(asks: np.ndarray, capacities: np.ndarray) -> np.ndarray:
+def within_capacity(asks: np.ndarray, queue: Queue) -> np.ndarray:
     """An expert with too many cases takes a random part of them. The model has the rest."""
-    return asks * np.minimum(capacities / np.maximum(asks.sum(0), 1e-12), 1)
+    return asks * queue.share_taken(asks)
 
 
 class Mixes:
@@ -21,7 +22,7 @@ class Mixes:
     def __init__(self, estimator: DoublyRobust, prediction: np.ndarray) -> None:
         self._estimator, self._prediction, queue = estimator, prediction, estimator.queue
         team = [*np.flatnonzero(queue.available.any(0)).tolist(), *[-1] * queue.keeps]
-        self._taken = within_capacity(queue.available, queue.capacities)
+        self._taken = within_capacity(queue.available, queue)
         self.alone: dict[int, dict[str, float]] = {}
         merits, complete = [], bool((estimator.propensities == 1).all())
         for j in team:

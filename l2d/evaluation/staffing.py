@@ -1,15 +1,19 @@
 """The shadow price of each expert's capacity, and cost against the number of reviews."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from l2d.core.files import Json
-from l2d.core.parts.matching import best_assignment
+from l2d.core.parts.knapsacks import Knapsacks
+from l2d.core.parts.matching import best_assignment, minutes_used
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.data.heldout import HeldOut
 from l2d.evaluation.baselines import asks_of
 from l2d.evaluation.doubly_robust import DoublyRobust
 from l2d.evaluation.forecast import Forecast
 from l2d.policy.policy import Policy
+from l2d.policy.spending import chosen
 
 _POINTS = 21
 _BEYOND = 1.5  # The curve goes on to this many times the reviews that pay, to show the turn.
@@ -26,18 +30,52 @@ def staffing_metrics(policy: Policy, forecast: Forecast, test: HeldOut) -> Json 
     gains = np.where(queue.available, gains, -np.inf)
     capacities, budget = rule.room(queue)
     limit = None if np.isinf(budget) else int(max(budget, 0) / queue.weights.mean())
-    expert, values = place_values(gains, capacities, limit, queue.keeps)
+    team, time = np.flatnonzero(queue.available.any(0)).tolist(), dict[int, Json]()
+    if queue.time is None:
+        expert, values = place_values(gains, capacities, limit, queue.keeps)
+    else:
+        expert = forecast.first_experts
+        values, time = _time_values(queue, gains, capacities, limit, expert)
     experts = {
         policy.task.experts[j]: {
             "capacity": None if np.isinf(capacities[j]) else int(capacities[j]),
             "used": int((expert == j).sum()),
             "worth": float(values[j]),
+            **time.get(j, {}),
         }
-        for j in np.flatnonzero(queue.available.any(0)).tolist()
+        for j in team
     }
     reviews = int((expert >= 0).sum())
     curve = _cost_curve(DoublyRobust(queue, test, rule.price), reviews) if queue.keeps else []
     return {"experts": experts, "curve": curve}
+
+
+def _time_values(
+    queue: Queue, gains: np.ndarray, capacities: np.ndarray, limit: int | None, expert: np.ndarray
+) -> tuple[np.ndarray, dict[int, Json]]:
+    """What one more slot and one more hour of each expert save in a period, by the relaxation."""
+    lift = 0 if queue.keeps else 1 - 2 * gains[np.isfinite(gains)].min(initial=0)
+    now = Knapsacks(
+        gains + lift, queue.minutes, queue.time, capacities, np.inf if limit is None else limit
+    )
+    total, periods = now.relaxed()[0], queue.periods.count if queue.periods else 1
+    used, slots, time = minutes_used(queue.minutes, expert), np.zeros(queue.n_experts), {}
+
+    def saved(more: Knapsacks) -> float:
+        return max(more.relaxed()[0] - total, 0) / periods
+
+    for j in np.flatnonzero(queue.available.any(0)).tolist():
+        one = periods * (np.arange(queue.n_experts) == j)
+        if capacities[j] <= (expert == j).sum() + periods:
+            slots[j] = saved(replace(now, capacities=capacities + one))
+        if np.isfinite(queue.time[j]):
+            hour = saved(replace(now, time=queue.time + 60 * one))
+            time[j] = {
+                "minutes": float(queue.time[j]),
+                "minutes_used": float(used[j]),
+                "hour": hour,
+            }
+    return slots, time
 
 
 def place_values(
@@ -70,14 +108,19 @@ def place_values(
 
 
 def _cost_curve(estimator: DoublyRobust, reviews: int) -> list[Json]:
-    """Cost by the number of reviews. Cases go by gain to their best expert, with no capacities.
+    """Cost by the number of reviews. Cases go to their best expert, with no capacities.
+
+    They go in order of gain, or of gain per minute where the minutes are known.
 
     `cost` is estimated as the forecast is, and `expected` is what the run itself believes.
     """
     queue = estimator.queue
     gains = np.where(queue.available, queue.gains - estimator.price, -np.inf)
     best, may = gains.max(1), queue.available.any(1)
-    order = np.argsort(-best, kind="stable")[: may.sum()]
+    minutes = (
+        np.ones(len(queue)) if queue.minutes is None else chosen(queue.minutes, gains.argmax(1))
+    )
+    order = np.argsort(-best / minutes, kind="stable")[: may.sum()]
     most = min(max(_BEYOND * max((best > 0).sum(), reviews), len(queue) / 10), len(order))
     counts = np.unique(np.linspace(0, most, _POINTS).round().astype(int))
     kept = _losses(estimator, queue, np.full(len(queue), -1))
@@ -86,8 +129,10 @@ def _cost_curve(estimator: DoublyRobust, reviews: int) -> list[Json]:
     costs = kept.sum() + np.append(0, (sent - kept)[order].cumsum())
     saved = np.append(0, (shares[order] * best[order]).cumsum())
     expected = shares @ (1 - queue.confidence) - saved
+    taken = np.append(0, minutes[order].cumsum())
     return [
         {"reviews": n, "cost": max(float(costs[n]), 0.0), "expected": float(expected[n])}
+        | ({} if queue.minutes is None else {"minutes": float(taken[n])})
         for n in counts.tolist()
     ]
 

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from l2d.core.clock import zone_of
 from l2d.core.errors import InputError, listing
+from l2d.core.parts.periods import check_period
 from l2d.core.progress import log
 from l2d.core.settings.config import Config, checked, setting_name
 from l2d.data.cases import Cases
@@ -30,7 +32,7 @@ from l2d.tables.terms import read_terms
 
 CHANGEABLE = (
     *("skill", "calibrate", "decimal", "dates", "text_encoder", "image_encoder"),
-    *("no_decision", "missing", "spend", "period"),
+    *("no_decision", "missing", "spend", "period", "timezone"),
 )
 
 
@@ -41,7 +43,9 @@ def changed_config(run: RunFolder, settings: Mapping[str, Any]) -> Config:
         allowed = listing(CHANGEABLE)
         raise InputError(f"{name} cannot change after training. These settings can: {allowed}.")
     # The device that trained the run need not be on this machine.
-    return checked(run.config | {"device": "auto", "loaders": None} | named)
+    config = checked(run.config | {"device": "auto", "loaders": None} | named)
+    zone_of(config.timezone)
+    return config
 
 
 def policy_of(
@@ -80,12 +84,12 @@ class Predictor:
     def schema(self) -> Schema:
         return self.scorer.reader.schema
 
-    def read(self, source: Any) -> Arrivals:
+    def read(self, source: Any, by_period: bool = False) -> Arrivals:
         """New cases: a table's path or a data frame, or an array for a run that is no table's."""
         reader, policy = self.scorer.reader, self.policy
         if not isinstance(reader, TableEncoder):
             return read_inputs(source, reader.shape, policy.config)
-        new = read_new_cases(source, reader.schema, policy.terms, policy.config)
+        new = read_new_cases(source, reader.schema, policy.terms, policy.config, by_period)
         for warning in drift.changes(reader.features, reader.profiles, new.cases):
             log.warning(warning)
         warn_of_idle_limits(policy.terms, new.cases, policy.evidence.validation.cases)
@@ -104,10 +108,17 @@ class Predictor:
         return replace(self, policy=self.policy.changed(evidence))
 
     def predict(
-        self, source: Any, answers: Any = None, explained: bool = False, with_inputs: bool = False
+        self,
+        source: Any,
+        answers: Any = None,
+        explained: bool = False,
+        with_inputs: bool = False,
+        by_period: bool = False,
     ) -> Columns:
         """The queue, with a row for each of the source's, and the ids or row numbers in front."""
-        new, policy, heard = self.read(source), self.policy, None
+        new, policy, heard = self.read(source, by_period), self.policy, None
+        if by_period and len(new.cases):
+            check_period(policy.config.period, new.cases.times)
         if answers is not None:
             policy, heard = self._hearing(answers, new.cases)
         inputs = self.scorer.inputs(new.cases, policy.evidence)
@@ -118,6 +129,11 @@ class Predictor:
         for note in policy.rule.notes():
             log.info(f"Note: {note}")
         warn_of_thin_records(policy, routed)
+        if policy.terms.has_minutes and routed.queue.time is None:
+            log.warning(
+                "The shifts limit nobody here, since nothing says how long a case takes. Train "
+                "with --minutes COL, or give the roster a column pace."
+            )
         columns = with_ids(columns, new.cases, policy.config.id)
         queue = {name: column[new.case_of_row] for name, column in columns.items()}
         return self._beside_inputs(queue, new) if with_inputs else queue

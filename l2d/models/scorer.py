@@ -11,6 +11,7 @@ from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.data.heldout import Evidence
+from l2d.models.durations import DURATIONS
 from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
 from l2d.models.ensemble import Ensemble, flat
 from l2d.models.given import GivenModel, NoModel
@@ -134,4 +135,5 @@ def _load_model(stored: StoredModel, config: Config) -> Model:
     if stored.shifts is None:
         return model
     prices = None if stored.prices is None else PRICES.validate_python(stored.prices)
-    return ShiftedModel(model, SHIFTS.validate_python(stored.shifts), prices)
+    durations = None if stored.durations is None else DURATIONS.validate_python(stored.durations)
+    return ShiftedModel(model, SHIFTS.validate_python(stored.shifts), prices, durations)

@@ -9,6 +9,7 @@ import pydantic
 
 from l2d.data.estimates import Estimates, Inputs
 from l2d.data.segments import Segment, members
+from l2d.models.durations import Durations
 from l2d.models.ensemble import flat
 from l2d.models.model import Model
 from l2d.models.prices import Prices
@@ -66,17 +67,23 @@ SHIFTS = pydantic.TypeAdapter(Shifts)
 
 @dataclass(frozen=True, eq=False)
 class ShiftedModel:
-    """A model whose estimates also say where each expert is stronger, and dearer, than usual."""
+    """A model whose estimates also say where each expert is stronger, dearer and slower."""
 
     model: Model
     shifts: Shifts
     prices: Prices | None = None
+    durations: Durations | None = None
 
     def estimates(self, inputs: Inputs) -> Estimates:
         prices = None if self.prices is None else self.prices(inputs.features)
+        minutes = None if self.durations is None else self.durations(inputs.features)
         shifts = self.shifts(inputs.features)
-        return replace(self.model.estimates(inputs), shifts=shifts, prices=prices)
+        return replace(self.model.estimates(inputs), shifts=shifts, prices=prices, minutes=minutes)
 
     def stored(self) -> StoredModel:
-        prices = asdict(self.prices) if self.prices else None
-        return replace(self.model.stored(), shifts=asdict(self.shifts), prices=prices)
+        prices, durations = (
+            asdict(each) if each else None for each in (self.prices, self.durations)
+        )
+        return replace(
+            self.model.stored(), shifts=asdict(self.shifts), prices=prices, durations=durations
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from l2d.core.errors import InputError, suggestion, unknown
 from l2d.core.parts import factory
 from l2d.core.parts.annotators import AnnotatorModel
+from l2d.core.parts.matching import minutes_used
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.core.parts.rule import DeferralRule
 from l2d.core.parts.task import Task
@@ -103,6 +104,16 @@ def check_spend(terms: Terms, usual: Queue, task: Task) -> None:
         )
 
 
+def check_minutes(terms: Terms, are_logged: bool) -> None:
+    """Refuse a capacity in minutes that nothing turns into cases."""
+    for seat in () if are_logged else terms.roster or ():
+        if 0 < seat.minutes < np.inf and not terms.has_paces:
+            raise InputError(
+                f"{seat.name} has {seat.minutes:g} minutes, and nothing says how long a case "
+                "takes. Train with --minutes COL, or give the roster a column pace."
+            )
+
+
 def check_decisions(decisions: Decisions, queue: Queue) -> None:
     """Refuse decisions that break the rule's contract, rather than send anyone the wrong cases."""
     ranges = ((decisions.expert, -1, queue.n_experts), (decisions.prediction, 0, queue.n_classes))
@@ -119,7 +130,11 @@ def check_decisions(decisions: Decisions, queue: Queue) -> None:
     if not len(cases):
         return
     load = np.bincount(decisions.expert[cases], minlength=queue.n_experts)
-    if not queue.available[cases, decisions.expert[cases]].all() or (load > queue.capacities).any():
+    is_over = (load > queue.capacities).any() or (
+        queue.time is not None
+        and (minutes_used(queue.minutes, decisions.expert) > queue.time + 1e-3).any()
+    )
+    if is_over or not queue.available[cases, decisions.expert[cases]].all():
         raise InputError(
             "The rule gave cases to an expert who is not available or is over capacity. "
             "End its decide method with queue.assign, which honours both."

@@ -38,8 +38,10 @@ def solve_duals(bids: np.ndarray, market: Market, room: Room, keeps: bool) -> Sh
         charges, bills = market.under(shadow_prices)
         net = bids - charges
         expert = np.where(net.max(1) >= 0 if keeps else bidden, net.argmax(1), -1)
-        loads = np.bincount(expert[expert >= 0], minlength=bids.shape[1])
-        return Room(loads, loads.sum(), chosen(bills, expert).sum()).per(len(bids))
+        sent = expert >= 0
+        sizes = None if market.sizes is None else chosen(market.sizes, expert)[sent]
+        loads = np.bincount(expert[sent], sizes, bids.shape[1])
+        return Room(loads, sent.sum(), chosen(bills, expert).sum()).per(len(bids))
 
     def within_spend(capacities: np.ndarray) -> ShadowPrices:
         if np.isinf(room.money):
@@ -69,16 +71,19 @@ def _capacity_prices(bids: np.ndarray, market: Market, room: Room, keeps: bool) 
     bounds = [(0, _MOST * np.isfinite(limit)) for limit in limits]
     limits[np.isinf(limits)] = 0
     rows = best > -usual if keeps and market.outlook is None else np.isfinite(best)
+    sizes = 1 if market.sizes is None else market.sizes[rows]
 
     def dual(x: np.ndarray, temperature: float) -> tuple[float, np.ndarray]:
         rate = x[-1] * usual / bill
         charges, bills = market.under(ShadowPrices(np.zeros(j), rate)) if x[-1] else free
-        net = ((bids[rows] - charges[rows]) / usual - x[:j] - x[j]) / temperature
+        net = ((bids[rows] - charges[rows]) / usual - x[:j] * sizes - x[j]) / temperature
         top = net.max(1, keepdims=True, initial=0 if keeps else -np.inf)
         odds = np.exp(net - top)
         total = odds.sum(1, keepdims=True) + (np.exp(-top) if keeps else 0)
         shares = odds / total
-        use = np.array([*shares.sum(0), shares.sum(), (shares * bills[rows]).sum() / bill])
+        use = np.array(
+            [*(shares * sizes).sum(0), shares.sum(), (shares * bills[rows]).sum() / bill]
+        )
         return temperature * (top + np.log(total)).sum() + n * limits @ x, n * limits - use
 
     free, x = market.under(ShadowPrices(np.zeros(j))), np.zeros(j + 2)

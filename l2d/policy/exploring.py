@@ -23,6 +23,8 @@ def draw_experts(
     unasked = (queue.answers == -1).all(1) & (queue.weights <= room.deferrals)
     rates = random_rates(may & unasked[:, None] & (room.capacities >= 1), share)
     rates = rates * np.minimum(room.capacities / np.maximum(rates.sum(0), 1e-12), 1)
+    if queue.time is not None:
+        rates *= queue.share_taken(rates)
     rates *= min(max(room.deferrals, 0) / max(queue.weights @ rates.sum(1), 1e-12), 1)
     rates *= min(money / max(queue.weights @ (rates * extra).sum(1), 1e-12), 1)
     random = (draws(cases, seed, "explore")[:, None] >= rates.cumsum(1)).sum(1)
@@ -33,6 +35,8 @@ def draw_experts(
         for expert, capacity in enumerate(room.capacities):
             theirs = order[random[order] == expert]
             random[theirs[np.arange(len(theirs)) >= capacity]] = -1
+            if queue.time is not None:
+                random[theirs[queue.minutes[theirs, expert].cumsum() > queue.time[expert]]] = -1
         sent = order[random[order] >= 0]
         random[sent[queue.weights[sent].cumsum() > room.deferrals]] = -1
         random[order[(queue.weights * chosen(extra, random))[order].cumsum() > money]] = -1

@@ -1,5 +1,7 @@
 """Spreading a period's limits over its cases, so that the morning does not use them up."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from l2d.policy.duals import Room, solve_duals
@@ -28,6 +30,7 @@ class Recent:
         assert market is not None
         bids = queue.bids[-1][0] if queue.bids else np.full(eligible.shape, -np.inf)
         arrays = {"bids": bids, "eligible": eligible, "bills": market.bills, "draws": market.draws}
+        arrays |= {} if market.sizes is None else {"sizes": market.sizes}
         rows = (self._count + np.arange(len(queue))) % RECENT
         for name, values in (arrays | (vars(market.outlook) if market.outlook else {})).items():
             if name not in self._arrays:
@@ -35,11 +38,20 @@ class Recent:
             self._arrays[name][rows] = values
         self._count += len(queue)
 
-    def pace(self, room: Room, cases: float, explore: float, keeps: bool) -> Pace:
-        """For so many `cases` like these, of which the share `explore` goes to anyone."""
+    def pace(
+        self, room: Room, time: np.ndarray | None, cases: float, explore: float, keeps: bool
+    ) -> Pace:
+        """For so many `cases` like these, of which the share `explore` goes to anyone.
+
+        `time` is the minutes that each expert has left, beside the cases of `room`.
+        """
         if len(self) < _FEWEST:
             return Pace(ShadowPrices(np.zeros(len(room.capacities))), np.ones(len(room.capacities)))
-        seen = {name: each[: len(self)] for name, each in self._arrays.items()}
+        seen, usual = {name: each[: len(self)] for name, each in self._arrays.items()}, np.ones(1)
+        if time is not None and "sizes" in seen:  # Minutes are counted in cases of the usual size.
+            usual = seen["sizes"].mean(0)
+            seen["sizes"] = seen["sizes"] / usual
+            room = replace(room, capacities=np.minimum(room.capacities, time / usual))
         room = room.per(cases)
         rates = random_rates(seen["eligible"] & (room.capacities > 0), explore)
         scale = np.minimum(room.capacities / np.maximum(rates.mean(0), 1e-12), 1)
@@ -55,5 +67,6 @@ class Recent:
         money = max(room.money - (rates * seen["bills"]).sum(1).mean(), 0)
         rest = Room(capacities, deferrals, money).per(max(1 - taken.sum(), 1e-9))
         outlook = Outlook(seen["level_probs"], seen["gains"]) if "gains" in seen else None
-        market = Market(seen["bills"], seen["draws"], outlook)
-        return Pace(solve_duals(seen["bids"], market, rest, keeps), scale)
+        market = Market(seen["bills"], seen["draws"], outlook, seen.get("sizes"))
+        prices = solve_duals(seen["bids"], market, rest, keeps)
+        return Pace(replace(prices, capacities=prices.capacities / usual), scale)

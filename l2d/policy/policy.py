@@ -10,7 +10,7 @@ import numpy as np
 from l2d.core.errors import InputError
 from l2d.core.parts import factory
 from l2d.core.parts.annotators import logit, sigmoid
-from l2d.core.parts.periods import Periods
+from l2d.core.parts.periods import Periods, days_of
 from l2d.core.parts.queue import Decisions, Queue
 from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
@@ -78,6 +78,7 @@ class Policy:
         gives = checks.Gives(eta is not None, q is not None, fitted)
         checks.check_promise_source(rule, (evidence.calibration or validation).feedback.source)
         checks.check_rule(rule, config.skill, gives, evidence.calibration is not None)
+        checks.check_minutes(terms, validation.estimates.minutes is not None)
         self.rule.validate(self.task)
         self.beliefs = Beliefs(evidence, config.calibrate)
         if eta is not None:
@@ -162,6 +163,10 @@ class Policy:
             answered = np.isin(np.arange(len(cases)), heard.case)
             weight = (answered if cases.weights is None else cases.weights * answered).sum()
             usage = usage.plus([self.keys[j] for j in heard.expert], deferred=float(weight))
+            if (minutes := self.minutes(estimates)) is not None:
+                usage = usage.taking(
+                    [self.keys[j] for j in heard.expert], minutes[heard.case, heard.expert]
+                )
             # Nobody is asked twice, and a rule that does not combine asks once.
             done = heard.dense() != NOT_ASKED if self.rule.combines else answered[:, None]
             among = ~done & self.available(cases, self.terms, among)
@@ -187,7 +192,23 @@ class Policy:
             return usage
         weights, to = queue.weights[sent], expert[sent]
         money = float(weights @ queue.bills[sent, to])
-        return usage.plus([self.keys[j] for j in to], 0, float(weights.sum()), money)
+        usage = usage.plus(keys := [self.keys[j] for j in to], 0, float(weights.sum()), money)
+        return (
+            usage if queue.minutes is None else usage.taking(keys, queue.minutes[sent, to].tolist())
+        )
+
+    def minutes(self, estimates: Estimates) -> np.ndarray | None:
+        """N×J, how long each review takes: by the log, the roster, or else as the team's do."""
+        if (predicted := estimates.minutes) is None and not self.terms.has_paces:
+            return None
+        paces = self.terms.paces(self.task.experts)
+        if predicted is None:
+            paces = np.where(np.isnan(paces), np.nanmean(paces), paces)
+            return np.broadcast_to(paces, (len(estimates.values), len(paces)))
+        minutes = np.where(np.isnan(paces), predicted[:, -1:], paces)
+        own = predicted[:, :-1]
+        np.copyto(minutes[:, : own.shape[1]], own, where=~np.isnan(own))
+        return minutes
 
     def bills(self, cases: Cases, estimates: Estimates, terms: Terms | None = None) -> np.ndarray:
         """J or N×J, what asking is expected to cost in money."""
@@ -219,7 +240,8 @@ class Policy:
         )
         spends = self.terms.spend is not None
         ties = draws(cases, self.config.seed, "ties") if spends else np.zeros(len(cases))
-        return Market(queue.bills, ties, outlook)
+        sizes = None if queue.time is None else np.where(np.isinf(queue.time), 1, queue.minutes)
+        return Market(queue.bills, ties, outlook, sizes)
 
     @cached_property
     def _billed_later(self) -> np.ndarray:
@@ -237,7 +259,7 @@ class Policy:
         heard: Answers | None = None,
     ) -> Queue:
         """What the rule sees. Without `usage`, capacities do not count."""
-        capacities = loads = total = periods = None
+        capacities = loads = total = periods = time = None
         if usage is not None:
             loads = usage.loads_of(self.keys)
             total = usage.total(len(cases) if cases.weights is None else cases.weights.sum())
@@ -247,6 +269,9 @@ class Policy:
             if periods is not None:
                 capacities = np.floor(capacities * periods.count + 1e-6)
             capacities = np.maximum(capacities - loads, 0)
+            if (time := terms.minutes(self.task.experts, days_of(self.config.period))) is not None:
+                time = time * (periods.count if periods else 1) - usage.minutes_of(self.keys)
+                time = np.maximum(time, 0)
         eta, values = self.beliefs.class_probs(estimates), estimates.values
         shifts = self.beliefs.shifts(estimates)
         q = self.beliefs.expert_probs(eta, estimates, shifts)
@@ -289,6 +314,8 @@ class Policy:
             keeps=self.task.has_model,
             by_outcome=self.task.by_outcome,
             periods=periods,
+            minutes=self.minutes(estimates),
+            time=time,
         )
 
     def available(self, cases: Cases, terms: Terms, among: np.ndarray | None = None) -> np.ndarray:

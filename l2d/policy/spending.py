@@ -20,7 +20,7 @@ _RANGE = 1e7  # Of the rate, either side of one that makes the gains and the bil
 
 @dataclass(frozen=True, eq=False)
 class ShadowPrices:
-    """The dual value of one more case of each of J experts' capacity, and of a unit of money."""
+    """The dual value of one more unit of each of J experts' capacity, and of a unit of money."""
 
     capacities: np.ndarray
     money: float = 0.0
@@ -28,16 +28,21 @@ class ShadowPrices:
 
 @dataclass(frozen=True, eq=False)
 class Market:
-    """What shadow prices apply to, for N cases. `draws` has a uniform number for each."""
+    """What shadow prices apply to, for N cases. `draws` has a uniform number for each.
+
+    `sizes` are N×J, the capacity that a case takes: its minutes, for someone whose time is limited.
+    """
 
     bills: np.ndarray
     draws: np.ndarray
     outlook: Outlook | None
+    sizes: np.ndarray | None = None
 
     def under(self, shadow_prices: ShadowPrices) -> tuple[np.ndarray, np.ndarray]:
         """N×J twice: the charge on each choice, and what it will cost with any step after it."""
         jitter = 1 + _JITTER * self.draws[:, None]
-        charges = (shadow_prices.capacities + shadow_prices.money * self.bills) * jitter
+        places = shadow_prices.capacities * (1 if self.sizes is None else self.sizes)
+        charges = (places + shadow_prices.money * self.bills) * jitter
         if self.outlook is None:
             return charges, self.bills
         gain, bill = self.outlook.ahead(charges, self.bills)

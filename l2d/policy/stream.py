@@ -16,39 +16,45 @@ from l2d.policy.usage import Usage
 
 # Where the number of a period's cases is not known, a budget or a spend is planned so far ahead.
 _HORIZON = 200
+_REVISED = 0.15  # A change in the cases still to come that calls for new shadow prices.
 
 
 class Stream:
     """Solves the batch problem on recent cases now and then, and decides by its dual values.
 
-    Those only steer. No decision passes a limit, however wrong `expected` was.
+    Those only steer. No decision passes a limit, however wrong the `volume` was.
     """
 
     def __init__(self, policy: Policy) -> None:
         self._policy, self._recent = policy, Recent()
         n = policy.task.n_experts
         self._pace = Pace(ShadowPrices(np.zeros(n)), np.ones(n))
-        self._solved = range(0)  # The counts of cases for which the pace holds.
+        self._solved, self._volume = range(0), 0.0  # The counts and volume that the pace holds for.
         held = policy.evidence.validation  # Its latest cases stand for those to come.
         held, free = held.take(np.arange(len(held.cases))[-RECENT:]), self._pace.shadow_prices
         sample = policy.under(policy.known_terms()).route(
             held.cases, held.estimates, shadow_prices=free
         )
         self.capacities, deferrals = policy.rule.room(sample.queue)
-        self._budget = deferrals / sample.queue.total
+        self._time = sample.queue.time
+        self.budget = deferrals / sample.queue.total
         self._spend = np.inf if policy.terms.spend is None else policy.terms.spend
         self.has_capacities = bool((np.isfinite(self.capacities) & (self.capacities > 0)).any())
-        self._limited = self.has_capacities or min(self._budget, self._spend) < np.inf
+        self.has_capacities |= self._time is not None
+        self._limited = self.has_capacities or min(self.budget, self._spend) < np.inf
         if policy.terms.can_price(policy.evidence.validation.cases):
             self._recent.add(sample, sample.queue.available)
 
     def decide(
-        self, cases: Cases, estimates: Estimates, usage: Usage
+        self, cases: Cases, estimates: Estimates, usage: Usage, volume: float | None
     ) -> tuple[list[Routed], Usage]:
-        """New cases in order, a few at a time, and the period's usage after them."""
+        """New cases in order, a few at a time, and the period's usage after them.
+
+        `volume` is the number of cases that the whole period is expected to have, if any is.
+        """
         policy, decided, start = self._policy, [], 0
         while start < len(cases):
-            self._keep_pace(usage)
+            self._keep_pace(usage, volume)
             count = self._at_once(cases, estimates, len(cases) - start, usage)
             some, rows, pace = (cases, estimates), np.arange(start, start + count), self._pace
             if count < len(cases):
@@ -63,20 +69,28 @@ class Stream:
             start += count
         return decided, usage
 
-    def go_on(self, case: Cases, estimates: Estimates, heard: Answers, usage: Usage) -> Routed:
+    def go_on(
+        self, case: Cases, estimates: Estimates, heard: Answers, usage: Usage, volume: float | None
+    ) -> Routed:
         """One case with answers, which `usage` has counted. The caller books whoever is next."""
-        self._keep_pace(usage)
+        self._keep_pace(usage, volume)
         keys, among = self._policy.keys, self._open(case, estimates, usage, must=False)
         loads = usage.loads_of(keys) - np.bincount(heard.expert, minlength=len(keys))
         before = usage.plus(cases=-1, deferred=-1)
         before = replace(before, loads=dict(zip(keys, loads, strict=True)))
+        if (minutes := self._policy.minutes(estimates)) is not None:
+            before = before.taking([keys[j] for j in heard.expert], -minutes[0, heard.expert])
         return self._policy.decide(case, estimates, heard, before, self._pace, among)
 
     def _room(self, usage: Usage, more: float) -> Room:
         total = max(usage.total(more), 1)
         capacities = np.maximum(self.capacities - usage.loads_of(self._policy.keys), 0)
-        deferrals = max(self._budget * total - usage.deferred, 0)
+        deferrals = max(self.budget * total - usage.deferred, 0)
         return Room(capacities, deferrals, max(self._spend * total - usage.money, 0))
+
+    def _time_left(self, usage: Usage) -> np.ndarray | None:
+        used = usage.minutes_of(self._policy.keys) if self._time is not None else None
+        return None if used is None else np.maximum(self._time - used, 0)
 
     def _open(self, case: Cases, estimates: Estimates, usage: Usage, must: bool) -> np.ndarray:
         """1×J, who may take a case and can be paid. If someone `must`, the cheapest always can."""
@@ -98,18 +112,24 @@ class Stream:
         deferrals = np.inf if stays_used_up else room.deferrals
         money = room.money / dearest if self._policy.task.has_model or self._spend == np.inf else 1
         most = min(room.capacities[room.capacities >= 1].min(initial=np.inf), deferrals, money)
+        if (time := self._time_left(usage)) is not None:
+            minutes = np.asarray(self._policy.minutes(estimates))
+            most = min(most, (time / minutes.max(0))[time >= minutes.min(0)].min(initial=np.inf))
         return int(max(min(most, waiting, self._solved.stop - usage.cases, RECENT), 1))
 
-    def _keep_pace(self, usage: Usage) -> None:
-        if not self._limited or int(usage.cases) in self._solved:
+    def _keep_pace(self, usage: Usage, volume: float | None) -> None:
+        ahead = (volume or 0) - usage.cases
+        is_as_it_was = abs((volume or 0) - self._volume) <= _REVISED * abs(ahead)
+        if not self._limited or (int(usage.cases) in self._solved and is_as_it_was):
             return
-        ahead = float((usage.expected or 0) - usage.cases)
+        time, self._volume = self._time_left(usage), volume or 0
         if ahead >= 1:
             room = self._room(usage, ahead)
         else:  # Capacity is first come, first served. The rest keeps a tenth in hand.
             ahead, room = _HORIZON, self._room(usage, 0.9 * _HORIZON)
             room = replace(room, capacities=np.where(room.capacities >= 1, np.inf, 0))
+            time = None if time is None else time + np.inf
         explore, keeps = self._policy.explore or 0, self._policy.task.has_model
-        self._pace = self._recent.pace(room, ahead, explore, keeps)
+        self._pace = self._recent.pace(room, time, ahead, explore, keeps)
         step = max(min(ahead / 10, len(self._recent)), min(ahead / 2, 10), 1)
         self._solved = range(int(usage.cases), int(usage.cases) + int(step))

@@ -110,7 +110,10 @@ def _for_deferring(test: Json, config: Json) -> Iterator[str]:
         rule, effect = specs.parse(config["rule"]).name, _effect(possible, test)
         if not test["staffing"] and not is_replay_the_forecast(test):
             effect += " in the replay"
-        limited = any(each["worth"] > 0 for each in staff) or rule in ("budget", "capacity")
+        limited = any(each["worth"] + each.get("hour", 0) > 0 for each in staff) or rule in (
+            "budget",
+            "capacity",
+        )
         if limited:
             yield f"more reviews, since with no limit on them deferring {effect}"
         elif rule not in _BY_GAIN and test["skill"]:

@@ -22,15 +22,30 @@ def frontier_charts(summaries: Summaries) -> list[Chart]:
 
 
 def staffing_charts(summaries: Summaries) -> list[Chart]:
-    caption = (
-        "One run's cost, prices included, if so many of its test cases were reviewed: those that "
-        "gain most, each by the best expert who may take it, with no capacities and each answer "
-        "final. The point is the forecast under the run's own rule and roster, with its 95% "
-        "interval."
-    )
-    panels = _panels(summaries, _staffing)
-    title, axes = "Cost against the number of reviews", ("Reviews", "Cost a case")
-    return fitted(Chart("cost-by-reviews", title, caption, *axes, panels, xaxis="amount"))
+    """Against the hours for runs that know how long a review takes, and else against reviews."""
+    charts = []
+    for name, title, order in (
+        ("reviews", "the number of reviews", "most"),
+        ("hours", "the hours of review", "most for each minute"),
+    ):
+        caption = (
+            f"One run's cost, prices included, if some of its test cases were reviewed: those that "
+            f"gain {order}, each by the best expert who may take it, with no capacities and each "
+            "answer final. The point is the forecast under the run's own rule and roster, with its "
+            "95% interval."
+        )
+        runs = {r: test for r, test in summaries.items() if _is_timed(test) == (name == "hours")}
+        axes, panels = (name.capitalize(), "Cost a case"), _panels(runs, _staffing)
+        charts += fitted(
+            Chart(
+                f"cost-by-{name}", f"Cost against {title}", caption, *axes, panels, xaxis="amount"
+            )
+        )
+    return charts
+
+
+def _is_timed(test: Json) -> bool:
+    return test["forecast"].get("minutes") is not None
 
 
 def _panels(summaries: Summaries, lines: Callable[[Json], list[Line]]) -> list[Panel]:
@@ -69,11 +84,20 @@ def _staffing(test: Json) -> list[Line]:
         return []
     forecast = test["forecast"]
     reviews = sum(each["cases"] for each in forecast["experts"].values())
+    used = [point["reviews"] for point in curve]
+    if _is_timed(test):
+        reviews = forecast["minutes"] * forecast["cases"] / 60
+        used = [point["minutes"] / 60 for point in curve]
     ends = forecast["cost_interval"]
     now = Point(Mean(reviews), Mean(forecast["cost"], ends and tuple(ends)))
     labels = {"cost": "estimated from the log", "expected": "expected by the run"}
     lines = [
-        Line(label, "", "band", [Point(Mean(p["reviews"]), Mean(p[key])) for p in curve])
+        Line(
+            label,
+            "",
+            "band",
+            [Point(Mean(x), Mean(p[key])) for x, p in zip(used, curve, strict=True)],
+        )
         for key, label in labels.items()
     ]
     return [*lines, Line(labels["cost"], "this roster", "dots", [now])]

@@ -78,6 +78,7 @@ def _details(test: Json) -> Iterator[Table | str]:
         yield wording.parity_sentence(test)
     if test["staffing"]:
         yield Table(wording.staffing_rows(test))
+        yield Table(wording.hour_rows(test))
         yield wording.staffing_sentence(test)
     yield Table(wording.metric_rows(test))
     for name in dict.fromkeys([criterion, "accuracy"]):

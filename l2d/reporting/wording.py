@@ -167,9 +167,26 @@ def staffing_rows(test: Json) -> Rows:
     return [header, *rows[:_MOST_EXPERTS]] if rows else []
 
 
+def hour_rows(test: Json) -> Rows:
+    """A header, and what an hour of each expert is worth, or nothing if none is limited by time."""
+    periods = (test["forecast"].get("period") or {}).get("count", 1)
+    timed = [item for item in test["staffing"]["experts"].items() if "hour" in item[1]]
+    rows = [
+        [
+            name,
+            *(f"{own[key] / periods:,.0f}" for key in ("minutes", "minutes_used", "used")),
+            money(own["hour"]),
+        ]
+        for name, own in sorted(timed, key=lambda item: -item[1]["hour"])
+    ]
+    header = ["Expert", "Minutes", "Filled", "Cases", "One more hour saves"]
+    return [header, *rows[:_MOST_EXPERTS]] if rows else []
+
+
 def staffing_sentence(test: Json) -> str:
     """What the shadow prices of `staffing_rows` mean, or why there are none."""
-    if not staffing_rows(test):
+    more = " or ".join(["slot"] * bool(staffing_rows(test)) + ["hour"] * bool(hour_rows(test)))
+    if not more:
         return "No expert has a capacity, so one more slot would save nothing."
     saved = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
     span = (
@@ -178,7 +195,7 @@ def staffing_sentence(test: Json) -> str:
         else unit.name
     )
     return (
-        f"One more saves: the {saved} that one more slot is expected to save. It is a total for "
+        f"One more saves: the {saved} that one more {more} is expected to save. It is a total for "
         f"{span}, with capacity filled by expected gain."
     )
 

@@ -55,7 +55,7 @@ class StoredModel:
     scaling: the calibration of a given classifier.
     ensemble: how the `graphs`, which are ONNX classifiers, are stacked.
     shifts: how the experts' skill follows the inputs.
-    prices: how their prices do.
+    prices, durations: how their prices and their review times do.
     weights: a network's, as safetensors.
     """
 
@@ -67,6 +67,7 @@ class StoredModel:
     ensemble: Json | None = None
     shifts: Json | None = None
     prices: Json | None = None
+    durations: Json | None = None
     weights: bytes | None = None
     graphs: Sequence[bytes] = ()
 

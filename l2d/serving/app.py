@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, FastAPI, Request, Response, Security
 from fastapi.security import HTTPBearer
@@ -19,10 +20,12 @@ from l2d.core.progress import log
 from l2d.serving import access, bodies, gauges
 from l2d.serving.batcher import Batcher
 from l2d.serving.bodies import MOST_BYTES, MOST_ITEMS, list_of
+from l2d.serving.calendar import timestamp
 from l2d.serving.ledger import State, StoreDown
 from l2d.serving.service import Service
 from l2d.tables.records import BadField, validated
 
+T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[Json]]
 
 _FAULTS: dict[int | str, Json] = {
@@ -41,8 +44,11 @@ class _Refused(Exception):
         self.status, self.detail = status, detail
 
 
-def make_app(service: Service, token: str | None) -> FastAPI:
-    """With a `token`, /v1 needs it. The caller binds to loopback if there is none."""
+def make_app(service: Service, token: str | None, replays: bool = False) -> FastAPI:
+    """With a `token`, /v1 needs it. The caller binds to loopback if there is none.
+
+    If it `replays`, a request may say what time it is, as `?now=`.
+    """
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -57,7 +63,33 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     if token is None:
         app.add_middleware(access.LoopbackOnly)
     shown, documented = gauges.Gauges(), APIRouter()
-    decide, answer, label = Batcher(service.decide), Batcher(service.answer), Batcher(service.label)
+    books = service.books
+
+    def now_of(request: Request) -> float | None:
+        if (now := request.query_params.get("now")) is not None and not replays:
+            raise InputError(
+                "This server goes by its own clock. To send now, start it with --replay."
+            )
+        return None if now is None else timestamp(re.sub(r"(?<=\d:\d\d) (?=\d\d:?\d\d$)", "+", now))
+
+    def batched(
+        work: Callable[..., list[Json]], name: str
+    ) -> Callable[[Request], Awaitable[list[Json]]]:
+        """Requests that wait together share a transaction, unless they bring their own time."""
+        batcher = Batcher(work)
+
+        async def call(request: Request) -> list[Json]:
+            items, now = (
+                await _items(request, name),
+                request.scope["query_string"] and now_of(request),
+            )
+            return await (run_in_threadpool(work, items, now) if now else batcher(items))
+
+        return call
+
+    decide, submit = batched(service.decide, "cases"), batched(service.submit, "cases")
+    answer, correct = batched(service.answer, "answers"), batched(service.correct, "answers")
+    skip, label = batched(service.skip, "skips"), batched(service.label, "labels")
 
     def route(method: str, path: str, takes: Any, gives: Any) -> Callable[[Handler], None]:
         """FastAPI only describes the models. It would refuse the JSON that curl sends untyped."""
@@ -87,26 +119,59 @@ def make_app(service: Service, token: str | None) -> FastAPI:
 
         return add
 
-    policy, decided = service.team.policy, list_of("decisions", bodies.Decision)
-    case = bodies.with_id(service.team.parser.model, required=bool(policy.config.id))
+    policy, decided = books.team.policy, list_of("decisions", bodies.Decision)
+    standing, replies = list_of("decisions", bodies.Standing), list_of("answers", bodies.Answer)
+    case = list_of(
+        "cases", bodies.with_id(books.team.parser.model, required=bool(policy.config.id))
+    )
     truths = list_of("labels", bodies.Label)
 
-    @route("POST", "/v1/decisions", list_of("cases", case), decided)
+    @route("POST", "/v1/decisions", case, decided)
     async def decisions(request: Request) -> Json:
         """Who gets each case. The same case, sent again, gets the same decision."""
-        decided = await decide(await _items(request, "cases"))
-        shown.count(decided)
-        return {"decisions": decided}
+        return {"decisions": shown.counted(await decide(request))}
 
-    @route("POST", "/v1/answers", list_of("answers", bodies.Answer), decided)
+    @route("POST", "/v1/cases", case, standing)
+    async def cases(request: Request) -> Json:
+        """The model's label for each case, which may then wait for a reviewer until it is due."""
+        return {"decisions": await submit(request)}
+
+    @route("POST", "/v1/next", bodies.Next, list_of("decisions", bodies.Handed))
+    async def next_case(request: Request) -> Json:
+        """The waiting case most worth this expert's time, or none. Nobody else gets it."""
+        handed = await run_in_threadpool(service.next, await _body(request), now_of(request))
+        return {"decisions": shown.counted(handed)}
+
+    @route("POST", "/v1/answers", replies, decided)
     async def answers(request: Request) -> Json:
-        """Experts' answers. Each gives the final label, or the next expert to ask."""
-        return {"decisions": await answer(await _items(request, "answers"))}
+        """Experts' answers. Each gives the final label, or leaves the case open for another."""
+        return {"decisions": await answer(request)}
+
+    @route("POST", "/v1/corrections", replies, standing)
+    async def corrections(request: Request) -> Json:
+        """Answers in place of those that the same experts gave."""
+        return {"decisions": await correct(request)}
+
+    @route("POST", "/v1/skips", list_of("skips", bodies.Skip), standing)
+    async def skips(request: Request) -> Json:
+        """Cases that their holders put back for the others."""
+        return {"decisions": await skip(request)}
+
+    @route("GET", "/v1/decisions", None, bodies.Read)
+    async def read(request: Request) -> Json:
+        """With ?id=, repeatable, those cases as they stand. With ?since=, the final labels after
+        that cursor, which starts at 0."""
+        ids, since = request.query_params.getlist("id"), request.query_params.get("since")
+        if ids and since is None:
+            return {"decisions": await run_in_threadpool(service.decisions, ids, now_of(request))}
+        if ids or since is None or not re.fullmatch(r"[0-9]{1,18}", since):
+            raise InputError("Give either ?id=ID, or ?since=CURSOR, where the first cursor is 0.")
+        return await run_in_threadpool(service.settled, int(since), MOST_ITEMS, now_of(request))
 
     @route("POST", "/v1/labels", truths, truths)
     async def labels(request: Request) -> Json:
         """Truths, for the next log. A later one replaces an earlier."""
-        return {"labels": await label(await _items(request, "labels"))}
+        return {"labels": await label(request)}
 
     @route("GET", "/v1/roster", None, bodies.RosterInUse)
     async def roster(request: Request) -> Json:
@@ -124,15 +189,17 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     @app.get("/healthz", responses={503: {"description": "The store is down."}})
     def health() -> Response:
         """Whether a case could be decided now."""
-        if _state_if_up(service) is None:
-            return _json({"status": "the store is down", "run": service.run}, 503)
+        if _if_up(service, service.state) is None:
+            return _json({"status": "the store is down", "run": books.run}, 503)
         changed = [name for name, has in service.watch.changed.items() if has]
-        return _json({"status": "ok", "run": service.run, "changed": changed})
+        return _json({"status": "ok", "run": books.run, "changed": changed})
 
     @app.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """In Prometheus's text format."""
-        text = shown.text(_state_if_up(service), service.team, service.watch.changed)
+        # A replay's cases must not fall due by the real clock.
+        backlog = _if_up(service, lambda: service.backlog(wakes=not replays))
+        text = shown.text(backlog, books.team, service.watch.changed)
         return Response(text, media_type=gauges.CONTENT_TYPE)
 
     app.include_router(documented)  # It comes last, so the routes above answer in its place.
@@ -183,15 +250,15 @@ async def _items(request: Request, name: str) -> list[Any]:
 
 
 def _spelled(state: State, service: Service) -> Json:
-    policy, usage = service.team.policy, state.usage
+    policy, usage = service.books.team.policy, state.usage
     used = dict(zip(policy.task.experts, usage.loads_of(policy.keys).tolist(), strict=True))
     return {"roster": state.roster, "period": state.period, "cases": usage.cases, "used": used}
 
 
-def _state_if_up(service: Service) -> State | None:
+def _if_up(service: Service, read: Callable[[], T]) -> T | None:
     try:
-        service.probe()
-        return service.state()
+        service.books.probe()
+        return read()
     except StoreDown:
         return None
 

@@ -1,6 +1,6 @@
 """What requests and replies hold. The same models check the items and make the OpenAPI."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, create_model
@@ -37,13 +37,26 @@ class Identified(BaseModel):
 
 
 class Answer(Identified):
-    """An expert's answer. Its price and outcome may follow in a later request."""
+    """An expert's answer. Its price, outcome and minutes may follow in a later request."""
 
     expert: Word
     answer: Word = ""
     confidence: Annotated[float | None, Field(ge=-LARGEST, le=LARGEST), _Number] = None
     price: Annotated[float | None, Field(ge=0, le=LARGEST), _Number] = None
     outcome: Annotated[float | None, Field(ge=0, le=1), BeforeValidator(_score_of)] = None
+    minutes: Annotated[float | None, Field(gt=0, le=LARGEST), _Number] = None
+
+
+class Next(BaseModel):
+    """An expert who is free."""
+
+    expert: Word
+
+
+class Skip(Identified):
+    """An expert's case that is to go back to the others."""
+
+    expert: Word
 
 
 class Label(Identified):
@@ -72,7 +85,7 @@ class RosterInUse(Roster):
 
 
 class Decision(BaseModel):
-    """The queue's columns. The last four come with exploring, audits, or answers by outcome."""
+    """The queue's columns. The last five come with exploring, audits, outcomes or limits."""
 
     id: str
     deferred: bool
@@ -84,6 +97,27 @@ class Decision(BaseModel):
     audit: bool | None = None
     audit_prob: float | None = None
     answered_by: str | None = None
+    unreviewed: bool | None = None
+
+
+class Standing(Decision):
+    """A decision as it stands now."""
+
+    status: Literal["waiting", "assigned", "final"]
+    due: str | None
+    reviewed_by: list[str]
+
+
+class Handed(Standing):
+    """A decision with its case's fields, and the time until which its expert may hold it."""
+
+    case: dict[str, Any]
+    lease: str
+
+
+class Read(BaseModel):
+    decisions: list[Standing]
+    cursor: int | None = None
 
 
 class Fault(BaseModel):
@@ -95,7 +129,7 @@ class Fault(BaseModel):
 def list_of(name: str, item: Any) -> type[BaseModel]:
     """The body that holds such items under this name."""
     field: dict[str, Any] = {name: (list[item], Field(max_length=MOST_ITEMS))}
-    return create_model(name.capitalize(), **field)
+    return create_model(f"{item.__name__}List", **field)
 
 
 def with_id(case: type[BaseModel], required: bool) -> type[BaseModel]:

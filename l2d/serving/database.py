@@ -67,14 +67,15 @@ def migrate(connection: sa.Connection, revision: str) -> None:
         connection.commit()
 
 
-def scrub(connection: sa.Connection, table: str) -> bool:
-    """Write a table's files anew, without its deleted rows. False if a reader held on to them."""
+def scrub(connection: sa.Connection, tables: list[str]) -> bool:
+    """Write tables' files anew, without their deleted rows. False if a reader held on to them."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("VACUUM")
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
     # Unlike VACUUM FULL, this runs in a transaction, and so under its timeout.
-    connection.exec_driver_sql(f"CLUSTER {table} USING {table}_pkey")
-    connection.exec_driver_sql(f"ANALYZE {table}")  # The planner's statistics quote rows.
+    for table in tables:
+        connection.exec_driver_sql(f"CLUSTER {table} USING {table}_pkey")
+        connection.exec_driver_sql(f"ANALYZE {table}")  # The planner's statistics quote rows.
     connection.commit()
     return True
 

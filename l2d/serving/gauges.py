@@ -1,14 +1,14 @@
 """What /metrics shows. Counters are this process's own, and the period's use is the store's."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 import prometheus_client as prometheus
 
 from l2d.core.files import Json
 from l2d.serving.ledger import State
-from l2d.serving.service import Team
+from l2d.serving.team import Team
 
 CONTENT_TYPE = prometheus.CONTENT_TYPE_LATEST
 
@@ -30,17 +30,31 @@ class Gauges:
         self._money = gauge("l2d_period_spent", "Prices so far.")
         self._used = gauge("l2d_places_used", "In this period.", ["expert"])
         self._capacities = gauge("l2d_places", "Capacities.", ["expert"])
+        self._queue = [
+            gauge("l2d_cases_waiting", "Cases that wait for a reviewer."),
+            gauge("l2d_cases_assigned", "Cases that a reviewer has taken."),
+            gauge("l2d_cases_overdue", "Cases so far that were held past their lease or due time."),
+            gauge("l2d_cases_unreviewed", "Cases so far that were wanted and got no review."),
+        ]
         self._changed = gauge("l2d_column_changed", "Whether it is unlike training.", ["column"])
 
-    def count(self, decisions: Iterable[Json]) -> None:
+    def counted(self, decisions: list[Json]) -> list[Json]:
         for decision in decisions:
             self._decisions.labels(decision["expert"] or "").inc()
+        return decisions
 
-    def text(self, state: State | None, team: Team, changed: Mapping[str, bool]) -> bytes:
+    def text(
+        self, backlog: tuple[State, int, int] | None, team: Team, changed: Mapping[str, bool]
+    ) -> bytes:
         for column, has in changed.items():
             self._changed.labels(column).set(has)
-        self._up.set(state is not None)
-        if state is not None:
+        self._up.set(backlog is not None)
+        if backlog is not None:
+            state, *counts = backlog
+            for gauge, count in zip(
+                self._queue, [*counts, state.overdue, state.unreviewed], strict=True
+            ):
+                gauge.set(count)
             self._cases.set(state.usage.cases)
             self._money.set(state.usage.money)
             self._used.clear()

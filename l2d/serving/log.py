@@ -11,7 +11,10 @@ import numpy as np
 from l2d.core.settings.config import Config
 from l2d.data.names import key
 from l2d.inference.columns import Columns
+from l2d.serving import ledger
+from l2d.serving.calendar import spelled
 from l2d.serving.ledger import Ask, Record
+from l2d.serving.replies import has_say
 from l2d.tables.frames import among_text
 
 # The key None holds a cell for which the log has no column.
@@ -26,6 +29,7 @@ class Layout:
     """The names of a log's columns. With no `reviewer`, each expert has columns of their own.
 
     `replies` are the names or patterns of the answers or, `by_outcome`, of the outcomes.
+    `due` is the cases' field that `due_at` stands for.
     """
 
     id: str
@@ -41,9 +45,11 @@ class Layout:
     weight: str | None
     ignored: Sequence[str]
     experts: Sequence[str]
+    minutes: str | None = None
+    due: str | None = None
 
     @classmethod
-    def of(cls, config: Config, experts: Sequence[str]) -> Self:
+    def of(cls, config: Config, experts: Sequence[str], due: str | None) -> Self:
         return cls(
             id=config.id or "id",
             label=config.label or (None if config.outcome else "label"),
@@ -58,12 +64,15 @@ class Layout:
             weight=config.weight,
             ignored=config.ignore,
             experts=experts,
+            minutes=config.minutes,
+            due=due,
         )
 
     def rows(self, record: Record) -> Iterator[Row]:
         """One for each of a case's reviews, or one for them all where experts have columns."""
         first, asks = record.decision, record.asks or [Ask("")]
-        inputs: Row = {n: cell for n, cell in record.inputs.items() if key(n) != key(self.id)}
+        left_out = key(self.id), key(self.due or "")
+        inputs: Row = {n: cell for n, cell in record.inputs.items() if key(n) not in left_out}
         case: Row = {self.id: record.id, self.time: record.decided_at, self.weight: 1}
         if group := record.inputs.get(self.id):
             case |= {"id": record.id, self.id: group}
@@ -71,16 +80,21 @@ class Layout:
         case |= inputs
         after: Row = {name: first[name] for name in _OF_THE_DECISION if name in first}
         after |= {self.audit_prob: first.get("audit_prob"), self.label: record.label}
-        after |= {"run": record.run, "decided_at": record.decided_at}
+        after |= {"run": record.run, "decided_at": record.decided_at, **_ending(record)}
         if self.reviewer is not None:
             for ask in asks:
                 review: Row = {self.reviewer: ask.expert, self.asked_prob: ask.asked_prob}
-                yield case | review | self._cells(ask) | after
+                yield case | review | self._cells(ask) | after | self._steps(ask)
             return
         review = {"expert": first["expert"], self.asked_prob: asks[0].asked_prob}
         for ask in (*map(Ask, self.experts), *record.asks):
             review |= self._cells(ask)
-        yield case | review | after
+        yield case | review | after | self._steps(next(reversed(has_say(record)), asks[-1]))
+
+    def _steps(self, ask: Ask) -> Row:
+        steps: Row = {"assigned_at": spelled(ask.assigned), "answered_at": spelled(ask.replied)}
+        steps[None if self.minutes else "review_minutes"] = ask.minutes
+        return steps | {"only_logged": ask.only_logged, "corrected": ask.corrected}
 
     def _cells(self, ask: Ask) -> Row:
         def column(pattern: str | None) -> str | None:
@@ -90,7 +104,20 @@ class Layout:
         name = next(iter([*own, *(name for name in self.replies if "*" in name)]), ask.expert)
         reply = ask.outcome if self.by_outcome else ask.answer
         cells = (name, reply), (self.confidence, ask.confidence), (self.price, ask.price)
-        return {column(pattern): cell for pattern, cell in cells}
+        return {column(pattern): cell for pattern, cell in (*cells, (self.minutes, ask.minutes))}
+
+
+def _ending(record: Record) -> Row:
+    """How a case ended. One whose due time has passed has, though no server may have seen to it."""
+    now, ticket, settled_at = record.now, record.ticket, record.settled_at
+    is_final, unreviewed = not now["deferred"], now.get("unreviewed", False)
+    if ticket and not is_final and ticket.due < ledger.now().timestamp():
+        is_final, unreviewed, settled_at = True, ticket.is_wanted, spelled(ticket.due)
+    ending: Row = {"final_label": now["prediction"] if is_final else None, "unreviewed": unreviewed}
+    ending |= {"settled_at": settled_at}
+    return ending | (
+        {"due_at": spelled(ticket.due), "explored": bool(ticket.explorer)} if ticket else {}
+    )
 
 
 class SpooledLog:

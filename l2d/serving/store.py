@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,49 +15,30 @@ from l2d.data.names import id_key
 from l2d.policy.usage import Usage
 from l2d.serving import database, faults
 from l2d.serving.bodies import MOST_BYTES
-from l2d.serving.ledger import Ask, Page, Record, State, StoreDown
+from l2d.serving.ledger import Page, Record, State, StoreDown
+from l2d.serving.tables import (
+    ADD,
+    BOOKS,
+    CASES,
+    FIRST_COLUMNS,
+    OFFERS,
+    RUNS,
+    Tables,
+    in_parts,
+    record_of,
+    row_of,
+)
 from l2d.tables.frames import cell_text
 
 T = TypeVar("T")
 
 REVISION = "2"
-_IDS_AT_ONCE = 1000
 _PROBE_BYTES = 20_000
 
-# JSON is kept as ASCII text, which holds any character in any database.
-TABLES = sa.MetaData()
-_BOOKS = sa.Table(
-    "l2d_books",
-    TABLES,
-    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("content", sa.Text, nullable=False),
-)
-_RUNS = sa.Table(
-    "l2d_runs",
-    TABLES,
-    sa.Column("run", sa.Text, primary_key=True),
-    sa.Column("layout", sa.Text, nullable=False),
-)
-_CASES = sa.Table(
-    "l2d_cases",
-    TABLES,
-    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-    sa.Column("id", sa.Text, nullable=False, unique=True),
-    *(
-        sa.Column(name, sa.Text, nullable=False)
-        for name in ("run", "decided_at", "inputs", "decision", "asks", "latest", "label")
-    ),
-)
-_JSON = ("inputs", "decision", "latest", "label")
-_CHANGING = ("asks", "latest", "label")
-
 # Writing the one row of books is the lock that puts all replicas in a line.
-_TOUCH_BOOKS = _BOOKS.update().values(id=_BOOKS.c.id)
-_TAKE_TURN = _TOUCH_BOOKS.returning(_BOOKS.c.content)
-_KEEP_BOOKS = _BOOKS.update().values(content=sa.bindparam("new"))
-_FIND = _CASES.select().where(_CASES.c.id.in_(sa.bindparam("ids", expanding=True)))
-_ADD = _CASES.insert().inline()
-_CHANGE = _CASES.update().where(_CASES.c.id == sa.bindparam("case"))
+_TOUCH_BOOKS = BOOKS.update().values(id=BOOKS.c.id)
+_TAKE_TURN = _TOUCH_BOOKS.returning(BOOKS.c.content)
+_KEEP_BOOKS = BOOKS.update().values(content=sa.bindparam("new"))
 
 
 class Store:
@@ -83,70 +64,71 @@ class Store:
             self.close()
             raise
 
-    def transact(self, ids: Iterable[str], work: Callable[[Page], T]) -> T:
+    def transact(self, work: Callable[[Page], T]) -> T:
         with self._turn() as (connection, before):
-            known = {row.id: self._record(row) for row in _found(connection, ids)}
+            tables = Tables(connection, self._record)
             with self._parsing("its counts"):
-                page = Page(_state(json.loads(before)), known)
+                page = Page(_state(json.loads(before)), tables)
             result = work(page)
-            if page.added:
-                connection.execute(_ADD, list(map(_row, page.added)))
-            if page.changed:
-                rows = map(_row, page.changed.values())
-                changes = [{"case": row["id"], **{n: row[n] for n in _CHANGING}} for row in rows]
-                connection.execute(_CHANGE, changes)
+            tables.write(page)
             if (after := json.dumps(page.state, default=vars)) != before:
                 connection.execute(_KEEP_BOOKS, {"new": after})
         return result
 
     def name_run(self, run: str, layout: Json) -> None:
         with self._turn() as (connection, _):
-            connection.execute(_RUNS.delete().where(_RUNS.c.run == run))
-            connection.execute(_RUNS.insert(), {"run": run, "layout": json.dumps(layout)})
+            connection.execute(RUNS.delete().where(RUNS.c.run == run))
+            connection.execute(RUNS.insert(), {"run": run, "layout": json.dumps(layout)})
 
     def latest(self, count: int) -> list[Record]:
-        return list(self._select(_CASES.select().order_by(_CASES.c.number.desc()).limit(count)))
+        return list(self._select(self._cases.order_by(CASES.c.number.desc()).limit(count)))
 
     def probe(self) -> None:
         """Write a case and take it out again. After a failure, it is as large as any request."""
         padding = os.urandom((MOST_BYTES if self._has_failed else _PROBE_BYTES) // 2).hex()
         with self._turn() as (connection, _):
-            connection.execute(_ADD, _row(Record("", "", "", {"": padding}, {}, [])))
-            connection.execute(_CASES.delete().where(_CASES.c.id == ""))
+            connection.execute(ADD, row_of(Record("", "", "", {"": padding}, {}, [])))
+            connection.execute(CASES.delete().where(CASES.c.id == ""))
         self._has_failed = False
 
     def layout_of(self, run: str) -> Json:
         with self._connected() as connection:
-            found = connection.execute(sa.select(_RUNS.c.layout).where(_RUNS.c.run == run))
+            found = connection.execute(sa.select(RUNS.c.layout).where(RUNS.c.run == run))
             with self._parsing(f"the columns of {run}"):
                 return json.loads(found.scalar_one())
 
     def records(self, since: str = "") -> Iterator[Record]:
         """In the order in which they were decided. It holds up no decision."""
-        wanted = _CASES.select().where(_CASES.c.decided_at >= since)
-        return self._select(wanted.order_by(_CASES.c.number))
+        wanted = self._cases.where(CASES.c.decided_at >= since)
+        return self._select(wanted.order_by(CASES.c.number))
 
     def named_by(self, ids: Collection[str]) -> dict[str, str]:
         """The cases that have one of these ids or are of such a group, each with that id."""
         with self._connected() as connection:
-            runs = connection.scalars(sa.select(_RUNS.c.run)).all()
-            found = {row.id: row.id for row in _found(connection, ids)}
+            runs = connection.scalars(sa.select(RUNS.c.run)).all()
+            parts = (sa.select(CASES.c.id).where(CASES.c.id.in_(some)) for some in in_parts(ids))
+            found = {case: case for part in parts for case in connection.scalars(part)}
         for column in {self.layout_of(run)["id"] for run in runs}:
-            has_it = _CASES.c.inputs.contains(json.dumps(column), autoescape=True)
-            for record in self._select(_CASES.select().where(has_it)):
+            has_it = CASES.c.inputs.contains(json.dumps(column), autoescape=True)
+            for record in self._select(self._cases.where(has_it)):
                 if (group := id_key(cell_text(record.inputs.get(column)))) in ids:
                     found.setdefault(record.id, group)
         return found
 
     def erase(self, ids: Collection[str] = (), before: str = "") -> int:
         """Take out these cases and all older ones, and count them. No file keeps their bytes."""
-        chosen = [_CASES.c.decided_at < before, *map(_CASES.c.id.in_, _in_parts(ids))]
+        chosen = [CASES.c.decided_at < before, *map(CASES.c.id.in_, in_parts(ids))]
         with self._turn() as (connection, _):
-            count = sum(connection.execute(_CASES.delete().where(each)).rowcount for each in chosen)
+            for each in chosen if self._is_current else ():
+                erased = sa.select(CASES.c.id).where(each)
+                connection.execute(OFFERS.delete().where(OFFERS.c.id.in_(erased)))
+            count = sum(connection.execute(CASES.delete().where(each)).rowcount for each in chosen)
         again = "The cases are out of the store, but may still be in its files. Run this again."
         try:
             with self._connected() as connection:
-                is_clean = database.scrub(connection, _CASES.name)
+                is_clean = database.scrub(
+                    connection, [CASES.name, *[OFFERS.name] * self._is_current]
+                )
         except StoreDown as error:
             raise StoreDown(f"{error} {again}") from error
         if not is_clean:
@@ -193,9 +175,11 @@ class Store:
 
     def _record(self, row: Any) -> Record:
         with self._parsing(f"the case {row.id!r}"):
-            asks = [Ask(**each) for each in json.loads(row.asks)]
-            parts = {name: json.loads(getattr(row, name)) for name in _JSON}
-        return Record(row.id, row.run, row.decided_at, asks=asks, **parts)
+            return record_of(row)
+
+    @property
+    def _cases(self) -> sa.Select[Any]:
+        return CASES.select() if self._is_current else sa.select(*FIRST_COLUMNS)
 
     def _open(self, create: bool) -> None:
         with self._connected() as connection:
@@ -212,6 +196,7 @@ class Store:
                 raise InputError(
                     f"The store {self.name} is from a newer l2d. Upgrade l2d to open it."
                 )
+            self._is_current = create or found == REVISION
             if create:
                 database.prepare(connection, self.name)
             if create and found != REVISION:
@@ -224,25 +209,10 @@ def _take_turn(connection: sa.Connection) -> str:
     if connection.dialect.update_returning:
         return connection.execute(_TAKE_TURN).scalar_one()
     connection.execute(_TOUCH_BOOKS)
-    return connection.execute(sa.select(_BOOKS.c.content)).scalar_one()
-
-
-def _found(connection: sa.Connection, ids: Iterable[str]) -> Iterator[Any]:
-    for some in _in_parts(ids):
-        yield from connection.execute(_FIND, {"ids": some})
-
-
-def _in_parts(ids: Iterable[str]) -> list[list[str]]:
-    ids = list(dict.fromkeys(ids))
-    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
+    return connection.execute(sa.select(BOOKS.c.content)).scalar_one()
 
 
 def _state(stored: Json) -> State:
     stored["usage"] = Usage(**stored["usage"])
     stored["others"] = {period: Usage(**used) for period, used in dict(stored["others"]).items()}
     return State(**stored)
-
-
-def _row(record: Record) -> Json:
-    row = vars(record) | {"asks": json.dumps([vars(ask) for ask in record.asks])}
-    return row | {name: json.dumps(row[name]) for name in _JSON}

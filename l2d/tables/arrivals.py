@@ -19,6 +19,7 @@ from l2d.tables.frames import among_text
 from l2d.tables.ids import typed_ids
 from l2d.tables.numbers import Numbers
 from l2d.tables.table import Table
+from l2d.tables.times import read_times
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +60,13 @@ def _with_points(values: np.ndarray, typed: np.ndarray) -> np.ndarray:
     return cells
 
 
-def read_new_cases(source: Any, schema: Schema, terms: Terms, config: Config) -> Arrivals:
-    """Their ids are as they were typed. A table with no rows is a quiet day."""
+def read_new_cases(
+    source: Any, schema: Schema, terms: Terms, config: Config, by_period: bool = False
+) -> Arrivals:
+    """Their ids are as they were typed. A table with no rows is a quiet day.
+
+    With `by_period` they have their times, so that each period gets its own capacities.
+    """
     wanted = [*schema.number_columns(Terms()), *schema.word_columns(Terms())]
     table = Table(source, wanted, hints=[config.id or ""], may_be_empty=True)
     numbers, ids = Numbers(table, config.decimal, schema.marks), None
@@ -81,6 +87,10 @@ def read_new_cases(source: Any, schema: Schema, terms: Terms, config: Config) ->
             "that row's decision, and uses no further capacity."
         )
     cases = schema.read(TableCells(numbers, rows, terms), terms)
+    if by_period and config.time and len(table):
+        times = read_times(numbers, config.time, config.dates, config.timezone)
+        numbers.refuse(config.time, np.isnan(times), "the case's time, which --period goes by,")
+        cases = replace(cases, times=times[rows], log_times=times[:0])
     return Arrivals(replace(cases, ids=ids and ids.take(rows)), case, numbers)
 
 

@@ -69,7 +69,7 @@ class Log:
             self._review_numbers = Numbers(reviews, config.decimal)
         times = weights = None
         if config.time:
-            times = read_times(self.numbers, config.time, config.dates)
+            times = read_times(self.numbers, config.time, config.dates, config.timezone)
             self._leave_out(np.isnan(times), f"no {config.time}")
         if config.weight:
             weights = self.numbers.require(config.weight, "a weight of 0 or more", empty=0)
@@ -206,7 +206,7 @@ class Log:
                 "and that both files spell the ids alike."
             )
         check_size(len(self.rows), len(self.classes), len(reviews.experts))
-        propensity = confidence = price = score = None
+        propensity = confidence = price = score = minutes = None
         if config.asked_prob:
             reviewed = np.isin(np.arange(len(numbers.table)), reviews.row)
             recorded = read_propensities(numbers, config.asked_prob, reviewed)
@@ -215,6 +215,8 @@ class Log:
             confidence = reviews.confidences(config.expert_confidence)[answer]
         if config.price:
             price = reviews.prices(config.price)[answer]
+        if config.minutes:
+            minutes = reviews.minutes(config.minutes)[answer]
         case, expert = case.astype(np.int32), reviews.expert[answer].astype(np.int32)
         said = reviews.said[answer].astype(np.int32)
         if not np.isnan(reviews.score).all():
@@ -225,7 +227,7 @@ class Log:
         busiest = [f"{reviews.experts[j]} {counts[j]:,}" for j in by_count]
         suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
-        details = propensity, confidence, score, price
+        details = propensity, confidence, score, price, minutes
         answers = Answers(case, expert, said, len(self.rows), len(counts), *details)
         return reviews.experts, answers.where(np.lexsort((case, expert)))
 

@@ -90,6 +90,12 @@ class Reviews:
             )
         return self._beside(columns, 0, f"a price from 0 to {LARGEST:g}")
 
+    def minutes(self, pattern: str) -> np.ndarray:
+        """One for each answer, or NaN. A clock that shows 0 did not run."""
+        columns = columns_beside(self._numbers.table, pattern, self.experts, self._by_reviewer)
+        minutes = self._beside(columns, 0, "the minutes that the review took, as a number,")
+        return np.where(minutes > 0, minutes, np.nan)
+
     def leave_out(self, which: np.ndarray, reason: str) -> None:
         """Drop some answers, and say how many and why."""
         if which.any():

@@ -17,13 +17,15 @@ AUDIT = "audit"
 _QUEUE_MARKS = ("deferred", "prediction", "model_confidence")
 QUEUE = (
     *(*_QUEUE_MARKS, "expert", "expert_confidence", "row", "gain", "reason", AUDIT, "audit_prob"),
-    *("answered_by", "run", "decided_at", "id"),
+    *("answered_by", "run", "decided_at", "id", "final_label", "unreviewed", "explored", "due_at"),
+    *("assigned_at", "answered_at", "settled_at", "review_minutes", "only_logged", "corrected"),
 )
 
 
 def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
     """The main table, and the settings with the roles that its columns really have."""
     optional = [*_OPTIONAL, "ignore"] if is_later else []
+    config = _without(config, "minutes") if is_later else config  # They only shaped training.
     pinned = () if is_later else config.features or ()
     optional += ["split", "ignore"] * (config.features is not None)
     needed = [*_named_columns(_without(config, *optional)), *pinned]
@@ -70,7 +72,9 @@ def is_a_stores_log(table: Table) -> bool:
 
 def _reply_columns(table: Table, config: Config) -> list[str]:
     """The columns that are filled in once an expert has replied."""
-    patterns = filter(None, [*config.replies, config.expert_confidence, config.price])
+    patterns = filter(
+        None, [*config.replies, config.expert_confidence, config.price, config.minutes]
+    )
     find = matching_columns if config.reviews is None else columns_like
     return [name for pattern in patterns for name in find(table, pattern)]
 
@@ -135,7 +139,8 @@ def _named_columns(config: Config) -> list[str]:
     roles = [config.label, config.id, config.split, config.time, config.weight, config.text]
     roles += [config.image, config.audit_prob, config.model_label, config.model_confidence]
     if config.reviews is None:
-        roles += [config.reviewer, *plain_names(config.replies), config.asked_prob]
+        roles += [config.reviewer, config.asked_prob]
+        roles += plain_names([*config.replies, config.minutes or ""])
     named = [name for name in roles if name]
     _refuse_two_roles([name for name in named if name != config.image])
     return [*named, *config.ignore]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from l2d.core.clock import Shift
 from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.data.names import MISSING_WORDS, key
@@ -27,7 +28,10 @@ _NO_LIMITS = ("main", "mins", "owner", "power", "super")
 _FIXES = {
     "capacity": "Write 0 for an absence, or leave the cell empty for no limit",
     "price": "Write 0 if asking is free, and remove the row for an absence",
+    "shift": "Leave the cell empty for any hour, and remove the row for an absence",
+    "minutes": "Write 0 for an absence, or leave the cell empty for no limit",
 }
+_TERMS = ("capacity", "price", "shift", "minutes", "pace")
 
 
 def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
@@ -35,9 +39,10 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
     table = Table(_as_columns(source), ["expert"], hints=["capacity", "price"])
     numbers = Numbers(table, decimal)
     limited = [name for name in table.columns if _LIMIT.fullmatch(name)]
-    used = {*map(key, limited), "expert", "capacity", "price", *table.unnamed}
+    used = {*map(key, limited), "expert", *_TERMS, *table.unnamed}
     if others := [name for name in table.columns if key(name) not in used]:
-        table.column("capacity")  # One of them may be it, misspelt.
+        if not any(name in table for name in ("shift", "minutes")):
+            table.column("capacity")  # One of them may be it, misspelt.
         for name in others:
             if meant := _meant_as(name):
                 raise InputError(
@@ -45,15 +50,18 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
                     f"{meant}, or remove it."
                 )
         log.warning(
-            "A roster has expert, capacity, price, only_COL, min_COL and max_COL. "
+            f"A roster has expert, {listing(_TERMS)}, only_COL, min_COL and max_COL. "
             f"Not used: {listing(others)}."
         )
     for name, fix in _FIXES.items():
         _refuse_missing_words(table, name, fix)
     prices = read_amounts(numbers, "price") if "price" in table else [None] * len(table)
     limits = [_limits(numbers, name) for name in limited]
-    rows = zip(_names(table), _capacities(numbers), prices, *limits, strict=True)
-    seats = [Seat(name, most, price, tuple(filter(None, own))) for name, most, price, *own in rows]
+    rows = zip(_names(table), _capacities(numbers), prices, _times(numbers), *limits, strict=True)
+    seats = [
+        Seat(name, most, price, tuple(filter(None, own)), *times)
+        for name, most, price, times, *own in rows
+    ]
     for seat in seats:
         for first, second in itertools.permutations(seat.limits, 2):
             if key(first.column) == key(second.column) and first.low > second.high:
@@ -64,8 +72,9 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
 def _meant_as(name: str) -> str | None:
     """The term that an unknown column looks like. To pass over a limit would break it."""
     words = re.findall(r"[^\W_]+", key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
-    if difflib.get_close_matches(key(name), ["price"], cutoff=0.8) or "price" in words:
-        return "price"
+    for term in _TERMS[:4]:
+        if difflib.get_close_matches(key(name), [term], cutoff=0.8) or term in words:
+            return term
     for word in words:
         rest = "_".join(other for other in words if other != word and other not in _LIMIT_WORDS)
         for near in difflib.get_close_matches(word, _LIMIT_WORDS, n=1, cutoff=0.75):
@@ -113,6 +122,25 @@ def _capacities(numbers: Numbers) -> list[float]:
     for row in np.flatnonzero(capacities != np.floor(capacities))[:1]:
         raise InputError(f"{table.where(row)}: a capacity is a whole number of cases. Round it.")
     return capacities.tolist()
+
+
+def _times(numbers: Numbers) -> list[tuple[Shift | None, float, float | None]]:
+    """Each row's shift, capacity in minutes and pace."""
+    table, n = numbers.table, len(numbers.table)
+    cells = table.words("shift").values() if "shift" in table else [""] * n
+    shifts = [
+        Shift.parse(cell, table.where(row)) if cell else None for row, cell in enumerate(cells)
+    ]
+    minutes, paces = (
+        numbers.require(name, "a number of minutes", empty=np.inf)
+        if name in table
+        else np.full(n, np.inf)
+        for name in ("minutes", "pace")
+    )
+    if "pace" in table:
+        numbers.refuse("pace", paces == 0, "the minutes for a case, which are more than 0,")
+    known = [None if math.isinf(pace) else pace for pace in paces.tolist()]
+    return list(zip(shifts, minutes.tolist(), known, strict=True))
 
 
 def _limits(numbers: Numbers, name: str) -> list[Limit | None]:

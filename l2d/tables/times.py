@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from l2d.core.clock import moved
 from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.tables.numbers import Numbers
@@ -13,14 +14,27 @@ _MONTH = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S")
 _HALF_DAY = r"(?i)(:\d\d(?:\.\d+)?)[ \x{a0}\x{202f}]?([ap])\.?m\b\.?"
 _ZONE = re.compile(r":\d\d.* ([A-Z]{2,4}T|UTC|[A-Z][a-z]+/\w+)$")
+_OFFSET = re.compile(r":\d\d(\.\d+)? ?([+-]\d\d|Z$|UTC$)")
 # Times since 1970, from 1973 to 2096, in seconds and in each finer unit.
 _EPOCH, _UNITS = (1e8, 4e9), ("seconds", "milliseconds", "microseconds", "nanoseconds")
 _WORDED_DAYS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y")
 _MONTHS = ("%Y-%m", "%m.%Y", "%m/%Y", "%b %Y", "%B %Y")
 
 
-def read_times(numbers: Numbers, name: str, dates: str) -> np.ndarray:
-    """Numbers with NaN, or datetime64 with NaT, for an empty cell. `dates` is dmy, mdy or auto."""
+def read_times(numbers: Numbers, name: str, dates: str, timezone: str = "UTC") -> np.ndarray:
+    """Numbers with NaN, or datetime64 with NaT, for an empty cell. `dates` is dmy, mdy or auto.
+
+    A time with an offset is put on the clock of `timezone`. One with none is taken to be on it.
+    """
+    times = _as_written(numbers, name, dates)
+    if times.dtype.kind != "M" or timezone == "UTC":
+        return times
+    column = numbers.table.text(name)
+    has_offset = np.array([bool(_OFFSET.search(cell)) for cell in column.names])[column.codes]
+    return np.where(has_offset, moved(times, "UTC", timezone), times)
+
+
+def _as_written(numbers: Numbers, name: str, dates: str) -> np.ndarray:
     table = numbers.table
     if table.kind(name) == "time":
         return np.ma.filled(table.typed([name], "TIMESTAMP")[0], np.datetime64("NaT"))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from l2d.core.clock import zone_of
 from l2d.core.errors import InputError
 from l2d.core.files import Json, StrPath
 from l2d.core.parts import factory
@@ -23,7 +24,7 @@ from l2d.evaluation.metrics import check_names, custom_values, measured
 from l2d.evaluation.outcome import Outcome, replay
 from l2d.evaluation.summary import summarise
 from l2d.models.scorer import Scorer
-from l2d.policy.checks import Gives, check_promise_source, check_rule
+from l2d.policy.checks import Gives, check_minutes, check_promise_source, check_rule
 from l2d.policy.policy import Policy
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, working_folder
@@ -49,6 +50,7 @@ class Job:
 
     def __init__(self, plan: Plan, settings_file: StrPath | None = None) -> None:
         _check_device(plan)
+        zone_of(plan.config.timezone)
         self._first_stage = RunFolder.open(plan.config.frozen) if plan.config.frozen else None
         source = load_source(plan, self._first_stage)
         if source.inferred is not None and source.inferred.source == "agreement":
@@ -71,6 +73,7 @@ class Job:
             part.validate(problem.task)
         check_names(plan.metrics or ())
         check_terms(problem, plan.rule)
+        check_minutes(problem.source.terms, bool(plan.config.minutes))
         check_period(plan.config.period, problem.cases.times)
         calibrates = "calibration" in problem.splits
         check_promise_source(plan.rule, problem.source_of("calibration" if calibrates else "train"))

@@ -12,6 +12,7 @@ from l2d.models.model import Model
 from l2d.models.scorer import Scorer
 from l2d.models.shifts import ShiftedModel, Shifts
 from l2d.training.annotators.fitting import AnnotatorFitter
+from l2d.training.durations import fit_durations
 from l2d.training.fitter import Fit
 from l2d.training.prices import fit_prices
 from l2d.training.problem import Problem
@@ -40,8 +41,9 @@ def lesson_of(
         annotators, account["behaviour"] = learned.annotators, learned.account
         shifts = learned.shifts
     prices = fit_prices(problem, fit.rows)
-    if shifts.steps or shifts.slopes or prices:
-        model = ShiftedModel(model, shifts, prices)
+    durations = fit_durations(problem, np.union1d(fit.rows, problem.source.splits["train"]))
+    if shifts.steps or shifts.slopes or prices or durations:
+        model = ShiftedModel(model, shifts, prices, durations)
     validation = validation or _validation(problem, fit, model)
     calibrates = "calibration" in problem.splits
     evidence = Evidence(
@@ -63,6 +65,6 @@ def _validation(problem: Problem, fit: Fit, model: Model) -> HeldOut:
         return held
     eta = held.estimates.values.copy()
     eta[seen] = fit.out_of_fold[np.searchsorted(fit.rows, held.cases.rows[seen])]
-    out_of_fold = Estimates.of_classes(eta, held.estimates.own_labels)
-    estimates = replace(out_of_fold, shifts=held.estimates.shifts, prices=held.estimates.prices)
+    out_of_fold = Estimates.of_classes(eta)
+    estimates = replace(held.estimates, scores=out_of_fold.scores, values=eta, class_probs=eta)
     return replace(held, estimates=estimates)

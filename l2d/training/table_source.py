@@ -218,7 +218,13 @@ def _fingerprint(read: Log, cases: Cases) -> str:
     known = read.feedback.labels >= 0
     weights = "" if cases.weights is None else cases.weights[known]
     answers = read.feedback.answers
-    of_answers = (answers.propensity, answers.confidence, answers.score, answers.price)
+    of_answers = (
+        answers.propensity,
+        answers.confidence,
+        answers.score,
+        answers.price,
+        answers.minutes,
+    )
     recorded = [each for each in (read.feedback.audit_probs, *of_answers) if each is not None]
     recorded += vars(read.audit).values() if read.audit else []
     recorded += [answers.case, answers.said] * (not known.any())

@@ -27,7 +27,7 @@ BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 QUICK = ("export", "exports", "language-models", "python", "study")
 SLOW = (
     *("check", "compare", "guide", "monitoring", "plugins"),
-    *("results", "serving", "sweeps", "truths", "vision"),
+    *("results", "serving", "sweeps", "truths", "vision", "working-day"),
 )
 GUIDES = [
     "README.md",
@@ -76,6 +76,9 @@ def shell(cli):
     """Runs a line of a guide for its output. A server takes a free port, which stands for 8000."""
     addresses = []
 
+    def located(text):
+        return text.replace("http://127.0.0.1:8000", addresses[-1]) if addresses else text
+
     def run(program, *words):
         if words[-1] == "&":
             pytest.importorskip("fastapi", reason="needs the extra serve")
@@ -84,7 +87,7 @@ def shell(cli):
         if program == "curl":
             if not shutil.which("curl"):
                 pytest.skip("needs curl")
-            words = [word.replace("http://127.0.0.1:8000", addresses[-1]) for word in words]
+            words = list(map(located, words))
             return output_of("curl", "-sS", "--fail-with-body", "--noproxy", "*", *words)
         if program == "python":
             return output_of(sys.executable, *words)
@@ -92,6 +95,7 @@ def shell(cli):
         assert (program, ended.code) == ("l2d", 0), ended.err
         return ended.out
 
+    run.located = located
     with contextlib.ExitStack() as servers:
         yield run
 
@@ -105,7 +109,7 @@ def test_a_guide_runs_as_written(page, shell):
         if mark.startswith("file: "):
             Path(mark.removeprefix("file: ")).write_text(text)
         elif not mark and language == "python":
-            exec(text, names)
+            exec(shell.located(text), names)
             ran += 1
         elif not mark and language == "sh":
             printed = ""

@@ -146,7 +146,7 @@ def test_log_changes_no_database_that_is_not_a_store(cli):
 def test_stores_that_are_made_at_the_same_moment_all_open():
     def opened(number):
         with contextlib.closing(Store(f"{number // 2}.db")) as store:
-            return store.transact((), lambda page: page.state.usage.cases)
+            return store.transact(lambda page: page.state.usage.cases)
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(opened, range(40))) == [0] * 40

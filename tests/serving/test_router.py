@@ -85,10 +85,10 @@ def test_pacing_gains_nearly_as_much_as_deciding_the_period_at_once(run, terms):
     )
 
 
-def test_without_pacing_the_morning_uses_up_the_places(run, said):
+def test_a_batch_of_no_known_volume_is_first_come_first_served(run):
     cases, _ = world(900, 2)
     decided = l2d.Router(run, roster=roster(ann=60, bob=60)).decide_all(cases)
-    assert not loads(decided[450:]) and "first come, first served" in said.text
+    assert not loads(decided[450:]) and sum(loads(decided).values()) == 120
 
 
 @settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

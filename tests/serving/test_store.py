@@ -70,13 +70,13 @@ def test_the_migration_makes_the_tables_that_the_code_uses(store):
     from alembic.autogenerate import compare_metadata
     from alembic.migration import MigrationContext
 
-    from l2d.serving import database
+    from l2d.serving import database, tables
     from l2d.serving import store as module
 
     module.Store(store).close()
     with sa.create_engine(database.url_of(store), poolclass=sa.NullPool).connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": database.VERSIONS})
-        assert compare_metadata(context, module.TABLES) == []
+        assert compare_metadata(context, tables.TABLES) == []
         connection.exec_driver_sql("UPDATE l2d_version SET version_num = '99'")
         connection.commit()
     with pytest.raises(l2d.InputError, match="from a newer l2d"):

@@ -83,7 +83,7 @@ def test_label_studios_skips_truths_drafts_and_times():
         task(4, drafts=[annotation(1, "x")], predictions=[17]),
         task(5, annotation(9, "x", ground_truth=True)),
     ]
-    assert rows(write("a.json", tasks), "id", "reviewer", "answer", "label", "ignore") == [
+    assert rows(write("a.json", tasks), "id", "reviewer", "answer", "label", "minutes") == [
         ("1", "1", "x", "y", "1.5"),
         ("2", "2@example.org", "skipped", "", "0.5"),
         ("3", "3", "y", "", ""),

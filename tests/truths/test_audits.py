@@ -142,7 +142,7 @@ def test_audit_needs_the_very_log_that_the_run_read(crowd, fit, tmp_path):
     run = fit(crowd.cases, crowd.reviews)
     drawn, moved = l2d.audit(run, count=5), tmp_path / "moved.csv"
     (run.path.parents[1] / "cases.csv").rename(moved)
-    with pytest.raises(l2d.InputError, match="not there. Give it with --dataset"):
+    with pytest.raises(l2d.InputError, match="Give it with --dataset"):
         l2d.audit(run, count=5)
     with pytest.raises(l2d.InputError, match="is not the log that"):
         l2d.audit(run, count=5, dataset=crowd.cases[1:])

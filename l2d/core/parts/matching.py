@@ -2,8 +2,32 @@
 
 import numpy as np
 
+from l2d.core.parts.knapsacks import Knapsacks
+
 # The solver takes whole costs and multiplies them by the number of nodes in 64 bits.
 _RESOLUTION = 2**32
+
+
+def timed_assignment(
+    gains: np.ndarray,
+    capacities: np.ndarray,
+    limit: int | None,
+    minutes: np.ndarray,
+    time: np.ndarray,
+) -> np.ndarray:
+    """As `best_assignment`, where cases take N×J `minutes` of each expert's `time`."""
+    expert = best_assignment(np.where(minutes <= time, gains, -np.inf), capacities, limit)
+    if (minutes_used(minutes, expert) <= time).all():
+        return expert
+    return Knapsacks(
+        gains, minutes, time, capacities, np.inf if limit is None else limit
+    ).assignment()
+
+
+def minutes_used(minutes: np.ndarray, expert: np.ndarray) -> np.ndarray:
+    """J, the time that each expert's cases take."""
+    (sent,) = (expert >= 0).nonzero()
+    return np.bincount(expert[sent], minutes[sent, expert[sent]], minutes.shape[1])
 
 
 def best_assignment(gains: np.ndarray, capacities: np.ndarray, limit: int | None) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from l2d.core.errors import InputError
 from l2d.core.parts import skill
 from l2d.core.parts.annotators import AnnotatorModel, logit, sigmoid
-from l2d.core.parts.matching import best_assignment
+from l2d.core.parts.arrays import as_array, constant, filled, mean_case
+from l2d.core.parts.matching import best_assignment, timed_assignment
 from l2d.core.parts.periods import Periods
 
 
@@ -56,6 +57,8 @@ class Queue:
     keeps: whether there is a model. Without one, `assign` gives every case to someone.
     by_outcome: an answer names no class, so answers cannot be combined. One of them stands.
     periods: those that a log's cases fall in. `assign` shares the capacities out among them.
+    minutes: J or N×J, how long each review takes, if that is known.
+    time: J, the minutes that each expert has left, if any is limited so. It needs `minutes`.
 
     The attributes `prices` and `costs` are J and K×K, the means over the cases. `case_prices` and
     `case_costs` are N×J and N×K×K.
@@ -93,9 +96,11 @@ class Queue:
         keeps: bool = True,
         by_outcome: bool = False,
         periods: Periods | None = None,
+        minutes: Any = None,
+        time: Any = None,
     ) -> None:
-        self.class_probs: Any = _array(class_probs)
-        self.expert_probs: Any = _array(expert_probs)
+        self.class_probs: Any = as_array(class_probs)
+        self.expert_probs: Any = as_array(expert_probs)
         if class_probs is None and (values is None or n_classes is None):
             raise InputError("A queue needs class_probs, or values together with n_classes.")
         if class_probs is not None and not abs(self.class_probs - 0.5).max(initial=0) <= 0.5001:
@@ -104,31 +109,33 @@ class Queue:
             raise InputError("A queue needs expert_probs or values, which cover the experts.")
         if values is None:
             values = np.hstack([self.class_probs, self.expert_probs])
-        self.values: np.ndarray = _array(values)
+        self.values: np.ndarray = as_array(values)
         self.n_classes: int = n_classes or self.class_probs.shape[1]
         self.n_experts: int = self.values.shape[1] - self.n_classes
         n, k, j = len(self.values), self.n_classes, self.n_experts
-        self.available: np.ndarray = _filled(available, True, (n, j), bool)
-        self.case_prices: np.ndarray = _filled(prices, 0, (n, j), float)
-        self.prices: np.ndarray = _filled(_mean_case(prices, 1), 0, (j,), float)
-        self.capacities: np.ndarray = _filled(capacities, np.inf, (j,), float)
-        self.confusion: np.ndarray = _filled(confusion, 0, (j, k, k), float)
-        self.weights: np.ndarray = _filled(weights, 1, (n,), float)
-        self.units: np.ndarray = np.arange(n) if units is None else _filled(units, 0, (n,), int)
-        self.taken, self.booked = taken, _filled(booked, 0, (j,), float)
-        self.costs: Any = _mean_case(costs, 2)
-        self._costs: Any = 1 - np.eye(k) if costs is None else _array(costs)
-        self.case_costs: np.ndarray = _filled(self._costs, 0, (n, k, k), float)
-        self._annotators, self._shifts = annotators, _filled(shifts, 0, (n, j), float)
-        self.answers: np.ndarray = _filled(answers, -1, (n, j), int)
-        self._stated = _constant(math.nan, (n, j), float)
+        self.available: np.ndarray = filled(available, True, (n, j), bool)
+        self.case_prices: np.ndarray = filled(prices, 0, (n, j), float)
+        self.prices: np.ndarray = filled(mean_case(prices, 1), 0, (j,), float)
+        self.capacities: np.ndarray = filled(capacities, np.inf, (j,), float)
+        self.confusion: np.ndarray = filled(confusion, 0, (j, k, k), float)
+        self.weights: np.ndarray = filled(weights, 1, (n,), float)
+        self.units: np.ndarray = np.arange(n) if units is None else filled(units, 0, (n,), int)
+        self.taken, self.booked = taken, filled(booked, 0, (j,), float)
+        self.costs: Any = mean_case(costs, 2)
+        self._costs: Any = 1 - np.eye(k) if costs is None else as_array(costs)
+        self.case_costs: np.ndarray = filled(self._costs, 0, (n, k, k), float)
+        self._annotators, self._shifts = annotators, filled(shifts, 0, (n, j), float)
+        self.answers: np.ndarray = filled(answers, -1, (n, j), int)
+        self._stated = constant(math.nan, (n, j), float)
         if answer_confidences is not None:
-            self._stated = np.broadcast_to(_array(answer_confidences), (n, j))
-        self._own_labels = _array(own_labels)
-        self.bills = self.case_prices if bills is None else _filled(bills, 0, (n, j), float)
-        self.billed_later, self.spend = _filled(billed_later, False, (j,), bool), spend
+            self._stated = np.broadcast_to(as_array(answer_confidences), (n, j))
+        self._own_labels = as_array(own_labels)
+        self.bills = self.case_prices if bills is None else filled(bills, 0, (n, j), float)
+        self.billed_later, self.spend = filled(billed_later, False, (j,), bool), spend
         self.total: float = self.weights.sum() if total is None else total
         self.keeps, self.by_outcome, self.periods = keeps, by_outcome, periods
+        self.minutes: Any = None if minutes is None else filled(minutes, 0, (n, j), float)
+        self.time: Any = None if time is None or minutes is None else filled(time, 0, (j,), float)
         # For the policy: `assign` records its gains as `bids`, and takes N×J `charges` off them.
         self.charges: np.ndarray | None = None
         self.bids: list[tuple[np.ndarray, int | None]] | None = None
@@ -252,7 +259,7 @@ class Queue:
     def assign(self, gains: np.ndarray, limit: int | None = None) -> np.ndarray:
         """The expert for each case (−1: none) that gives the largest total of N×J `gains`.
 
-        It honours availability and capacities, defers at most `limit` cases, and never defers
+        It honours availability, capacities and time, defers at most `limit` cases, and never defers
         at a negative gain. A gain of exactly 0 defers.
         """
         gains = np.where(self.available, gains, -np.inf)
@@ -263,12 +270,27 @@ class Queue:
         if not self.keeps:
             lift = 1 - 2 * gains[np.isfinite(gains)].min(initial=0)
             gains = gains + lift * (self.answers == -1).all(1, keepdims=True)
-        if self.periods is None or np.isinf(self.capacities[self.capacities > 0]).all():
+        if self.time is None and (
+            self.periods is None or np.isinf(self.capacities[self.capacities > 0]).all()
+        ):
             return best_assignment(gains, self.capacities, limit)
+        if self.periods is None:
+            return timed_assignment(gains, self.capacities, limit, self.minutes, self.time)
         expert = np.empty(len(self), np.int64)
-        for rows, capacities, most in self.periods.split(self.capacities, limit):
-            expert[rows] = best_assignment(gains[rows], capacities, most)
+        for rows, share, capacities, most in self.periods.split(self.capacities, limit):
+            if self.time is None:
+                expert[rows] = best_assignment(gains[rows], capacities, most)
+            else:
+                timed = self.minutes[rows], share * self.time
+                expert[rows] = timed_assignment(gains[rows], capacities, most, *timed)
         return expert
+
+    def share_taken(self, asks: np.ndarray) -> np.ndarray:
+        """J, how much of N×J probabilities of being asked each expert has room for."""
+        share = np.minimum(self.capacities / np.maximum(asks.sum(0), 1e-12), 1)
+        if self.time is None:
+            return share
+        return np.minimum(self.time / np.maximum((asks * self.minutes).sum(0), 1e-12), share)
 
     @cached_property
     def _standing(self) -> np.ndarray:
@@ -314,42 +336,3 @@ class Queue:
         if self.class_probs is None:
             return np.full((len(self), self.n_classes), 1 / self.n_classes)
         return skill.normalised(self.class_probs)
-
-
-def _array(value: Any) -> Any:
-    if value is None or type(value) is np.ndarray:
-        return value
-    if hasattr(value, "detach"):  # a tensor, on any device
-        value = value.detach().cpu()
-        value = value.double() if value.is_floating_point() else value
-    return np.asarray(value)
-
-
-def _mean_case(value: Any, dimensions: int) -> Any:
-    """An argument that may have a row for each case, as one for all."""
-    array = _array(value)
-    by_case = array is not None and array.ndim > dimensions
-    return array.sum(0) / max(len(array), 1) if by_case else array
-
-
-def _filled(value: Any, default: float, shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An argument in its full shape. One value may stand for all, and one row for all cases."""
-    if value is None:
-        return _constant(default, shape, dtype)
-    array: np.ndarray = np.asarray(_array(value), dtype)
-    has_missing = dtype is float and np.count_nonzero(array != array)
-    if array.shape != shape[len(shape) - array.ndim :] or has_missing:
-        raise InputError(
-            f"The queue needs the shape {shape}, or one value, with no NaN, and got {array!r}. "
-            "Write math.inf for a capacity with no limit."
-        )
-    if array.size != math.prod(shape):
-        return np.broadcast_to(array, shape)
-    view = array.reshape(shape)  # The same, in a tenth of the time that one case can spare.
-    view.setflags(write=False)
-    return view
-
-
-@lru_cache(maxsize=256)
-def _constant(value: float, shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    return np.broadcast_to(np.asarray(value, dtype), shape)

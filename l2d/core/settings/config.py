@@ -27,7 +27,7 @@ ROLES = (
     *("text", "image", "model_probs", "text_encoder", "image_encoder", "decimal", "dates"),
     *("asked_prob", "audit_prob", "no_decision", "expert_confidence"),
     *("model_label", "model_confidence", "id_means", "missing", "literal", "outcome", "price"),
-    *("category", "number", "features", "truths"),
+    *("category", "number", "features", "truths", "minutes"),
 )
 # The settings that name a table's further files.
 BESIDE = ("reviews", "truths")
@@ -97,6 +97,8 @@ class Config(pydantic.BaseModel):
         Literal["minute", "hour", "day", "week", "month"] | Annotated[float, Field(gt=0)] | None
     ) = None
     """What a capacity holds for in the test: a name, or so many units of `time`. Unset: a day."""
+    timezone: str = "UTC"
+    """Where shifts are worked and periods begin, and where times that name no zone were read."""
     spend: Annotated[float, Field(ge=0)] | None = None
     """The most that a case may cost in prices, on average. Prices then do not count as errors."""
     skill: Literal["auto", "learned", "behaviour", "estimated"] = "auto"
@@ -177,6 +179,8 @@ class Config(pydantic.BaseModel):
     """Table: as `answer`, but holding right or wrong, or a score from 0 to 1."""
     price: str | None = None
     """Table: the columns with what each answer cost, as a pattern such as `cost_*`."""
+    minutes: str | None = None
+    """Table: how long each review took: a column beside `reviewer`, or a pattern of columns."""
     reviewer: str | None = None
     """Table: the column that says who gave the answer."""
     reviews: Any = None

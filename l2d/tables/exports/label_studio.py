@@ -37,7 +37,7 @@ class LabelStudio(Export):
         if any(map(self._truth, self.records)):
             roles["label"] = "label"
         if any(each.get("lead_time") is not None for each in self._annotations):
-            roles["ignore"] = "minutes"
+            roles["minutes"] = "minutes"
         return roles
 
     def replies(self) -> Json:
