@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from l2d.api.audit import audit as audit
+    from l2d.api.bench import bench as bench
     from l2d.api.check import check as check
     from l2d.api.estimator import DeferralClassifier as DeferralClassifier
     from l2d.api.evaluate import evaluate as evaluate
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from l2d.api.serve import serve as serve
     from l2d.api.sweep import sweep as sweep
     from l2d.api.train import train as train
+    from l2d.benchmarks.leaderboard import Leaderboard as Leaderboard
     from l2d.comparison.formats import Comparison as Comparison
     from l2d.comparison.table import compare as compare
     from l2d.core.errors import InputError as InputError

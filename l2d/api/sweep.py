@@ -1,12 +1,10 @@
 """`l2d.sweep`: every cell of a grid, each once."""
 
-from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
-from l2d.core import progress
 from l2d.core.errors import InputError
 from l2d.core.files import StrPath
+from l2d.sweeps.finishing import finished
 from l2d.sweeps.grid import Cell, Result, read_grid, result
 from l2d.sweeps.slurm import run_on_slurm
 from l2d.sweeps.workers import run_locally
@@ -51,20 +49,7 @@ def sweep(
         ending = run_on_slurm(cells, folder, grid.slurm, workers)
     else:
         ending = run_locally(cells, folder, workers)
-    ended: dict[int, Result] = {}
-    states: Counter[str] = Counter()
-    warned: set[str] = set()
-    with closing(ending), progress.meter("Sweep", len(cells)) as meter:
-        for position, outcome in ending:
-            ended[position] = outcome
-            states[outcome["state"]] += 1
-            for warning in [each for each in outcome["warnings"] if each not in warned]:
-                progress.log.warning(warning)
-            warned.update(outcome["warnings"])
-            (meter.skip if outcome["state"] == "skipped" else meter.advance)()
-            counts = ", ".join(f"{count} {state}" for state, count in states.items())
-            meter.show(f"{len(ended)} of {len(cells)} cells ({counts})")
-    return [ended[position] for position in range(len(cells))]
+    return finished(ending, len(cells), "Sweep")
 
 
 def _try_settings(cell: Cell) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from l2d.cli import (
+    bench,
     check,
     compare,
     console,
@@ -62,6 +63,7 @@ for _command in (
     sweep.sweep,
     report.report,
     check.check,
+    bench.bench,
     export.export,
     monitor.monitor,
 ):

@@ -9,7 +9,7 @@ from typing import Any
 from l2d.comparison.latex import latex
 from l2d.comparison.record import Record
 from l2d.comparison.runs_csv import records_csv
-from l2d.comparison.sheet import TYPESET, Cell, caption, sheet_of
+from l2d.comparison.sheet import TYPESET, Cell, Sheet, caption, sheet_of
 from l2d.core.errors import unknown
 from l2d.tables.spreadsheet import csv_text
 
@@ -68,13 +68,16 @@ class Comparison:
 
 
 def _markdown(comparison: Comparison) -> str:
+    return markdown(sheet_of(comparison).flat(), caption(comparison, ("Bold", "italic")))
+
+
+def markdown(sheet: Sheet, note: str) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text).replace("\n", " ")
 
     def marked(cell: Cell) -> str:
         return f"{_MARKDOWN[cell.mark]}{escaped(cell.text)}{_MARKDOWN[cell.mark]}"
 
-    sheet = sheet_of(comparison).flat()
     rule = ["---" if i < sheet.labels else "---:" for i in range(len(sheet.header))]
     text = ""
     for block in sheet.blocks:
@@ -82,7 +85,7 @@ def _markdown(comparison: Comparison) -> str:
         lines = [list(map(escaped, sheet.header)), rule, *rows]
         text += f"{escaped(block.title)}\n\n" * (len(sheet.blocks) > 1)
         text += "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
-    return f"{text}{escaped(caption(comparison, ('Bold', 'italic')))}\n"
+    return f"{text}{escaped(note)}\n"
 
 
 def _latex(comparison: Comparison) -> str:

@@ -1,0 +1,1 @@
+"""`l2d bench`: a loss against the field's, on a suite of tasks whose results are stored."""
