@@ -15,19 +15,33 @@ from commands import HERE, run, scratch
 from timing import seconds, spread
 
 RELEASE = "8703060"
-ROLES = ["--id", "id", "--label", "truth", "--reviewer", "who", "--answer", "said"]
+EXPERTS = 9
+_IN_ROWS = ["--reviewer", "who", "--answer", "said"]
+ROLES = ["--id", "id", "--label", "truth", "--split", "split", *_IN_ROWS]
+# The columns that each layout's file leaves out, and its flags.
+LAYOUTS = {
+    "a reviewer in each row": ("said_.*", ["--id", "id", *_IN_ROWS]),
+    "the same with no id": ("id|said_.*", _IN_ROWS),
+    "a column for each expert": ("who|said", ["--id", "id", "--answer", "said_*"]),
+    "those with no id": ("id|who|said", ["--answer", "said_*"]),
+    "a file of reviews": ("who|said.*", ["--id", "id", "--reviews", "reviews.csv", *_IN_ROWS]),
+}
 SCRIPT = """
 import sys
 
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
 
-log = pd.read_csv("log.csv", index_col="id")
-x = pd.get_dummies(log.drop(columns=["truth", "who", "said"]), dtype=float)
+log = pd.read_csv("log.csv")
+if "said_0" in log:
+    said = log.filter(like="said_")
+    log = log.assign(who=said.notna().idxmax(axis=1), said=said.max(axis=1))
+elif "said" not in log:
+    log = log.merge(pd.read_csv("reviews.csv"), on="id")
+x = pd.get_dummies(log.filter(regex="^[xc]"), dtype=float)
 x = (x - x.mean()) / x.std()
-train, test = train_test_split(log, test_size=0.2, random_state=0)
+train, test = log[log.split == "train"], log[log.split == "test"]
 model = HistGradientBoostingClassifier() if sys.argv[1] == "trees" else LogisticRegression()
 model.fit(x.loc[train.index], train.truth)
 skill = {}
@@ -40,39 +54,40 @@ print((model.classes_[probs.argmax(1)] == test.truth).mean(), deferred.mean())
 """
 
 
-def write_log(path: str, rows: int, numbers: int, words: int) -> None:
-    """Three classes that follow slopes, a product and a category. One of 5 experts answers each."""
+def write_log(rows: int, numbers: int, words: int, without: str = "said_.*") -> None:
+    """Three classes that follow slopes, a product and a category. One expert answers each case."""
     rng = np.random.default_rng(0)
     x, kinds = rng.normal(size=(rows, numbers)), rng.integers(8, size=(rows, words))
     x += rng.normal(size=(rows, 5)) @ rng.normal(size=(5, numbers)) / 3  # Columns go together.
     scores = 2 * x @ rng.normal(size=(numbers, 3)) / np.sqrt(numbers)
     scores[:, 0] += x[:, 0] * x[:, 1]
     scores[:, 1] += (kinds[:, :1] < 3).sum(1)
-    truth, who = (scores + rng.gumbel(size=scores.shape)).argmax(1), rng.integers(5, size=rows)
+    truth = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+    who = rng.integers(EXPERTS, size=rows)
     right = rng.random(rows) < np.where(x[np.arange(rows), who] > 0, 0.92, 0.7)
     said = np.where(right, truth, (truth + rng.integers(1, 3, rows)) % 3)
     columns = {"id": np.arange(rows), "truth": truth, "who": who, "said": said}
     columns |= {f"x{n}": column for n, column in enumerate(x.T.round(4).copy())}
     columns |= {f"c{n}": column for n, column in enumerate(kinds.T.copy())}
     named = ", ".join(f"'v' || {name} AS {name}" for name in columns if name[0] in "cw")
+    added = [f"CASE WHEN who = {j} THEN said END AS said_{j}" for j in range(EXPERTS)]
+    added.append("CASE WHEN id % 5 = 0 THEN 'test' ELSE 'train' END AS split")
     database = duckdb.connect()
     database.execute("SET enable_progress_bar = false")
-    database.register("log", columns)
-    database.execute(f"COPY (SELECT * REPLACE ({named}) FROM log) TO '{path}'")
+    database.register("drawn", columns)
+    whole = f"(SELECT * REPLACE ({named}), {', '.join(added)} FROM drawn)"
+    database.execute(f"COPY (SELECT * NOT SIMILAR TO '{without}' FROM {whole}) TO 'log.csv'")
+    database.execute(f"COPY (SELECT id, who, said FROM {whole}) TO 'reviews.csv'")
 
 
 def tall(device: str) -> None:
     """`l2d train` on 300,000 rows of 50 columns, beside a script with boosted trees."""
-    with scratch():
-        write_log("log.csv", 300_000, 45, 5)
-        _beside_the_script("trees", device, repeats=1)
+    _beside_the_script((300_000, 45, 5), "trees", device, repeats=1)
 
 
 def wide(device: str) -> None:
     """`l2d train` on 2,000 rows of 2,000 columns, beside a script with a logistic regression."""
-    with scratch():
-        write_log("log.csv", 2_000, 2_000, 0)
-        _beside_the_script("linear", device, repeats=2)
+    _beside_the_script((2_000, 2_000, 0), "linear", device, repeats=2)
 
 
 def busy(device: str) -> None:
@@ -100,7 +115,7 @@ def predict(device: str) -> None:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall("release", filter="data")
         Path("release/plugins").rename("release/l2d_plugins")  # As it installs.
-        write_log("log.csv", 1_000, 15, 5)
+        write_log(1_000, 15, 5)
         Path("new.csv").write_text("\n".join(Path("log.csv").read_text().splitlines()[:101]))
         versions = {"ours": HERE.parents[1], "theirs": Path("release").resolve()}
         train = ["train", "--dataset", "log.csv", *ROLES, "--device", device, "--json", "--runs"]
@@ -118,17 +133,18 @@ def predict(device: str) -> None:
     print(f"  model's accuracy: {ours:.1%} and {theirs:.1%}")
 
 
-def _beside_the_script(model: str, device: str, repeats: int) -> None:
-    flags = ["--dataset", "log.csv", *ROLES, "--device", device, "--json", "--runs"]
-    ours, theirs = [], []
-    for turn in range(repeats):
-        theirs.append(_python("-c", SCRIPT, model))
-        ours.append(run("train", *flags, f"runs-{turn}"))
-    _compare("l2d", [t for t, _ in ours], "the script", [t for t, _ in theirs])
-    accuracy = float(theirs[0][1].split()[0])
-    print(
-        f"  model's accuracy, each on its own split: {_accuracy(ours[0][1]):.1%} and {accuracy:.1%}"
-    )
+def _beside_the_script(size: tuple[int, int, int], model: str, device: str, repeats: int) -> None:
+    shared = ["--dataset", "log.csv", "--label", "truth", "--split", "split", "--device", device]
+    for layout, (without, flags) in LAYOUTS.items():
+        ours, theirs = [], []
+        with scratch():
+            write_log(*size, without)
+            for turn in range(repeats):
+                theirs.append(_python("-c", SCRIPT, model))
+                ours.append(run("train", *shared, *flags, "--json", "--runs", f"runs-{turn}"))
+        _compare(layout, [t for t, _ in ours], "the script", [t for t, _ in theirs])
+        accuracy = float(theirs[0][1].split()[0])
+        print(f"    model's accuracy: {_accuracy(ours[0][1]):.1%} and {accuracy:.1%}", flush=True)
 
 
 def _python(*args: str, code: Path | None = None) -> tuple[float, str]:

@@ -10,14 +10,15 @@ from l2d.core import seeding
 from l2d.core.errors import InputError
 from l2d.core.files import StrPath
 from l2d.core.progress import log
-from l2d.data.truths import Truths
+from l2d.data.splits import too_recent
+from l2d.data.truths import Truths, guiding_labels
 from l2d.evaluation.auditing import priority_sample, worth_of_truths
 from l2d.evaluation.summary import stored_policy
 from l2d.inference.columns import Columns
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
 from l2d.tables.filled_in import check_not_filled_in
-from l2d.tables.truths import ID, LABEL, PROPENSITY, ROUND
+from l2d.tables.truths import CHECK, ID, LABEL, PROPENSITY, ROUND, row_checks
 
 
 def audit(
@@ -37,7 +38,7 @@ def audit(
     dataset, reviews, truths: the run's own files, if they are no longer where it read them.
 
     Returns NumPy columns: `id`, `audit_prob` and an empty `label`, and after the first audit
-    its `round`.
+    its `round`. Where a case's id is its row, a `check` tells if the log is sorted anew.
 
     >>> log = {"dataset": example / "double.csv", "id": "payment", "answer": "decision"}
     >>> len(l2d.audit(l2d.train(**log, reviewer="desk", learner="linear"), count=50)["id"])
@@ -53,18 +54,21 @@ def audit(
             "cases are others. Give that log, or train again on this one."
         )
     unknown = Truths(loaded.feedback, loaded.audit).given.labels < 0
+    unknown[too_recent(loaded.cases, guiding_labels(loaded.feedback, loaded.cases.times))] = False
     if not unknown.any():
-        raise InputError("Every case of this log has its truth, so there is none to audit.")
+        raise InputError("Every case that the run used has its truth, so there is none to audit.")
     number = 1 if loaded.audit is None else int(loaded.audit.rounds.max()) + 1
     cases, propensities = _drawn(folder, unknown, count, number)
     if len(cases) < count:
         log.warning(f"Only {len(cases):,} cases have no truth, and all of them are drawn.")
     columns = {ID: read.names[cases], PROPENSITY: propensities.round(9)}
     columns[LABEL] = np.full(len(cases), "", object)
+    if read.is_named_by_row:
+        columns[CHECK] = row_checks(read.table, read.config)[read.rows[cases]]
     if number > 1:
         columns[ROUND] = np.full(len(cases), number)
     if out is not None:
-        check_not_filled_in(Path(out), columns, [ROUND])
+        check_not_filled_in(Path(out), columns, [ROUND, CHECK])
         spreadsheet.write_columns(Path(out), columns)
     return columns
 
@@ -81,6 +85,8 @@ def _drawn(
     if not run.header.task.by_agreement:
         test = run.test()
         rows, worth = test.cases.rows, worth_of_truths(stored_policy(run), test)
+        if not unknown[rows].any():
+            log.warning("Every test case has its truth, so these will teach and settle nothing.")
         chosen, propensities = priority_sample(worth[unknown[rows]], count, rng)
         cases, rest = rows[unknown[rows]][chosen], np.setdiff1d(rest, rows)
     more = rng.permutation(rest)[: count - len(cases)]

@@ -15,6 +15,7 @@ from l2d.inference.columns import Columns
 from l2d.runs.folder import RunFolder
 from l2d.tables import spreadsheet
 from l2d.tables.filled_in import check_not_filled_in
+from l2d.tables.truths import ID, INFERRED, LABEL, SOURCE
 from l2d.training.truths.inference import Crowd
 
 
@@ -59,10 +60,10 @@ def labels(
         label = np.where(label >= 0, label, beliefs.argmax(1))
         confidence = np.where(known, 1, beliefs[rows, label].astype(float).round(6))
     columns = {
-        "id": read.names,
-        "label": np.array(loaded.classes, object)[label],
+        ID: read.names,
+        LABEL: np.array(loaded.classes, object)[label],
         "confidence": confidence,
-        "source": np.array(["inferred", "given"], object)[known * 1],
+        SOURCE: np.array([INFERRED, "given"], object)[known * 1],
     }
     columns = {name: values[np.argsort(read.rows)] for name, values in columns.items()}
     if out is not None:

@@ -45,7 +45,8 @@ def retest(
         predictor = predictor.joined_by(other.header.task.experts)
     new = NewLog.read(predictor, dataset, reviews, truths=truths)
     whole, policy = new.cases, new.predictor.policy
-    kept = np.setdiff1d(np.arange(len(whole)), too_recent(whole, guiding_labels(new.feedback)))
+    waiting = too_recent(whole, guiding_labels(new.feedback, whole.times))
+    kept = np.setdiff1d(np.arange(len(whole)), waiting)
     seen, old = _learned(new, run), None
     if other is not None:
         old = NewLog.read(_on_equal_terms(other, policy), dataset, reviews)

@@ -112,13 +112,13 @@ class Router:
         """Take an expert's answer, with any `confidence`, `price`, `outcome` or `minutes`.
 
         Returns the case's decision now: the final label, or whom to ask next. An answer that
-        comes once the label is final, or for a queued case from anyone but its holder, is logged
+        comes once the label is final, or for a queued case that someone else holds, is logged
         and changes nothing.
         """
-        given = {} if answer is None else {"answer": answer}
-        return self._service.answer([{"id": id, "expert": expert, **given, **more}], _moment(now))[
-            0
-        ]
+        reply = {"id": id, "expert": expert, **more} | (
+            {} if answer is None else {"answer": answer}
+        )
+        return self._service.answer([reply], _moment(now))[0]
 
     def correct(
         self, id: Any, expert: str, answer: Any, now: Now = None, **more: Any

@@ -171,9 +171,16 @@ def one_answer(feedback: Feedback) -> np.ndarray:
     return said
 
 
-def guiding_labels(feedback: Feedback) -> np.ndarray:
-    """The labels to split the cases and read the columns by: the truths, unless they are few."""
-    if (feedback.labels >= 0).sum() >= FEWEST_TO_SPLIT or not needs_inference(feedback):
+def guiding_labels(feedback: Feedback, times: np.ndarray | None) -> np.ndarray:
+    """The labels to split the cases and read the columns by: the truths, unless they are few.
+
+    It takes more of them where they all lie in a short stretch of the log.
+    """
+    known, fewest = feedback.labels >= 0, FEWEST_TO_SPLIT
+    if times is not None and known.any():
+        spanned = (times[known].min() <= times) & (times <= times[known].max())
+        fewest *= 1 if spanned.mean() >= 0.5 else 10
+    if known.sum() >= fewest or not needs_inference(feedback):
         return feedback.labels
     return np.where((said := one_answer(feedback)) >= 0, said, feedback.labels)
 

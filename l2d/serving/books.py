@@ -80,6 +80,8 @@ class Books:
         def in_this_period(page: Page) -> T:
             moment = ledger.now().timestamp() if now is None else now
             period, phase = self.period.at(moment)
+            if period != page.state.period:
+                page.state.carried = _carried(page, self.team)
             page.state.turn_to(period)
             if follow:
                 self._follow(page.state)
@@ -145,3 +147,13 @@ class Books:
             with self._lock:
                 latest = [record.inputs for record in self._ledger.latest(_SAMPLED)]
             check_roster(team.policy.terms, self._started, latest, starts)
+
+
+def _carried(page: Page, team: Team) -> float:
+    """A case may be reviewed in a later period than it came in, and so its allowance lasts too."""
+    usage, budget, spend = page.state.usage, team.stream.budget, team.policy.terms.spend
+    limits = [(usage.deferred, budget)] * (0 < budget < 1) + [(usage.money, spend)] * bool(spend)
+    if not limits or not (waiting := sum(page.index.count())):
+        return 0.0
+    left = usage.cases + page.state.carried - max(used / each for used, each in limits if each)
+    return min(max(left, 0), max(usage.cases, waiting / min(budget or 1, 1)))

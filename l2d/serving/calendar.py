@@ -1,5 +1,6 @@
 """A server's time: which period a moment lies in, and times as records and callers hold them."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property
@@ -11,6 +12,7 @@ from l2d.core.errors import InputError, unknown
 from l2d.core.parts.periods import PERIODS
 
 _FORMS = "2025-07-01, or 2025-07-01T09:30+02:00"
+_SECONDS = re.compile(r"\d{9,13}(\.\d+)?")
 _EPOCH = (1e8, 4e9)  # In seconds, from 1973 to 2096.
 
 
@@ -62,7 +64,7 @@ def timestamp(now: Any) -> float:
 
 def deadline(cell: Any, zone: tzinfo) -> float:
     """A case's due time as a timestamp. A date is its end, and no offset means `zone`."""
-    if isinstance(cell, Real):
+    if isinstance(cell, Real) or _SECONDS.fullmatch(str(cell)):
         if _EPOCH[0] < (seconds := float(cell) / 1000 ** (float(cell) > _EPOCH[1])) < _EPOCH[1]:
             return seconds
     else:

@@ -133,6 +133,7 @@ class State:
     others: the usage of the last few periods that had any, in case a clock returns to one.
     roster: the one in force, as JSON rows. `started_with` is the one that it may have replaced.
     is_chosen: whether someone gave that roster, so that a run's own does not replace it.
+    carried: how many earlier cases' share of a budget or a spend is left for those that wait.
     offered_under: the roster that all waiting cases have been offered under, as a digest.
     settled, overdue, unreviewed: the final labels so far, the cases that were held too long, and
         those that were wanted for a review and got none.
@@ -144,6 +145,7 @@ class State:
     roster: list[Json] | None = None
     started_with: list[Json] | None = None
     is_chosen: bool = False
+    carried: float = 0.0
     offered_under: str = ""
     settled: int = 0
     overdue: int = 0
@@ -171,8 +173,8 @@ class Index(Protocol):
 
     def records(self, ids: Iterable[str]) -> list[Record]: ...
 
-    def offers(self, expert: str, count: int) -> list[Offer]:
-        """The best that this expert has."""
+    def offers(self, expert: str, minutes: float, money: float, count: int) -> list[Offer]:
+        """The best that this expert has, of those that take no more than so much."""
 
     def withdraw(self, expert: str, ids: Sequence[str]) -> None:
         """Stop offering these cases to this expert, until their records change."""

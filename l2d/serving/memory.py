@@ -41,8 +41,10 @@ class Memory:
         found = (self._queued.get(case) or self._others.get(case) for case in dict.fromkeys(ids))
         return [copy.deepcopy(record) for record in found if record]
 
-    def offers(self, expert: str, count: int) -> list[Offer]:
-        return [offer for _, offer in self._offers[expert][: -count - 1 : -1]]
+    def offers(self, expert: str, minutes: float, money: float, count: int) -> list[Offer]:
+        best = (offer for _, offer in reversed(self._offers[expert]))
+        fitting = (each for each in best if each.minutes <= minutes and each.bill <= money)
+        return list(itertools.islice(fitting, count))
 
     def withdraw(self, expert: str, ids: Sequence[str]) -> None:
         for offer in (self._queued[case].offers[expert] for case in ids):

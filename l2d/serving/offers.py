@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from l2d.core.files import Json
+from l2d.core.parts.queue import Queue
 from l2d.data import names
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
@@ -28,18 +29,16 @@ def offered(
     """Give the tickets their offers, by gain per minute. Returns each case's decision so far."""
     routed = _routed(turn, records, cases, estimates)
     queue, policy = routed.queue, turn.team.policy
-    gains, minutes = (
-        _gains(routed),
-        np.zeros(queue.available.shape) if queue.minutes is None else queue.minutes,
-    )
-    wanted = np.isfinite(gains) & (
-        (gains >= 0) | (not queue.keeps and (queue.answers == -1).all(1, keepdims=True))
-    )
+    gains = _gains(routed)
+    minutes = np.zeros(queue.available.shape) if queue.minutes is None else queue.minutes
+    wanted = gains >= 0
     priorities = gains / np.where((minutes > 0) & queue.keeps, minutes, 1)
     for i, record in enumerate(records):
         ticket = record.queued
         done = {*ticket.passed, *(names.key(ask.expert) for ask in record.asks if ask.answered)}
         is_new = not (queue.answers[i] != -1).any()
+        if is_new and not queue.keeps:
+            wanted[i] = _no_dearer_than_the_best(queue, i, gains[i], np.isin(policy.keys, [*done]))
         ticket.offers, ticket.offered_under = {}, turn.team.digest
         ticket.is_wanted = is_new and (ticket.is_wanted or bool(wanted[i].any()))
         for j in np.flatnonzero(queue.available[i]).tolist():
@@ -81,6 +80,14 @@ def ranked(offers: Sequence[Offer], now: float) -> list[Offer]:
         return offer.priority / (1 + (60 * offer.minutes / (offer.due - now)) ** _STEEPNESS)
 
     return sorted(offers, key=worth, reverse=True)
+
+
+def _no_dearer_than_the_best(
+    queue: Queue, case: int, gains: np.ndarray, done: np.ndarray
+) -> np.ndarray:
+    """Who may take a case that has no model to stay with."""
+    gains, prices = np.where(done, -np.inf, gains), queue.case_prices[case]
+    return np.isfinite(gains) & (prices <= prices[gains.argmax()])
 
 
 def _routed(turn: Turn, records: Sequence[Record], cases: Cases, estimates: Estimates) -> Routed:

@@ -14,10 +14,12 @@ from l2d.policy.volume import arrived
 from l2d.serving import offers, replies
 from l2d.serving.books import Turn
 from l2d.serving.calendar import deadline, spelled
-from l2d.serving.ledger import Ask, Offer, Record, Ticket
+from l2d.serving.ledger import Ask, Offer, Record, StoreDown, Ticket
 from l2d.tables.records import BadField
 
 AT_ONCE = 500
+# Counting reads the whole queue, so it is done once in so many new cases.
+MOST_OPEN, _UNCOUNTED = 1_000_000, 1_000
 _WEIGHED = 30  # The best offers that are weighed against each other.
 _DAY = 86_400
 # In minutes: the shortest lease, and that of a case whose time is not known.
@@ -59,6 +61,7 @@ def submitted(
 ) -> list[Record]:
     """The records of new cases. One that no review would improve is final at once."""
     policy, state, time = turn.team.policy, turn.page.state, turn.time
+    _check_room(turn, len(new))
     tickets = [Ticket(deadlines.due_of(case, fields, turn)) for case, fields in new.items()]
     pairs = zip(new.items(), tickets, strict=True)
     records = [Record(case, turn.run, time, own, {}, [], ticket=t) for (case, own), t in pairs]
@@ -87,10 +90,8 @@ def take(turn: Turn, expert: int, deadlines: Deadlines) -> Record | None:
         if ticket.offered_under != team.digest:
             offer_again(turn, [record])
         usage, offer = page.state.usage, record.offers.get(who, offer)
-        is_over = not ticket.is_counted and usage.deferred + 1 > team.stream.budget * max(
-            usage.cases, 1
-        )
-        if who not in record.offers or is_over:
+        is_over = usage.deferred + 1 > team.stream.budget * max(usage.cases + page.state.carried, 1)
+        if who not in record.offers or (is_over and not ticket.is_counted):
             continue
         ask = replies.ask_of(record, name)
         ask.assigned, ask.bill, ask.booked = turn.now, offer.bill, offer.minutes
@@ -116,20 +117,29 @@ def skip(turn: Turn, record: Record, name: str) -> None:
     ask = replies.ask_of(record, name)
     ticket.passed.append(who)
     ticket.offers.pop(who, None)
-    if turn.is_in_period(ask.assigned or turn.now):
-        turn.page.state.usage = turn.page.state.usage.without(who, ask.booked, ask.bill)
+    _give_back(turn, ask, ask.bill)
     _put_back(record)
+    if not turn.team.policy.task.has_model:  # Someone dearer may have to take it now.
+        offer_again(turn, [record])
 
 
 def go_on(turn: Turn, record: Record, ask: Ask) -> None:
-    """After a new answer. Only its holder's has a say, and one of no decision passes it on."""
-    ticket = record.queued
+    """After an answer. Its holder's has a say, and so has a late one while nobody holds the case.
+
+    One of no decision passes it on.
+    """
+    ticket, policy = record.queued, turn.team.policy
     ticket.offers.pop(who := names.key(ask.expert), None)
-    is_no_decision = ask.answer not in turn.team.policy.task.classes and (
-        names.position(ask.answer or "", turn.team.policy.config.no_decision) >= 0
+    is_late = ticket.status == "waiting" and ask.assigned is not None and who not in ticket.passed
+    is_no_decision = ask.answer not in policy.task.classes and (
+        names.position(ask.answer or "", policy.config.no_decision) >= 0
     )
-    ask.only_logged = ticket.holder != who or (is_no_decision and bool(ticket.offers))
-    if ticket.holder == who:
+    is_theirs = ticket.holder == who or is_late
+    ask.only_logged = not is_theirs or (is_no_decision and bool(ticket.offers))
+    if is_late and not ask.corrected and turn.is_in_period(ask.assigned or turn.now):
+        usage = turn.page.state.usage.plus([who])
+        turn.page.state.usage = usage.taking([who], [ask.booked]) if ask.booked else usage
+    if is_theirs:
         _put_back(record)
         ticket.is_wanted &= ask.only_logged
         weigh_answers(turn, record)
@@ -172,10 +182,26 @@ def wake(turn: Turn, record: Record) -> None:
         return
     if ticket.holder is not None:
         turn.page.state.overdue += 1
+        _give_back(turn, replies.ask_of(record, ticket.holder), money=0)  # A call may be paid.
         _put_back(record)
     if ticket.due < turn.now:
         _finish(turn, record, ticket.due)
     turn.page.changed[record.id] = record
+
+
+def _check_room(turn: Turn, more: int) -> None:
+    policy, cases = turn.team.policy, turn.page.state.usage.cases
+    if not policy.task.has_model and policy.terms.spend is not None:
+        raise InputError(
+            "With no model every case needs an expert, and a queue would spend the money on the "
+            "first. Send the cases for decisions, which pace it, or leave out the spend."
+        )
+    is_time_to_count = cases // _UNCOUNTED < (cases + more) // _UNCOUNTED
+    if is_time_to_count and sum(turn.page.index.count()) + more > MOST_OPEN:
+        raise StoreDown(
+            f"The queue is full, at {MOST_OPEN:,} open cases. Send these again once reviewers have "
+            "taken some, or those that are due have been read back as final."
+        )
 
 
 def _possible(turn: Turn, expert: int) -> Iterator[Offer]:
@@ -187,15 +213,21 @@ def _possible(turn: Turn, expert: int) -> Iterator[Offer]:
         time = seat.minutes - usage.minutes.get(who, 0)
         time = min(time, seat.shift.left(turn.now, turn.period.zone)) if seat.shift else time
     if spend is not None:
-        money = spend * usage.cases * (1 + 1e-9) - usage.money
+        money = spend * (usage.cases + turn.page.state.carried) * (1 + 1e-9) - usage.money
     if time <= 0 or usage.loads.get(who, 0) + 1 > team.stream.capacities[expert]:
         return
     while True:
-        best = index.offers(who, _WEIGHED)
+        best = index.offers(who, time, money, _WEIGHED)
         if not (late := [each.case for each in best if turn.now + 60 * each.minutes >= each.due]):
             break
         index.withdraw(who, late)
-    yield from offers.ranked([o for o in best if o.minutes <= time and o.bill <= money], turn.now)
+    yield from offers.ranked(best, turn.now)
+
+
+def _give_back(turn: Turn, ask: Ask, money: float) -> None:
+    if turn.is_in_period(ask.assigned or turn.now):
+        usage = turn.page.state.usage
+        turn.page.state.usage = usage.without(names.key(ask.expert), ask.booked, money)
 
 
 def _put_back(record: Record) -> None:

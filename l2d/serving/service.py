@@ -67,7 +67,10 @@ class Service:
 
     def correct(self, answers: Sequence[Any], now: Now = None) -> list[Json]:
         def replaced(turn: Turn, record: Record, reply: Answer) -> Json:
-            if (ask := replies.correct(turn, record, reply)) and not ask.only_logged:
+            ask = replies.correct(turn, record, reply)
+            if ask and ask.only_logged and record.ticket:
+                queueing.go_on(turn, record, ask)
+            elif ask and not ask.only_logged:
                 if record.ticket is None:
                     deciding.weigh_answers(turn, record)
                 elif turn.now <= record.ticket.due:

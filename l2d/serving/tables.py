@@ -66,7 +66,8 @@ _UNOFFER = OFFERS.delete().where(OFFERS.c.id.in_(_IDS))
 _THEIRS = OFFERS.c.expert == sa.bindparam("who")
 _BEST = (
     sa.select(OFFERS.c.id, *(OFFERS.c[name] for name in Offer._fields[1:]))
-    .where(_THEIRS)
+    .where(_THEIRS, OFFERS.c.minutes <= sa.bindparam("time"))
+    .where(OFFERS.c.bill <= sa.bindparam("money"))
     .order_by(OFFERS.c.priority.desc())
     .limit(_COUNT)
 )
@@ -83,10 +84,9 @@ class Tables:
     def records(self, ids: Iterable[str]) -> list[Record]:
         return [record for some in in_parts(ids) for record in self._select(_FIND, ids=some)]
 
-    def offers(self, expert: str, count: int) -> list[Offer]:
-        return list(
-            map(Offer._make, self._connection.execute(_BEST, {"who": expert, "count": count}))
-        )
+    def offers(self, expert: str, minutes: float, money: float, count: int) -> list[Offer]:
+        values = {"who": expert, "time": minutes, "money": money, "count": count}
+        return list(map(Offer._make, self._connection.execute(_BEST, values)))
 
     def withdraw(self, expert: str, ids: Sequence[str]) -> None:
         self._connection.execute(_UNOFFER.where(_THEIRS), {"who": expert, "ids": ids})

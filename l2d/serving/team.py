@@ -30,7 +30,7 @@ class Team:
 
     @cached_property
     def unlimited(self) -> Policy:
-        """The policy if all who are in had any capacity, which says what a review is worth."""
+        """The policy if all on the roster had any capacity, which says what a review is worth."""
         terms = self.policy.terms
         return self.policy.under(
             replace(terms, roster=terms.roster and list(map(_unlimited, terms.roster)))
@@ -55,5 +55,4 @@ class Team:
 
 
 def _unlimited(seat: Seat) -> Seat:
-    capacity = math.inf if seat.capacity and seat.minutes else 0
-    return replace(seat, capacity=capacity, minutes=math.inf, shift=None)
+    return replace(seat, capacity=math.inf, minutes=math.inf, shift=None)

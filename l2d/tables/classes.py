@@ -30,7 +30,9 @@ def with_answered(
     counts = np.bincount(names.positions(strange, more), minlength=len(more))
     shares = counts / max(len(said.codes), 1)
     missed = (counts >= _FEW) & (shares >= _LEAST_SHARE) & (shares * truths < _FEW)
-    return [*classes, *(name for name, new in zip(more, missed, strict=True) if new or not truths)]
+    if not truths:  # All are classes, but for a slip of the pen.
+        missed = (counts >= _FEW) | (counts >= _LEAST_SHARE * (counts @ shares))
+    return [*classes, *(name for name, new in zip(more, missed, strict=True) if new)]
 
 
 def holds_classes(table: Table, name: str, classes: Sequence[str], said: np.ndarray) -> bool:

@@ -29,7 +29,7 @@ from l2d.tables.patterns import expert_columns, plain_names
 from l2d.tables.reviews import Reviews, matching_pairs, read_propensities, reviewers, stand_ins
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
-from l2d.tables.truths import read_truths
+from l2d.tables.truths import read_truths, row_checks
 
 MAX_GROUPS = 100
 
@@ -93,14 +93,20 @@ class Log:
             )
         self.audit: Audit | None = None
         if config.truths is not None:
-            self.classes, self.audit = read_truths(config, self.names, self.classes, not classes)
+            checks = row_checks(table, config)[self.rows] if self.is_named_by_row else None
+            read = read_truths(config, self.names, checks, self.classes, may_add=not classes)
+            self.classes, self.audit = read
+
+    @property
+    def is_named_by_row(self) -> bool:
+        return self._ids is None or len(set(self._ids[self.rows])) < len(self.rows)
 
     @property
     def names(self) -> np.ndarray:
         """What tells the cases apart: their ids, or else the numbers of their rows."""
-        if self._ids is not None and len(set(ids := self._ids[self.rows])) == len(ids):
-            return ids
-        return (self.rows + 1).astype(str).astype(object)
+        if self._ids is None or self.is_named_by_row:
+            return (self.rows + 1).astype(str).astype(object)
+        return self._ids[self.rows]
 
     def cases(self, schema: Schema, terms: Terms, kept: Sequence[str] = ()) -> Cases:
         """The cases, with the columns of the schema and the terms, and the numbers `kept`."""

@@ -83,6 +83,10 @@ def validated(model: type[Model], case: str | None, fields: Any) -> Model:
         return model.model_validate(fields)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
+        if first["type"] == "model_type":
+            raise InputError(
+                f"{fields!r:.60} is no object. Send one, with named fields."
+            ) from error
         field = str(next(reversed(first["loc"]), "a field's name"))
         message = str(first.get("ctx", {}).get("error", f"{first['msg'].lower()}. Send that."))
         if first["type"] == "missing":

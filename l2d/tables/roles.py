@@ -34,8 +34,9 @@ def open_log(config: Config, is_later: bool) -> tuple[Table, Config]:
     if config.reviews is None:
         label_and_id = filter(None, [config.label, config.id])
         _refuse_two_roles([*label_and_id, *_reply_columns(table, config)])
-    if is_later and config.answer and not config.label and is_a_stores_log(table):
-        config = config.model_copy(update={"label": "label" if "label" in table else None})
+    if config.answer and not config.label and is_a_stores_log(table) and "label" in table:
+        is_used = is_later or any(table.text("label").names)
+        config = config.model_copy(update={"label": "label" if is_used else None})
     config = _with_queues_propensities(config, table)
     return table, config if config.features is None else _with_the_rest_ignored(config, table)
 

@@ -140,11 +140,13 @@ class Table:
 
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
-        texts = (self._as_text(self._position(name)) for name in names)
-        cells = ", ".join(f"coalesce({_unless_missing(text)}, '')" for text in texts)
-        each = f"md5_number(concat_ws(chr(31), rowid, {cells}))"
+        each = f"md5_number(concat_ws(chr(31), rowid, {self._cells(names)}))"
         ((total,),) = self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
         return str((total or 0) % 2**128)  # Some versions give it a sign.
+
+    def row_digests(self, names: Sequence[str]) -> np.ndarray:
+        """A short one for each row, which no spreadsheet takes for a number."""
+        return self._fetch([f"'x' || md5(concat_ws(chr(31), {self._cells(names)}))[:6]"])[0]
 
     def merge(self, earlier: np.ndarray, later: np.ndarray) -> None:
         """Drop the rows `earlier`, after each has filled the empty cells of its row in `later`."""
@@ -155,6 +157,10 @@ class Table:
         cells = ", ".join(f"coalesce(t.{c}, fills.{c}) AS {c}" for c in columns)
         source = f"SELECT {cells} FROM t LEFT JOIN ({fills}) AS fills ON t.rowid = later"
         self._keep(np.setdiff1d(np.arange(len(self)), earlier), source)
+
+    def _cells(self, names: Sequence[str]) -> str:
+        texts = (self._as_text(self._position(name)) for name in names)
+        return ", ".join(f"coalesce({_unless_missing(text)}, '')" for text in texts)
 
     def _keep(self, rows: np.ndarray, source: str = "FROM t") -> None:
         self._database.register("kept", {"record": rows})

@@ -69,7 +69,8 @@ def _second_stage(plan: Plan, first: RunFolder) -> Source:
             "something. Train it again with --set calibration=0.1."
         )
     pool, shares = evidence.validation.cases.rows, {"validation": _SECOND_VALIDATION}
-    splits = divide(cases, guiding_labels(loaded.feedback), pool, shares, plan.config, fixed)
+    labels = guiding_labels(loaded.feedback, cases.times)
+    splits = divide(cases, labels, pool, shares, plan.config, fixed)
     unseen = np.concatenate([pool, *fixed.values()])
     encoder = encoder.with_scoring_layer(cases.take(unseen[:2]))
     inputs = encoder.encode(cases.take(unseen))

@@ -45,7 +45,7 @@ def table_source(config: Config) -> Source:
     named = [name for name in read.free_columns if name not in read.table.unnamed]
     schema = replace(fit_schema(read.numbers, named, read.config, read.classes), probs=read.probs)
     loaded, own = loaded_from(read, schema), schema.model_label
-    cases, labels = loaded.cases, guiding_labels(loaded.feedback)
+    cases, labels = loaded.cases, guiding_labels(loaded.feedback, loaded.cases.times)
     if is_agreement(Truths(loaded.feedback, loaded.audit).given):
         config = for_agreement(config)
     if labels is not loaded.feedback.labels:

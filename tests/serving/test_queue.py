@@ -304,3 +304,83 @@ def test_the_queue_over_http(run):
     assert live.get("/v1/decisions?id=a&id=b").json()["decisions"][0]["prediction"] == "yes"
     assert live.get("/v1/decisions?since=0").json()["cursor"] == 4
     assert live.get("/v1/decisions").status_code == 422
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [{"rule": "budget:0.25"}, {"roster": [{"expert": "ann", "price": 0.01}], "spend": 0.0025}],
+    ids=["budget", "spend"],
+)
+def test_an_allowance_lasts_into_later_periods_and_is_spent_once(desk, terms):
+    with desk(period="hour", **terms) as router:
+        router.submit_all([case(i, due=900) for i in range(40)], NINE)
+        taken = [router.next("ann", NINE)["id"] for _ in range(4)]
+        for each in taken:
+            router.answer(each, "ann", "no", now=at(1))
+        router.settled(now=at(100))
+        later = drained(router, "ann", at(200))
+        assert len(later) == 6
+        for each in later:
+            router.answer(each, "ann", "no", now=at(201))
+        assert router.next("ann", at(300)) is None
+
+
+def test_a_lease_that_runs_out_gives_capacity_back_and_a_late_answer_takes_it_again(desk):
+    with desk(roster=roster(ann=1), lease=5) as router:
+        router.submit_all([case("a"), case("b", x=1.2)], NINE)
+        assert drained(router, "ann", NINE) == drained(router, "ann", at(6)) == ["a"]
+        late = router.answer("a", "ann", "no", now=at(12))
+        assert (late["status"], late["reviewed_by"]) == ("final", ["ann"])
+        assert router.next("ann", at(13)) is None
+
+
+def test_no_decision_may_be_corrected_while_the_case_waits(desk):
+    with desk() as router:
+        router.submit(case("a"), NINE)
+        router.next("ann", NINE)
+        router.answer("a", "ann", "unsure", now=at(1))
+        final = router.correct("a", "ann", "no", at(2))
+        assert (final["status"], final["prediction"]) == ("final", "no")
+
+
+def test_a_case_waits_for_someone_who_has_no_capacity_yet(desk):
+    with desk(roster=roster(ann=0)) as router:
+        assert router.submit(case("a"), NINE)["status"] == "waiting"
+        assert router.next("ann", NINE) is None
+        router.set_roster(roster(ann=1))
+        assert drained(router, "ann", at(1)) == ["a"]
+
+
+def test_a_case_that_fits_is_found_behind_better_ones_that_do_not(desk, monkeypatch):
+    monkeypatch.setattr("l2d.serving.queueing._WEIGHED", 1)
+    with desk(roster=[{"expert": "ann", "price": "size"}], spend=0.01) as router:
+        dear, cheap = case("dear") | {"size": 0.1}, case("cheap", x=1.5) | {"size": 0.001}
+        router.submit_all([dear, cheap], NINE)
+        assert drained(router, "ann", NINE) == ["cheap"]
+
+
+def test_with_no_model_a_dearer_expert_gets_only_what_the_rule_or_a_skip_gives_them(tmp_path):
+    rng = np.random.default_rng(0)
+    log = {"x": rng.normal(size=400), "right_small": rng.random(400) < 0.8}
+    log |= {"right_large": rng.random(400) < 0.85}
+    run = l2d.train(dataset=log, outcome="right_*", runs=tmp_path)
+    prices = [{"expert": "small", "price": 0.01}, {"expert": "large", "price": 0.5}]
+    router = l2d.Router(run, roster=prices)
+    router.submit_all([{"id": i, "x": i / 5} for i in range(5)], NINE)
+    assert router.next("large", NINE) is None
+    first, *others = drained(router, "small", NINE)
+    router.skip(first, "small", NINE)
+    assert (drained(router, "large", NINE), len(others)) == ([first], 4)
+    with pytest.raises(l2d.InputError, match="Send the cases for decisions"):
+        l2d.Router(run, roster=prices, spend=0.1).submit({"id": 1, "x": 0})
+
+
+def test_a_full_queue_refuses_new_cases_until_there_is_room(desk, monkeypatch):
+    monkeypatch.setattr("l2d.serving.queueing.MOST_OPEN", 4)
+    monkeypatch.setattr("l2d.serving.queueing._UNCOUNTED", 1)
+    with desk() as router:
+        router.submit_all([case(i) for i in range(4)], NINE)
+        with pytest.raises(l2d.StoreDown, match="The queue is full, at 4"):
+            router.submit(case("more"), NINE)
+        router.answer(router.next("ann", NINE)["id"], "ann", "no", now=at(1))
+        assert router.submit(case("more"), at(1))["status"] == "waiting"

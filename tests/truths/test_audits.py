@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 import l2d
+from l2d.core.settings.config import Config
 from l2d.data.truths import Audit
 from l2d.evaluation.auditing import priority_sample
+from l2d.tables.truths import read_truths
 
 
 def lead(run):
@@ -147,3 +149,57 @@ def test_audit_needs_the_very_log_that_the_run_read(crowd, fit, tmp_path):
     with pytest.raises(l2d.InputError, match="is not the log that"):
         l2d.audit(run, count=5, dataset=crowd.cases[1:])
     assert list(l2d.audit(run, count=5, dataset=moved)["id"]) == list(drawn["id"])
+
+
+def test_inferred_labels_are_no_truths_until_someone_has_checked_them(inferred):
+    labels = pd.DataFrame(l2d.labels(inferred))
+    with pytest.raises(l2d.InputError, match="are inferred, and no truths"):
+        l2d.labels(inferred, truths=labels)
+    labels.loc[:4, "source"] = "given"
+    assert list(l2d.labels(inferred, truths=labels)["source"]).count("given") == 5
+
+
+def truths_of(ids, may_add=True, **columns):
+    config = Config(truths=columns, literal=columns.pop("literal", ()))
+    return read_truths(config, np.array(ids, object), None, ["cat", "dog"], may_add)
+
+
+def test_a_doubt_in_an_audit_is_no_class():
+    given = {"id": ["a", "b"], "audit_prob": [1, 1]}
+    assert truths_of([*"ab"], **given, label=["cat", "unsure"])[1].labels.tolist() == [0, -1]
+    with pytest.raises(l2d.InputError, match=r"leave it empty.*literal="):
+        truths_of([*"ab"], **given, label=["cat", "can't tell"])
+    assert truths_of([*"ab"], **given, label=["cat", "emu"], literal=["emu"])[0][-1] == "emu"
+
+
+def test_each_round_stands_for_its_own_unfilled_cases():
+    given = {"id": [*"abcdef"], "audit_prob": [0.4] * 4 + [0.2] * 2, "round": [1] * 4 + [2] * 2}
+    _, audit = truths_of([*"abcdef"], **given, label=["cat", "", "", "", "dog", "cat"])
+    assert audit.propensities[[0, 4, 5]] == pytest.approx([0.1, 0.2, 0.2])
+
+
+def test_an_audit_as_a_spreadsheet_left_it():
+    _, audit = truths_of(["007", "08", "008"], id=["7", "8"], label=["dog", "cat"])
+    assert audit.labels.tolist() == [1, -1, -1]
+    with pytest.raises(l2d.InputError, match="Give it that name again"):
+        truths_of(["a"], id=["a"], label=["dog"], **{"Audit Prob": [0.5]})
+
+
+def test_truths_by_row_are_refused_for_a_log_that_was_sorted_anew(crowd, tmp_path):
+    log = crowd.cases.drop(columns="case").assign(**crowd.said.reset_index(drop=True))[:300]
+    roles = {"answer": list(crowd.said), "learner": "linear", "runs": tmp_path}
+    run = l2d.train(dataset=log, **roles)
+    filled = pd.DataFrame(l2d.audit(run, count=20, dataset=log)).assign(label="cat")
+    assert list(l2d.labels(run, dataset=log, truths=filled)["source"]).count("given") == 20
+    with pytest.raises(l2d.InputError, match="now holds another case"):
+        l2d.train(dataset=log.sort_values("a"), truths=filled, **roles)
+
+
+@pytest.mark.parametrize("checked", [slice(200), slice(-99, None)], ids=["first", "last"])
+def test_truths_from_a_short_stretch_leave_the_whole_log_to_audit(crowd, fit, checked):
+    truths = np.full(len(crowd.cases), "", object)
+    truths[checked] = crowd.truth[checked]
+    cases = crowd.cases.assign(truth=truths, day=np.arange(len(truths)))
+    run = fit(cases, crowd.reviews, label="truth", time="day")
+    drawn = l2d.audit(run, count=60)["id"]
+    assert min(int(name[1:]) for name in drawn) >= 0.8 * len(truths)

@@ -183,3 +183,28 @@ def test_specialists_are_found_without_a_truth(crowds, fit):
     reviews = crowd.said.reset_index().melt("case", var_name="who", value_name="said")
     run = fit(crowd.cases, reviews.groupby("case").sample(2, random_state=0))
     assert crowd_of(5000, 9).accuracies(run)[0] > 0.955
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_errors_do_not_pass_for_a_rare_class(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    truth, log = rng.random(2000) < 0.03, {}
+    for j, accuracy in enumerate([0.9, 0.85, 0.7]):
+        said = np.where(truth == (rng.random(2000) < accuracy), "fraud", "fine")
+        log[f"by_{j}"] = np.where((np.arange(2000) - j) % 6 < 3, said, "").astype(object)
+    log["by_0"][:2] = "fruad", "see note"
+    log["x"] = rng.normal(size=2000) + 1.5 * truth
+    run = l2d.train(dataset=log, answer="by_*", learner="linear", runs=tmp_path)
+    assert run.classes == ["fine", "fraud"]
+    assert np.mean((l2d.labels(run, dataset=log)["label"] == "fraud") == truth) > 0.965
+
+
+def test_a_few_truths_do_not_silence_the_answers(crowd, fit):
+    run = fit(crowd.with_truths(0.025), crowd.reviews, label="truth")
+    assert run.metrics["test"]["truth"]["inferred"] > 1000
+
+
+def test_a_stores_truths_count_in_the_next_run(crowd, fit):
+    cases = crowd.with_truths(0.2).rename(columns={"truth": "label"})
+    run = fit(cases.assign(run="first", decided_at="2025-07-01"), crowd.reviews)
+    assert run.metrics["test"]["truth"]["source"] == "given"

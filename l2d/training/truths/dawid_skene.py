@@ -31,6 +31,16 @@ class DawidSkene:
         counts = (self._said @ beliefs).reshape(-1, k, k).transpose(0, 2, 1).astype(float)
         return counts + PSEUDO_COUNTS * _expected_confusion(counts)
 
+    def one_coin(self, beliefs: np.ndarray) -> np.ndarray:
+        """As `likelihoods`, if each expert had one accuracy for all classes and erred evenly."""
+        k = beliefs.shape[1]
+        counts = (self._said @ beliefs.astype(np.float32)).reshape(-1, k, k)
+        right, asked = np.einsum("jkk->j", counts), counts.sum((1, 2))
+        team = (right.sum() + 1) / (asked.sum() + 2)
+        accuracy = (right + PSEUDO_COUNTS * team) / (asked + PSEUDO_COUNTS)
+        weights = np.log(accuracy * (k - 1) / (1 - accuracy))[:, None, None] * np.eye(k)
+        return softmax(self._said.T @ weights.reshape(-1, k).astype(np.float32))
+
     def likelihoods(self, beliefs: np.ndarray) -> np.ndarray:
         """N×K, in proportion how likely each case's answers are if each class is true.
 

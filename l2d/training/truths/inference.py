@@ -29,6 +29,7 @@ from l2d.training.truths.specialists import by_segment
 
 _CYCLES, _STEPS = 8, 6  # Of calibrating η, and of counting the confusions after each.
 _SETTLED = 0.002  # The most that a cycle may still move the beliefs, on average.
+_ENOUGH_ALONE = 300  # Truths.
 # Truths move the weights of η and of the answers away from 1 only as far as this prior lets them.
 _AS_INFERRED = (1.0, 4.0)
 
@@ -76,6 +77,7 @@ class Crowd:
         threads = self._examples.threads(self._config.threads)
         with threadpool_limits(threads), progress.meter("Inferring labels", 2) as meter:
             # Two fits of the classifier. On the beliefs of a third it would mostly confirm itself.
+            self._start_from_one_coin()
             self._start(None)
             self._find_specialists(self._settle(self._classified()))
             meter.advance()
@@ -89,6 +91,20 @@ class Crowd:
         """N×K, out of fold, how likely the team is to give each answer."""
         with threadpool_limits(self._examples.threads(self._config.threads)):
             return self._stacked(self._classified(), self._likelihoods)
+
+    def _start_from_one_coin(self) -> None:
+        """The votes for a rare class are mostly errors, and confusions that are counted on them
+        fit nearly as well as the true ones. One accuracy for each expert leaves no such choice."""
+        if len(self._shared) < FEWEST_TO_JUDGE:
+            return
+        counted = np.isin(np.arange(len(self._labels)), self._shared)[:, None]
+        for _ in range(_CYCLES * _STEPS):
+            before = self._fixed(self._posterior)
+            prior = before[self._rows].mean(0) + 1 / len(self._rows)
+            self._posterior = normalised(prior * self._model.one_coin(before * counted))
+            moved = np.abs(self._fixed(self._posterior) - before)[self._rows]
+            if moved.sum(1).mean() < _SETTLED / _STEPS:
+                break
 
     def _start(self, eta: np.ndarray | None) -> None:
         """From the cases with a truth or several answers, since one alone says little of skill."""
@@ -144,6 +160,7 @@ class Crowd:
         """Whether, on the truths, the log loss is a standard error below that from them alone.
 
         That one is calibrated on those very cases, for which it gets Akaike's allowance.
+        A few truths make a poor model and a weak test, so it is they that must win by as much.
         """
         rows, k, all_cases = self._checked, self._task.n_classes, self._examples
         labels, units = self._labels[rows], all_cases.units[np.isin(self._rows, rows)]
@@ -154,7 +171,8 @@ class Crowd:
         members += [] if self._given is None else [self._given[rows]]
         eta = Stacking.fit(members, labels, None)(members)
         saved = log_losses(eta, labels) - log_losses(self._stacked(taught, inferred)[rows], labels)
-        return bool(saved.sum() + k - 1 + len(members) > saved.std() * np.sqrt(len(rows)))
+        needed = saved.std() * np.sqrt(len(rows)) * (1 if len(rows) >= _ENOUGH_ALONE else -1)
+        return bool(saved.sum() + k - 1 + len(members) > needed)
 
     def _candidates(self, cases: int) -> Mapping[str, Sequence[Any]]:
         return self._learner.candidates(self._task, cases) if self._given is None else {}

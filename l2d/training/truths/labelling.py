@@ -42,9 +42,10 @@ def labelled(source: Source, plan: Plan) -> Source:
     given = Truths(loaded.feedback, loaded.audit).given
     if plan.experts and (loaded.audit or not (given.labels >= 0).any()):
         raise InputError("A simulated expert needs the truth. Leave out --expert, or add --label.")
-    if not config.answer or plan.experts or not needs_inference(loaded.feedback):
-        return source
     splits, task = source.splits, Task(classes=loaded.classes, experts=loaded.recorded)
+    used = np.unique(np.concatenate(list(splits.values())))
+    if not config.answer or plan.experts or not needs_inference(loaded.feedback.take(used)):
+        return source
     rows = np.unique(np.concatenate([splits["train"], splits["validation"], source.seen]))
     inputs = Inputs(source.expert_view) if config.frozen else source.inputs
     inferred = inferred_labels(loaded.cases, inputs, given, rows, task, plan.learner, config)
@@ -76,6 +77,6 @@ def _in_words(inferred: Inferred, truths: int) -> str:
     if inferred.source == "agreement":
         return "Nothing in this log says who is right, so the model learns what the team would say."
     if not inferred.teach:
-        return f"The model learns from {truths:,} truths alone, since inferred labels add nothing."
+        return f"The model learns from {truths:,} truths alone, since inferred labels did not help."
     beside = f", beside {truths:,} truths" * bool(truths)
     return f"The model learns from labels that are inferred from the answers and inputs{beside}."
