@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN ?= .venv/bin
 READY = $(if $(filter .venv/bin,$(BIN)),.venv/.installed)
 
-.PHONY: demo test test-all test-lowest lint gpu-check reference
+.PHONY: demo test test-all test-lowest lint gpu-check reference docs
 
 demo: $(READY)
 	$(BIN)/l2d train --surrogate lova --alpha 1.0 --expert topk:5
@@ -42,6 +42,10 @@ lint: $(READY)
 reference: $(READY)
 	$(BIN)/python docs/make_reference.py
 
+# Writes site/. Its search needs a web server, such as `mkdocs serve`.
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
+
 # This one runs in the active environment if that has l2d, since a GPU machine brings its own torch.
 HAS_L2D = $(shell $(PYTHON) -P -c "import l2d_plugins" 2>/dev/null && echo yes)
 GPU_PYTHON = $(if $(HAS_L2D),$(PYTHON),$(BIN)/python)
@@ -54,5 +58,5 @@ gpu-check:
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --editable ".[dev,serve]"
+	.venv/bin/python -m pip install --quiet --editable ".[dev,docs,serve]"
 	touch $@

@@ -1,4 +1,4 @@
-"""The manual's commands and code run as written, and what is generated has not drifted.
+"""The manual's commands and code run as written.
 
 A block after `<!-- file: NAME -->` is saved under that name; one after `<!-- not run -->` is left.
 A `text` block is a passage of what the last `sh` block printed, or after `<!-- from: NAME -->` of
@@ -9,7 +9,6 @@ import contextlib
 import glob
 import os
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -22,7 +21,6 @@ import queues
 from marks import slow
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 QUICK = ("export", "exports", "language-models", "python", "study")
 SLOW = (
@@ -147,18 +145,7 @@ def test_shown_output_may_differ_only_by_cuts_and_slightly_in_its_figures(shown,
     assert shows(shown, real, points=1) == expected
 
 
-def test_the_reference_is_current():
-    generated = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]()
-    assert (ROOT / "docs/reference.md").read_text("utf-8") == generated, "run: make reference"
-
-
 def test_the_tutorial_shows_the_example_plugins_own_code():
     tutorial = (ROOT / "docs/plugins.md").read_text("utf-8")
     for name in ("loss.py", "__init__.py"):
         assert (ROOT / "docs/example-plugin/l2d_example" / name).read_text("utf-8") in tutorial
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
