@@ -1,4 +1,5 @@
-# The thesis's grid with its own recipe: 294 runs of WRN-28-4, for GPUs.
+# The thesis's experts, seeds and recipe: 294 runs of WRN-28-4, for GPUs.
+# Its text gives no values of alpha, so those are ours.
 # With `preset: cifar-fast` the same grid trains a shallow network for a few epochs.
 preset: thesis
 skill: learned

@@ -23,9 +23,7 @@ def compare(
     baseline: Annotated[
         str | None, option("SPEC", "Add differences from this surrogate, or FIELD=VALUE, by seed.")
     ] = None,
-    select: Annotated[
-        str | None, option("FIELD", "Pick this on validation. FIELD:loss picks by validation loss.")
-    ] = None,
+    select: options.Select = None,
     rule: Annotated[
         Several, option("SPEC", "Metrics under this rule. Repeatable. Default: each run's.")
     ] = None,

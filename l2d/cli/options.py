@@ -33,6 +33,9 @@ def flag(name: str, help: str) -> Any:
 
 Several = list[str] | None
 RunFolder = Annotated[str, argument("RUN", "A finished run's folder.")]
+Select = Annotated[
+    str | None, option("FIELD", "Pick this on validation. FIELD:loss picks by validation loss.")
+]
 RunFolders = Annotated[
     Several, argument("[RUN|DIR]...", "Runs, or folders of runs. Default: ./runs.")
 ]

@@ -66,6 +66,13 @@ def differing(records: Sequence[Fields]) -> list[str]:
     return [name for name in shown if name != "data" or not explained]
 
 
+def with_parameters(names: Sequence[str], records: Sequence[Fields]) -> list[str]:
+    """These fields, and the parameters of the parts among them, even those that all runs share."""
+    known = {name for fields in records for name in fields if not name.endswith(".source")}
+    parts = set(names) - {"frozen"}
+    return sorted({*names, *(name for name in known if owner(name) in parts)}, key=_place)
+
+
 def field_name(name: str, records: Sequence[Fields]) -> str:
     """The field that a user means: `k` is `expert.k` where no other part has a `k`."""
     known = sorted({each for fields in records for each in fields}, key=_place)

@@ -9,8 +9,10 @@ import numpy as np
 
 from l2d.comparison.fields import differing, field_name, goes_with, owner, sort_key
 from l2d.comparison.record import Record
-from l2d.core.errors import InputError, listing
+from l2d.core.errors import InputError, listing, unknown
 from l2d.core.settings import specs
+
+_CRITERIA = {"system": "validation_cost", "loss": "validation_loss"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,15 @@ def split(groups: Iterable[Group], key: Callable[[Group], object]) -> list[list[
     for group in groups:
         parts[key(group)].append(group)
     return list(parts.values())
+
+
+def selection(select: str | None, records: Sequence[Record]) -> tuple[str, str]:
+    """The field that FIELD[:CRITERION] names, or "", and the validation metric that picks it."""
+    name, _, criterion = (select or "").partition(":")
+    if criterion not in ("", *_CRITERIA):
+        raise unknown("criterion", criterion, _CRITERIA)
+    name = name and field_name(name, [record.fields for record in records])
+    return name, _CRITERIA[criterion or "system"]
 
 
 def selected(groups: Sequence[Group], name: str, metric: str, warnings: list[str]) -> list[Group]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from l2d.comparison.fields import IMPLIED, differing
+from l2d.comparison.fields import IMPLIED, differing, with_parameters
 from l2d.comparison.metrics import HEADLINE, METRICS, VALIDATION
 from l2d.comparison.record import Record, custom_metrics
 from l2d.core.errors import InputError
@@ -21,8 +21,8 @@ def records_csv(records: Sequence[Record], metrics: Sequence[str]) -> str:
     """Users' metrics come last, as `metrics.NAME`, and then the list `lower_is_better`."""
     fields, custom = [record.fields for record in records], custom_metrics(records)
     implied = [name for name in IMPLIED if any(name in each for each in fields)]
-    names = ["dataset", "expert", "surrogate", *differing(fields), "rule", *implied]
-    names = list(dict.fromkeys(names))
+    names = with_parameters(["dataset", "expert", "surrogate", *differing(fields)], fields)
+    names = list(dict.fromkeys([*names, "rule", *implied]))
     built_in = [name for name in metrics if name in METRICS]
     columns = list(dict.fromkeys([*HEADLINE, *built_in, *VALIDATION]))
     lower = json.dumps([name for name in custom if custom[name]], ensure_ascii=False)

@@ -7,7 +7,15 @@ from l2d.comparison import ranking
 from l2d.comparison.blocks import blocks_of, rule_price
 from l2d.comparison.fields import differing, field_name, is_method, owner
 from l2d.comparison.formats import Comparison
-from l2d.comparison.groups import Baseline, Group, estimate, grouped, mismatches, selected
+from l2d.comparison.groups import (
+    Baseline,
+    Group,
+    estimate,
+    grouped,
+    mismatches,
+    selected,
+    selection,
+)
 from l2d.comparison.metrics import LOWER_IS_BETTER, METRICS, NEUTRAL, Wanted
 from l2d.comparison.record import Record, custom_metrics
 from l2d.comparison.records import load_records, more_records
@@ -16,7 +24,6 @@ from l2d.core.errors import InputError, listing, unknown
 from l2d.core.files import StrPath
 from l2d.core.progress import log
 
-_CRITERIA = {"system": "validation_cost", "loss": "validation_loss"}
 _SHORT = {"cost": "system_cost", "accuracy": "system_accuracy"}
 
 
@@ -93,10 +100,7 @@ def tabulate(
     """`compare`, for records that are loaded already."""
     warnings = [*warnings, *mismatches(records)]
     fields = [record.fields for record in records]
-    chosen, _, criterion = (select or "").partition(":")
-    if criterion not in ("", *_CRITERIA):
-        raise unknown("criterion", criterion, _CRITERIA)
-    chosen = chosen and field_name(chosen, fields)
+    chosen, criterion = selection(select, records)
     across = across and _field(across, records)
     rules = list(dict.fromkeys(each["rule"] for each in fields))
     changed = [f["frozen.rule"] for f in fields if f.get("frozen.rule", f["rule"]) != f["rule"]]
@@ -106,8 +110,7 @@ def tabulate(
     everything, note = blocks_of(grouped(records, names, warnings))
     blocks = everything
     if chosen:
-        metric = _CRITERIA[criterion or "system"]
-        blocks = [selected(block, chosen, metric, warnings) for block in everything]
+        blocks = [selected(block, chosen, criterion, warnings) for block in everything]
     groups = [group for block in blocks for group in block]
     metrics = list(dict.fromkeys(metrics or _usual(records, brief=bool(across))))
     if rank and rank not in metrics:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from l2d.comparison.sheet import BASES, REPLAY, caption, sheet_of
 from l2d.core.errors import InputError, listing
@@ -27,13 +28,23 @@ from l2d.runs.folder import RunFolder
 _MOST_VERDICTS = 4
 
 
-def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
+def report(
+    runs: StrPath | Sequence[StrPath] = "runs",
+    *,
+    out: StrPath,
+    select: str | None = None,
+    rules: Sequence[Any] | None = None,
+) -> Path:
     """Write one self-contained HTML page with the verdicts, tables and figures of some runs.
 
     runs: run folders, folders of them, or CSV files in the format "runs", which give the figures
         that need no run folder.
     out: the page. Each figure goes into `<stem>-figures` beside it, as PNG and PDF. Other files
         in that folder are left as they are.
+    select: a field whose value the table picks on validation, as in `compare`. With "alpha:loss",
+        the figures against k pick α by validation loss too.
+    rules: those to decide the cases by, in place of all that the runs stored. The verdicts and the
+        figure of who gets which class stay with each run's own.
     Returns the page's path.
 
     >>> l2d.report(run, out="report.html").name
@@ -45,8 +56,8 @@ def report(runs: StrPath | Sequence[StrPath] = "runs", *, out: StrPath) -> Path:
             f"The report is one HTML file, and {out} is {'a folder' if page.is_dir() else 'not'}. "
             "Give a file name that ends in .html, such as report.html."
         )
-    study, folder = load_study(runs), page.with_name(f"{page.stem}-figures")
-    charts = charts_of(study)
+    study = load_study(runs, select, [rules] if isinstance(rules, str) else rules)
+    charts, folder = charts_of(study), page.with_name(f"{page.stem}-figures")
     colours, figures = colours_of(charts), []
     with meter("Drawing", len(charts)) as drawn:
         for chart in charts:
@@ -84,7 +95,7 @@ def charts_of(study: Study) -> list[Chart]:
 
 def _charts(study: Study) -> list[Chart]:
     charts = [*frontier_charts(study.summaries), *staffing_charts(study.summaries)]
-    charts += trend_charts(study.records, study.warnings)
+    charts += trend_charts(study.records, study.picks_alpha, study.warnings)
     if with_models := list(filter(has_model, study.records)):
         folders = list(filter(has_model, study.folders))
         charts += _replayed(coverage_charts(with_models, folders), study)

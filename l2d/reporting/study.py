@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from l2d.comparison.fields import differing
 from l2d.comparison.formats import Comparison
+from l2d.comparison.groups import selection
 from l2d.comparison.metrics import Wanted
 from l2d.comparison.record import Record, custom_metrics
 from l2d.comparison.records import load_records
@@ -24,36 +26,53 @@ _WITHOUT_A_MODEL = ("forecast_accuracy", "system_accuracy")
 
 @dataclass(frozen=True)
 class Study:
-    """The runs of a report: `records` under every stored rule, and `folders` under their own."""
+    """The runs of a report: `records` under the rules to show, and `folders` under their own.
+
+    `picks_alpha` is the validation metric by which the figures against k pick α.
+    """
 
     records: list[Record]
     folders: list[Record]
     summaries: Summaries
     table: Comparison
     warnings: list[str]
+    picks_alpha: str
 
 
-def load_study(runs: StrPath | Sequence[StrPath]) -> Study:
+def load_study(
+    runs: StrPath | Sequence[StrPath], select: str | None = None, rules: Sequence[Any] | None = None
+) -> Study:
     """Read runs and CSV files. Whatever cannot be used is named in the study's warnings."""
     warnings: list[str] = []
     own = [r for r in load_records(runs, None, Wanted(), warnings) if _has_history(r, warnings)]
     if not own:
         raise InputError(f"There is no usable run. {warnings[-1]}")
-    records = list(own)
-    for rule in _RULES:
-        stored = [record.run for record in own if record.run]
-        if paths := [run.path for run in stored if rule in map(short_rule, run.metrics["rules"])]:
-            records += load_records(paths, [rule], Wanted(), warnings)
+    if rules:
+        records = load_records(runs, rules, Wanted(), warnings)
+        records = [record for record in records if _has_history(record, warnings)]
+    else:
+        records = own + _under_stored_rules(own, warnings)
     fields = [record.fields for record in records]
     names = differing(fields)
     if "surrogate" not in names and any(each.get("surrogate", "none") != "none" for each in fields):
         names.insert(1, "surrogate")
     any_model = any(map(has_model, records))
     metrics = None if any_model else [*_WITHOUT_A_MODEL, *custom_metrics(records)]
-    table = tabulate(records, warnings, by=names, metrics=metrics)
+    table = tabulate(records, warnings, by=names, select=select, metrics=metrics)
     folders = [record for record in own if record.run]
     warnings = [*table.warnings, *_cautions(folders)]
-    return Study(records, folders, _summaries(folders, warnings), table, warnings)
+    chosen, criterion = selection(select, records)
+    picks_alpha = criterion if chosen == "alpha" else "validation_cost"
+    return Study(records, folders, _summaries(folders, warnings), table, warnings, picks_alpha)
+
+
+def _under_stored_rules(own: Sequence[Record], warnings: list[str]) -> list[Record]:
+    """The run folders under the usual rules that they stored beside their own."""
+    records, stored = [], [record.run for record in own if record.run]
+    for rule in _RULES:
+        if paths := [run.path for run in stored if rule in map(short_rule, run.metrics["rules"])]:
+            records += load_records(paths, [rule], Wanted(), warnings)
+    return records
 
 
 def has_model(record: Record) -> bool:

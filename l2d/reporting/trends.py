@@ -26,13 +26,16 @@ _MEANINGS = {
 }
 
 
-def trend_charts(records: Sequence[Record], warnings: list[str]) -> list[Chart]:
-    """Each chart for which the runs vary α, k or the number of experts."""
+def trend_charts(records: Sequence[Record], picks_alpha: str, warnings: list[str]) -> list[Chart]:
+    """Each chart for which the runs vary α, k or the number of experts.
+
+    At each k, the α with the lowest of the validation metric `picks_alpha` is drawn.
+    """
     cost = ["system_cost"] * any(record.priced for record in records)
     both = [*cost, "system_accuracy", "classifier_accuracy"]
     asked = list(custom_metrics(records))
     charts = [_by_alpha(records, metric) for metric in (*both, "coverage", "mean_margin", *asked)]
-    charts += [_by_k(records, metric, warnings) for metric in (*both, *asked)]
+    charts += [_by_k(records, metric, picks_alpha, warnings) for metric in (*both, *asked)]
     charts += [_by_team(records, metric) for metric in (*both, *asked)]
     return [each for chart in charts for each in fitted(chart)]
 
@@ -78,23 +81,24 @@ def _by_alpha(records: Sequence[Record], metric: str) -> Chart:
     return _chart(records, runs, metric, "alpha", panels, note)
 
 
-def _by_k(records: Sequence[Record], metric: str, warnings: list[str]) -> Chart:
+def _by_k(records: Sequence[Record], metric: str, picks_alpha: str, warnings: list[str]) -> Chart:
     # α is picked under each rule, so the rules stay apart even where they leave a metric alone.
     runs, panels = Arrangement(records), []
     for title, groups in runs.panels(without=_K, by_rule=True).items():
         groups = [group for group in groups if _number(group, _K) is not None]
         if len({group.values[_K] for group in groups}) > 1:
             families = _families(groups, _K)
-            lines = [x for each in families for x in _k_lines(runs, each, metric, warnings)]
-            panels.append(Panel(title, lines))
+            lines = [_k_lines(runs, each, metric, picks_alpha, warnings) for each in families]
+            panels.append(Panel(title, [line for each in lines for line in each]))
     picked = any(point.note for panel in panels for line in panel.lines for point in line.points)
     criterion = "system cost" if any(record.priced for record in records) else "system accuracy"
+    criterion = "loss" if picks_alpha == "validation_loss" else criterion
     note = f"; the α above a point had the best validation {criterion}" if picked else ""
     return _chart(records, runs, metric, "k", panels, note)
 
 
 def _k_lines(
-    runs: Arrangement, family: list[Group], metric: str, warnings: list[str]
+    runs: Arrangement, family: list[Group], metric: str, picks_alpha: str, warnings: list[str]
 ) -> list[Line]:
     """One surrogate's line, with α picked at each k. LOvA at α = 0 is OvA, and gets another."""
     name, lines = runs.method(family[0], "alpha"), []
@@ -103,13 +107,14 @@ def _k_lines(
         points = []
         for candidates in split(family, lambda group: group.values[_K]):
             try:
-                best = selected(candidates, "alpha", "validation_cost", warnings)
+                best = selected(candidates, "alpha", picks_alpha, warnings)
             except InputError as error:
                 warnings.append(f"Left out of the figures against k: {error}")
                 continue
             points += _points(best, _K, metric, f"α = {best[0].values['alpha']}")
         points.sort(key=lambda point: point.x.value)
-        lines.append(Line(f"{name}, α picked on validation", "", "curve", points, name))
+        how = "by validation loss" if picks_alpha == "validation_loss" else "on validation"
+        lines.append(Line(f"{name}, α picked {how}", "", "curve", points, name))
     elif not plain:
         lines.append(Line(runs.method(family[0]), "", "curve", _points(family, _K, metric)))
     if plain:

@@ -1,5 +1,6 @@
 """Tables over runs, against SciPy's statistics."""
 
+import csv
 import json
 import shutil
 import subprocess
@@ -97,6 +98,16 @@ def test_the_per_run_csv_redraws_the_table(runs):
     Path("runs.csv").write_text(l2d.compare(runs[0], rules=asked["rules"]).render("runs"))
     redrawn, direct = (l2d.compare(source, **asked) for source in ("runs.csv", runs[0]))
     assert redrawn.render("markdown") == direct.render("markdown")
+
+
+def test_per_run_csvs_keep_the_parameters_that_their_runs_share():
+    for k in (1, 2):
+        run = l2d.train(dataset="gaussians:100", expert=f"topk:{k}", surrogate="lova:2", epochs=1)
+        Path(f"{k}.csv").write_text(l2d.compare(run).render("runs"))
+        (row,) = csv.DictReader(Path(f"{k}.csv").read_text().splitlines())
+        assert (row["expert.k"], row["expert.accuracy"], row["alpha"]) == (str(k), "0.7", "2")
+    rows = l2d.compare(["1.csv", "2.csv"]).rows
+    assert [row["group"]["expert.k"] for row in rows] == ["1", "2"]
 
 
 def test_damaged_and_repeated_runs_are_named_and_left_out(runs):

@@ -125,6 +125,27 @@ def test_alpha_is_picked_on_validation_at_each_k(tmp_path):
     assert len(line(panel, "softmax").points) == 2
 
 
+def test_alpha_is_picked_by_validation_loss_under_one_rule_as_in_the_thesis(tmp_path):
+    best = {2: 4, 5: 1}
+    rows = [r | {"validation_loss": abs(r["alpha"] - best[r["expert.k"]])} for r in grid_rows()]
+    study = load_study(write_rows(tmp_path / "runs.csv", rows), "alpha:loss", ["bayes"])
+    drawn = {chart.name: chart for chart in charts_of(study)}
+    (panel,) = drawn["system-accuracy-by-k"].panels
+    expected = [[accuracy(k, alpha, seed, "bayes") for k, alpha in best.items()] for seed in SEEDS]
+    assert heights(line(panel, "LOvA, α picked by validation loss")) == per_cent(expected)
+    assert "best validation loss" in drawn["system-accuracy-by-k"].caption
+    groups = [row["group"] for row in study.table.rows]
+    assert [group["alpha"] for group in groups if group["surrogate"] == "lova"] == ["4", "1"]
+    assert len(drawn["system-accuracy-by-alpha"].panels[0].lines[0].points) == 3
+
+
+def test_a_report_decides_run_folders_by_a_rule_that_they_did_not_store(trained):
+    (run, _), rule = trained[0], "budget:0.1"
+    (row,) = load_study(run, rules=[rule]).table.rows
+    expected = l2d.evaluate(run, rule=rule)["test"]["coverage"]
+    assert row["metrics"]["coverage"]["mean"] == pytest.approx(expected)
+
+
 def test_an_unfinished_grid_loses_only_the_point_that_cannot_be_picked(tmp_path):
     rows = [r for r in grid_rows() if r["expert.k"] == 2 or r["seed"] == min(r["alpha"], 2)]
     study = load_study(write_rows(tmp_path / "runs.csv", rows))
