@@ -93,11 +93,17 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: StrPath) -> dict[str, Any]:
-    """The mapping in a YAML file."""
+    """The mapping in a YAML file. 12:00:00 is text, where YAML 1.1 reads a number in base 60."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+            tag = super().resolve(kind, value, implicit)
+            is_clock = tag.endswith((":int", ":float")) and ":" in value
+            return self.DEFAULT_SCALAR_TAG if is_clock else tag
+
     try:
-        content = yaml.safe_load(read_text(existing_file(path)))
+        content = yaml.load(read_text(existing_file(path)), Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict | None):

@@ -38,8 +38,8 @@ def run_cell(cell: Cell, runs: Path, hardware: dict[str, Any], wait: bool) -> Re
         return result(cell, state, run=str(path)) | {"warnings": messages}
     except writing.Busy:
         return result(cell, "busy")
-    except InputError as error:
-        return result(cell, "failed", error=str(error))
+    except (InputError, MemoryError) as error:
+        return result(cell, "failed", error=str(error) or type(error).__name__)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

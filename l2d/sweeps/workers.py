@@ -2,6 +2,9 @@
 
 import multiprocessing
 import os
+import signal
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
@@ -25,8 +28,7 @@ def run_locally(
     """Yield each cell's position and result as it ends. Closing this stops the workers."""
     waiting = deque((position, False) for position in range(len(cells)))
     running: dict[futures.Future[Result], tuple[int, _Worker, Place]] = {}
-    workers = [_Worker()]
-    try:
+    with _pool_of_workers() as workers:
         # The first worker imports torch while this process does so to count the devices.
         workers[0].submit(os.getpid)
         places = _placements(count, str(cells[0].shared.get("device", "auto")), len(cells))
@@ -50,7 +52,22 @@ def run_locally(
                     waiting.append((position, True))  # Another sweep has it: come back last.
                 else:
                     yield position, outcome
+
+
+@contextmanager
+def _pool_of_workers() -> Iterator[list["_Worker"]]:
+    """A list of workers, at first of one, which are all stopped at the end, even after SIGTERM.
+
+    A worker ends itself with its sweep too, but not while it is stuck in its first imports.
+    """
+    workers, is_main = [_Worker()], threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield workers
     finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
         for worker in workers:
             worker.stop()
 
@@ -60,7 +77,8 @@ def _outcome(future: futures.Future[Result], cell: Cell) -> Result:
     if error is None:
         return future.result()
     if isinstance(error, futures.BrokenExecutor):
-        return result(cell, "failed", error="Its worker died, perhaps for lack of memory.")
+        cause = "Its worker died, at an error shown above or else perhaps for lack of memory."
+        return result(cell, "failed", error=cause)
     return result(cell, "failed", error=f"{type(error).__name__}: {error}")
 
 

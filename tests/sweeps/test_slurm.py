@@ -106,6 +106,12 @@ def test_a_large_sweep_is_split_into_arrays_that_keep_to_the_workers(config, clu
     assert cluster.flags("dependency") == ["", "afterany:1", "afterany:2"]
 
 
+@pytest.mark.parametrize("limit", ["12:00:00", "30:00", "1-12:00:00", "90"])
+def test_an_unquoted_time_reaches_slurm_as_it_was_written(limit, cluster):
+    sweep(1, f"epochs: 1\nslurm:\n  time: {limit}\n  additional_parameters:\n    begin: 16:00")
+    assert (cluster.flags("time"), cluster.flags("begin")) == ([limit], ["16:00"])
+
+
 def test_arrays_over_a_users_limit_wait_for_room(cluster, said):
     Path("config").write_text("MaxArraySize = 2")
     Path("most-arrays").write_text("1")

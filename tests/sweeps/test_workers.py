@@ -42,6 +42,21 @@ class Odd(l2d.Dataset):
 """
 
 
+# Python runs it as it starts. In a worker, the import of l2d then never ends.
+STUCK = """
+import sys, time, filelock
+
+class Finder:
+    def find_spec(self, name, path, target=None):
+        if name == "l2d" and "--process-name" in sys.orig_argv:
+            with filelock.FileLock("alive"):
+                open("started", "w").close()
+                time.sleep(60)
+
+sys.meta_path.insert(0, Finder())
+"""
+
+
 def write(*deeds):
     Path("odd.py").write_text(PLUGIN)
     datasets = [f"odd.py:Odd:{deed}" for deed in deeds]
@@ -90,6 +105,22 @@ def test_no_worker_outlives_its_sweep(how):
     assert Path("started").exists(), said
     assert "Traceback" not in said
     assert ("The same command continues" in said) == (how == "ctrl-c")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+def test_sigterm_ends_a_worker_that_is_stuck_in_its_imports(monkeypatch):
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(STUCK)
+    monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()), prepend=os.pathsep)
+    command = [sys.executable, "-m", "l2d", "sweep", write("nothing")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweep:
+        while not Path("started").exists() and sweep.poll() is None:
+            time.sleep(0.05)
+        sweep.terminate()
+        said = sweep.communicate(timeout=20)[1]  # It waits for all who share the pipe.
+    filelock.FileLock("alive").acquire(timeout=0)
+    assert sweep.returncode == 128 + signal.SIGTERM, said
 
 
 @pytest.mark.parametrize(
