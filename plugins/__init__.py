@@ -24,6 +24,7 @@ _PARTS = {
             "two_stage:TwoStage",
             "Comp-sum losses over a fixed classifier (Mao et al.).",
         ),
+        ("one_stage", "one_stage:OneStage", "Ranks labels and experts (Montreuil et al., 2025)."),
         (
             "population",
             "population:Population",
@@ -66,6 +67,7 @@ _PARTS = {
         ("guarantee", "guarantee:Guarantee", "Bound the model's error on the cases it keeps."),
         ("conformal", "conformal:Conformal", "A set that holds the right experts, and its vote."),
         ("panel", "panel:Panel", "The K best of the model and the experts vote."),
+        ("open_panel", "panel:OpenPanel", "The K best of the labels and the experts vote."),
     ],
     "learner": [
         ("auto", "auto:Auto", "Picks or blends linear, trees and kernel by cross-validation."),

@@ -35,6 +35,7 @@ from l2d.training.identity import Identity
 from l2d.training.lesson import Lesson, lesson_of
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
+from l2d.training.source import Source
 from l2d.training.sources import load_source
 from l2d.training.terms_check import check_terms
 from l2d.training.truths.account import truth_account
@@ -58,7 +59,7 @@ class Job:
         experts = plan.experts
         if experts is None and plan.dataset is not None and not source.loaded.experts:
             experts = [factory.create("expert", "topk", k=len(source.loaded.classes) // 2)]
-        self.problem = problem = Problem(source, experts or [], plan.config, plan.rule.price)
+        self.problem = problem = _problem(source, replace(plan, experts=experts))
         files = (plan.config.costs, plan.config.roster, settings_file)
         self._files = [str(Path(f).resolve()) for f in files if isinstance(f, str | os.PathLike)]
         self.plan = plan = replace(plan, experts=experts or [], config=_filled_in(plan, problem))
@@ -147,7 +148,7 @@ class Job:
         log.info("Fitting the stored model again, on the test cases too.")
         config = self.plan.config
         source = labelled(self.problem.source.for_refit(), self.plan)
-        problem = Problem(source, self.plan.experts or [], config, self.plan.rule.price)
+        problem = _problem(source, self.plan)
         validation = lesson.evidence.validation if self.plan.learner.trains_network else None
         again = self.fitter.refit(problem, fit)
         return lesson_of(problem, again, self._gives.annotators, config, validation)
@@ -199,6 +200,11 @@ class Job:
             except InputError as error:
                 log.warning(f"{error} Then: l2d evaluate RUN --metric {factory.describe(metric)}")
         return working
+
+
+def _problem(source: Source, plan: Plan) -> Problem:
+    ranks_experts = plan.surrogate is None or plan.surrogate.ranks_experts
+    return Problem(source, plan.experts or [], plan.config, plan.rule.price, ranks_experts)
 
 
 def _filled_in(plan: Plan, problem: Problem) -> Config:

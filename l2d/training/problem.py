@@ -32,11 +32,16 @@ class Problem:
 
     `inputs`, `labels` and `answers` cover all the source's cases, and `splits` those with a label.
     A label is inferred where `truths` says so, and `checked` has the real ones alone.
-    `price` is what the run's rule charges for asking.
+    `price` is what the run's rule charges for asking, and `ranks_experts` is its loss's.
     """
 
     def __init__(
-        self, source: Source, simulated: Sequence[Expert], config: Config, price: float = 0.0
+        self,
+        source: Source,
+        simulated: Sequence[Expert],
+        config: Config,
+        price: float = 0.0,
+        ranks_experts: bool = True,
     ) -> None:
         loaded = source.loaded
         self.source, self.inputs = source, source.inputs
@@ -50,6 +55,7 @@ class Problem:
             given_classifier=self.inputs.probs is not None,
             by_outcome=bool(config.outcome),
             by_agreement=inferred is not None and inferred.source == "agreement",
+            ranks_experts=ranks_experts,
         )
         check_size(len(self.cases), self.task.n_answers, self.task.n_experts)
         for expert in self._experts:

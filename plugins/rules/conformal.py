@@ -54,7 +54,8 @@ class Conformal(l2d.DeferralRule):
     def decide(self, queue: l2d.Queue) -> l2d.Decisions:
         self._limited = bool(np.isfinite(queue.capacities).any())
         seated = np.pad(self.members(queue), ((0, 0), (1, 0)))
-        return poll(queue, seated, ranks(np.pad(queue.expert_probs, ((0, 0), (1, 0)))))
+        rank = ranks(np.pad(queue.expert_probs, ((0, 0), (1, 0))))
+        return poll(queue, queue.top_class[:, None], seated, rank)
 
     def notes(self) -> list[str]:
         cases = f"The {self._cases:,} deferred calibration cases"
@@ -77,7 +78,7 @@ class Conformal(l2d.DeferralRule):
 
 def _entry_levels(queue: l2d.Queue) -> np.ndarray:
     """N×J, the least threshold at which each expert is in the set, or ∞ if at none."""
-    merit = merits(queue)
+    merit = merits(queue, queue.values)
     candidate = (merit[:, 1:] > -np.inf) & (ranks(merit)[:, :1] > 0)
     order = np.where(candidate, -queue.expert_probs, np.inf).argsort(1, kind="stable")
     total = np.take_along_axis(queue.expert_probs.clip(0, 1), order, 1).cumsum(1, dtype=float)

@@ -1,32 +1,35 @@
-"""What the rules that put a case to a vote share. Seat 0 is the model's, and 1 + j expert j's."""
+"""What the rules that put a case to a vote share. The model's seats come before the experts'."""
 
 import numpy as np
 
 import l2d
 
 
-def merits(queue: l2d.Queue) -> np.ndarray:
-    """N×(1+J), the values that `argmax` compares, and −∞ for an expert who is out of the case."""
-    classes, experts = queue.values[:, : queue.n_classes], queue.values[:, queue.n_classes :]
+def merits(queue: l2d.Queue, values: np.ndarray, own: int = 1) -> np.ndarray:
+    """N×(own+J) of N×(K+J) values: the best classes', and −∞ for an expert out of the case."""
+    classes, experts = values[:, : queue.n_classes], values[:, queue.n_classes :]
     in_the_case = queue.available | (queue.answers != -1)
-    return np.column_stack([classes.max(1), np.where(in_the_case, experts, -np.inf)])
+    return np.hstack([-np.sort(-classes)[:, :own], np.where(in_the_case, experts, -np.inf)])
 
 
-def ranks(merit: np.ndarray) -> np.ndarray:
+def ranks(merit: np.ndarray, own: int = 1) -> np.ndarray:
     """Each seat's place, from 0 for the best. A tie goes to an expert, as under `argmax`."""
-    model_last = np.roll(merit, -1, axis=1)
-    return np.roll((-model_last).argsort(1, kind="stable").argsort(1), 1, axis=1)
+    model_last = np.roll(merit, -own, axis=1)
+    return np.roll((-model_last).argsort(1, kind="stable").argsort(1), own, axis=1)
 
 
-def poll(queue: l2d.Queue, seated: np.ndarray, rank: np.ndarray) -> l2d.Decisions:
-    """Ask the best of the N×(1+J) `seated` who has not replied, and count the votes that are in.
+def poll(
+    queue: l2d.Queue, labels: np.ndarray, seated: np.ndarray, rank: np.ndarray
+) -> l2d.Decisions:
+    """Ask the best of the `seated` who has not replied, and count the votes that are in.
 
-    Of labels that tie, that of the best voter wins. With no vote, the model's label stands.
+    `labels` has a column for each of the model's seats, with its vote. Of labels that tie, that of
+    the best voter wins. With no vote, the model's label stands.
     """
-    seats = rank.shape[1]
-    waiting = seated[:, 1:] & (queue.answers == -1)
-    expert = queue.assign(np.where(waiting, seats - rank[:, 1:], -np.inf))
-    votes = np.column_stack([np.where(seated[:, 0], queue.top_class, -1), queue.answers])
+    own, seats = labels.shape[1], rank.shape[1]
+    waiting = seated[:, own:] & (queue.answers == -1)
+    expert = queue.assign(np.where(waiting, seats - rank[:, own:], -np.inf))
+    votes = np.hstack([np.where(seated[:, :own], labels, -1), queue.answers])
     case, seat = np.nonzero(votes >= 0)
     count, best = np.zeros((2, len(queue), queue.n_classes), int)
     np.add.at(count, (case, votes[case, seat]), 1)

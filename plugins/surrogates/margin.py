@@ -15,10 +15,15 @@ class _Reduction(l2d.Surrogate):
         super().__init__()
         self.phi = l2d.BinaryLoss.of(phi)
         self.takes_missing_answers = self._can_drop(phi)
+        self.ranks_experts = self._keeps_order(phi)
 
     def _can_drop(self, phi: object) -> bool:
         """Whether leaving out an expert who did not answer keeps the optimum where it is."""
         return False
+
+    def _keeps_order(self, phi: object) -> bool:
+        """Whether the optimum orders all scores as their probabilities. The hinge ties some."""
+        return phi != "hinge"
 
 
 class WestonWatkins(_Reduction):
@@ -50,6 +55,9 @@ class CrammerSinger(_Reduction):
 
     phi: hinge, logistic, exponential or square.
     """
+
+    def _keeps_order(self, phi: object) -> bool:
+        return False
 
     def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
         top, where = scores.topk(2, dim=1)

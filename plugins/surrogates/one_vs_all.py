@@ -25,6 +25,7 @@ class OvA(l2d.Surrogate):
         super().__init__()
         self.phi = l2d.BinaryLoss.of(phi)
         self.gives_class_probs = self.gives_expert_probs = self.phi.inverse_link is not None
+        self.ranks_experts = self.gives_expert_probs
 
     def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
         signs = targets(scores, labels, answers).to(scores.dtype) * 2 - 1

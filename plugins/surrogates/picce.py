@@ -20,6 +20,7 @@ class PiCCE(l2d.Surrogate):
     """
 
     gives_class_probs = True
+    ranks_experts = False
 
     def __init__(self, base: str = "softmax") -> None:
         super().__init__()

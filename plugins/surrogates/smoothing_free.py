@@ -5,7 +5,7 @@ from torch.nn import functional
 
 import l2d
 
-from .terms import correct, pick, split
+from .terms import correct, pick, prices_of, split
 
 
 class SmoothingFree(l2d.Surrogate):
@@ -18,11 +18,9 @@ class SmoothingFree(l2d.Surrogate):
 
     uses_step = True
 
-    def forward(  # type: ignore[override]
-        self, scores: Tensor, labels: Tensor, answers: Tensor, step: l2d.Step
-    ) -> Tensor:
+    def forward(self, scores: Tensor, labels: Tensor, answers: Tensor, step: l2d.Step) -> Tensor:
         classes, experts = split(-scores.log_softmax(1), answers)
-        costs = scores.new_tensor(step.task.prices) + ~correct(labels, answers)
+        costs = prices_of(step, scores) + ~correct(labels, answers)
         most = functional.pad(costs, (1, 0), value=1).amax(1)
         saved = most[:, None] - costs
         return pick(classes, labels) + (most - 1) * classes.amin(1) + (saved * experts).sum(1)

@@ -43,6 +43,8 @@ class Mixture(l2d.Surrogate):
     After Hemmer et al. (2022). `argmax` compares g_k − max g with d_j.
     """
 
+    ranks_experts = False
+
     def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
         g, d = split(scores, answers)
         model = pick(g.log_softmax(1), labels)[:, None]

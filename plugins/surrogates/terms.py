@@ -1,7 +1,11 @@
 """Pieces that several losses share."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
+
+import l2d
 
 
 def split(scores: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
@@ -30,3 +34,13 @@ def present(scores: Tensor, answers: Tensor) -> Tensor:
     """N×(K+J): the scores that take part, which are all but those of experts with no answer."""
     n_classes = scores.shape[1] - answers.shape[1]
     return torch.nn.functional.pad(answers >= 0, (n_classes, 0), value=True)
+
+
+def prices_of(step: l2d.Step, scores: Tensor) -> Tensor:
+    """J prices, on the scores' device. They are copied there once, since a copy makes it wait."""
+    return _constant(tuple(step.task.prices), scores.dtype, scores.device)
+
+
+@lru_cache(maxsize=8)
+def _constant(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.tensor(values, dtype=dtype, device=device)

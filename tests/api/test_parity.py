@@ -88,6 +88,7 @@ RULES = [(kind, None) for kind in KINDS] + [
     ("terms", "confidence"),
     ("linear", "consult:0.02,most=2"),
     ("network", "panel:2"),
+    ("network", "open_panel:3"),
 ]
 
 

@@ -49,9 +49,15 @@ def two_stage(psi):
     def loss(g, d, y, c, prices):
         weights = [g[y] == max(g), *(cj - price for cj, price in zip(c, prices, strict=True))]
         chances = softmax([max(g), *d])
-        return sum((w + max(prices)) * psi(p) for w, p in zip(weights, chances, strict=True))
+        terms = zip(weights, chances, strict=True)
+        return sum(w * psi(p if w >= 0 else max(p, 0.01 / len(weights))) for w, p in terms)
 
     return loss
+
+
+def one_stage(g, d, y, c, prices):
+    mu = [k != y for k in range(K)] + [1 - cj + price for cj, price in zip(c, prices, strict=True)]
+    return -sum(sum(mu[:j] + mu[j + 1 :]) * math.log(p) for j, p in enumerate(softmax(g + d)))
 
 
 def population(g, d, y, c, prices):
@@ -78,6 +84,8 @@ def losses_of(spec, scores, labels, answers, prices):
         ("two_stage", two_stage(lambda p: -math.log(p)), (0, 0, 0)),
         ("two_stage:q=0.5", two_stage(lambda p: 2 - 2 * math.sqrt(p)), (0.1, 0.4)),
         ("two_stage:q=1", two_stage(lambda p: 1 - p), (0.1, 0.4)),
+        ("two_stage", two_stage(lambda p: -math.log(p)), (0.1, 0.4)),
+        ("one_stage", one_stage, (0.1, 0, 0.4)),
         ("population", population, (0, 0, 0)),
     ],
 )
@@ -115,12 +123,15 @@ def optimum(spec, eta, q, prices, given=False):
     labels, right = outcomes[:, 0], outcomes[:, 1:].bool()
     eta, q = torch.tensor(eta).double(), torch.tensor(q).double()
     chances = eta[labels] * q.where(right, 1 - q).prod(1)
-    answers = (labels[:, None] + ~right) % K
-    free = torch.cat([eta, q]).log().requires_grad_()
+    return least_risk(spec, labels, right, chances, torch.cat([eta, q]).log(), prices, given)
+
+
+def least_risk(spec, labels, right, chances, start, prices, given=False):
+    answers, free = (labels[:, None] + ~right) % K, start.clone().requires_grad_()
     optimizer = torch.optim.LBFGS([free], max_iter=200, line_search_fn="strong_wolfe")
 
     def scores():
-        return torch.cat([eta.log(), free[K:]]) if given else free
+        return torch.cat([start[:K], free[K:]]) if given else free
 
     def risk():
         optimizer.zero_grad()
@@ -151,6 +162,60 @@ def test_smoothing_free_counts_the_price_and_lifts_only_the_top_class(price, cho
 @pytest.mark.parametrize(("prices", "choice"), [((0, 0), K), ((0.3, 0), K + 1), ((0.3, 0.2), 0)])
 def test_two_stage_picks_the_cheapest(prices, choice):
     assert optimum("two_stage", [0.6, 0.3, 0.1], [0.8, 0.7], prices, given=True).argmax() == choice
+
+
+def test_two_stage_shares_its_mass_by_one_less_each_cost():
+    found = optimum("two_stage", [0.6, 0.3, 0.1], [0.8, 0.7], (0.3, 0.1), given=True)
+    worth = np.array([0.6, 0.8 - 0.3, 0.7 - 0.1])
+    assert found[[0, K, K + 1]].softmax(0).tolist() == pytest.approx(worth / worth.sum(), abs=1e-3)
+
+
+def test_two_stage_has_an_optimum_where_an_expert_is_never_worth_the_price():
+    found = optimum("two_stage", [0.6, 0.3, 0.1], [0.2], (0.4,), given=True)
+    assert found[[0, K]].softmax(0).tolist() == pytest.approx([0.995, 0.005], abs=1e-3)
+
+
+def test_one_stage_ranks_labels_and_experts_by_expected_cost():
+    eta, q, prices = np.array([0.5, 0.4, 0.1]), np.array([0.8, 0.7, 0.3]), (0.35, 0.1, 0)
+    costs = np.array([*(1 - eta), *(1 - q + prices)])
+    found, others = optimum("one_stage", eta, q, prices), costs.sum() - costs
+    assert found.softmax(0).tolist() == pytest.approx(others / others.sum(), abs=1e-4)
+    assert found.argsort(descending=True).tolist() == costs.argsort().tolist()
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *("lova", "softmax", "asm", "separate", "mixture", "picce", "picce:base=ova"),
+        *("smoothing_free", "two_stage", "two_stage:q=1", "one_stage", "population"),
+        *("ww:logistic", "cs:logistic", "llw:logistic"),
+    ],
+)
+def test_a_loss_says_truly_whether_its_optimum_ranks_all_experts(spec):
+    """They are right 80, 78, 40 and 6% of the time, and the second only where the first is."""
+    # Each row has the chance that the experts are right like this, whatever the label.
+    patterns = {(1, 1, 1, 0): 0.28, (1, 1, 0, 0): 0.5, (1, 0, 0, 0): 0.02, (0, 0, 1, 0): 0.12}
+    patterns |= {(0, 0, 0, 1): 0.06, (0, 0, 0, 0): 0.02}
+    eta, loss = torch.tensor([0.6, 0.3, 0.1]).double(), l2d.create("surrogate", spec)
+    labels = torch.arange(K).repeat_interleave(len(patterns))
+    right = torch.tensor([*patterns]).bool().repeat(K, 1)
+    chances = eta[labels] * torch.tensor([*patterns.values()]).repeat(K)
+    start = torch.cat([eta.log(), torch.zeros(4)])
+    scores = least_risk(spec, labels, right, chances, start, (0,) * 4, "two_stage" in spec)
+    worth = loss.decision_values(scores[None], task_of((0,) * 4))[0, K:]
+    # A score that has run off to −∞ holds no rank.
+    is_ranked = (worth.diff() < -0.002).all() and worth.max() - worth.min() < 8
+    assert loss.ranks_experts == is_ranked
+
+
+def test_prices_reach_the_device_once(monkeypatch):
+    made, tensor = [], torch.tensor
+    monkeypatch.setattr(torch, "tensor", lambda *a, **kw: made.append(a) or tensor(*a, **kw))
+    monkeypatch.setattr(torch.Tensor, "new_tensor", lambda _, values: torch.tensor(values))
+    cases = torch.randn(4, K + 2), torch.zeros(4).long(), torch.zeros(4, 2).long()
+    for spec in ("two_stage", "smoothing_free", "one_stage") * 2:
+        losses_of(spec, *cases, (0.123, 0.321))
+    assert made == [((0.123, 0.321),)]
 
 
 def test_triage_does_not_train_the_classifier_where_only_the_expert_is_right():

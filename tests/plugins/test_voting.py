@@ -89,6 +89,53 @@ def test_a_panel_is_the_vote_of_the_best_who_are_available(size):
         assert final[case] == winner([vote for _, vote, _ in panel])
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 20])
+def test_an_open_panel_is_the_vote_of_the_best_labels_and_experts(size):
+    rng = np.random.default_rng(4)
+    estimates, _, answers = world(200, rng)
+    available, rule = rng.random(answers.shape) < 0.7, l2d.create("rule", f"open_panel:{size}")
+    asked, final = played(rule, estimates, answers, available=available)
+    for case, (eta, q) in enumerate(zip(*estimates.values(), strict=True)):
+        seats = [(q[j], answers[case, j], j) for j in np.flatnonzero(available[case])]
+        panel = sorted(seats + [(p, k, -1) for k, p in enumerate(eta)], reverse=True)[:size]
+        assert set(np.flatnonzero(asked[case])) == {j for _, _, j in panel} - {-1}
+        assert final[case] == winner([vote for _, vote, _ in panel])
+
+
+class Echoes(l2d.Dataset):
+    """Experts who are right 80, 70 and 30% of the time. The second only echoes the first."""
+
+    def load(self):
+        rng = np.random.default_rng(0)
+        labels, draw = rng.integers(5, size=3000), rng.random(3000)
+        right = {"best": draw < 0.8, "echo": draw < 0.7, "weak": draw > 0.7}
+        experts = [
+            l2d.RecordedExpert(name, np.arange(3000), np.where(each, labels, (labels + 1) % 5))
+            for name, each in right.items()
+        ]
+        inputs = rng.normal(size=(3000, 2))
+        return l2d.Data(inputs=inputs, labels=labels, classes=list("abcde"), experts=experts)
+
+
+@pytest.mark.parametrize(
+    ("loss", "rule"),
+    [("picce", "panel:2"), ("picce", "open_panel:2"), ("one_stage", "open_panel:2")],
+)
+def test_the_second_seat_goes_to_the_second_best_expert(loss, rule):
+    run = l2d.train(dataset=Echoes(), surrogate=loss, backbone="linear", epochs=15, lr=0.03)
+    cases, first = np.zeros((1, 2)), {"id": [0], "expert": ["best"], "answer": ["a"]}
+    assert list(l2d.predict(run, cases, rule=rule)["expert"]) == ["best"]
+    assert list(l2d.predict(run, cases, rule=rule, answers=first)["expert"]) == ["echo"]
+
+
+def test_a_panel_says_when_nothing_ranks_its_experts():
+    rule, values = l2d.create("rule", "panel:2"), np.zeros((1, 4))
+    for ranks_experts in (True, False):
+        rule.validate(l2d.Task(classes="ab", experts="xy", ranks_experts=ranks_experts))
+        rule.decide(l2d.Queue(values=values, n_classes=2))
+        assert ("by chance" in "".join(rule.notes())) != ranks_experts
+
+
 def test_on_a_run_a_panel_of_one_is_argmax_and_votes_beat_one_expert():
     experts = ["uniform:0.75"] * 5
     settings = {"dataset": "gaussians:1000", "surrogate": "ova", "epochs": 10, "calibration": 0.2}

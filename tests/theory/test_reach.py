@@ -30,6 +30,7 @@ class Custom(l2d.Surrogate):
         slow("picce", 2, 0),
         ("smoothing_free", 1, 0.2),
         slow("two_stage", 1, 0.2),
+        slow("one_stage", 1, 0.2),
         ("population", 1, 0),
     ],
 )

@@ -1,5 +1,7 @@
 """The contract of a loss."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +20,8 @@ class Surrogate(Part, nn.Module):
     takes_missing_answers: an answer of −1 drops that expert from the case's loss.
     uses_step: `forward` takes an `l2d.Step` as a fourth argument.
     reads_records: `rescore` scores experts by their past answers, even those who join later.
+    ranks_experts: the scores put all experts in order of worth. Set it to False where they single
+        out only the best, so that a rule that asks several does not go by them.
 
     >>> class Softmax(l2d.Surrogate):
     ...     def forward(self, scores, labels, answers):
@@ -32,6 +36,7 @@ class Surrogate(Part, nn.Module):
     takes_missing_answers: bool = False
     uses_step: bool = False
     reads_records: bool = False
+    ranks_experts: bool = True
 
     def __call__(
         self, scores: Tensor, labels: Tensor, answers: Tensor, step: Step | None = None
@@ -59,8 +64,13 @@ class Surrogate(Part, nn.Module):
         """Make parameters whose sizes follow the task or the features. Called once, before any
         weights are trained or loaded, on a loss with `uses_step` or `reads_records`."""
 
-    def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
-        """N losses from N×(K+J) scores, N labels and N×J answers."""
+    def forward(
+        self, scores: Tensor, labels: Tensor, answers: Tensor, *args: Any, **kwargs: Any
+    ) -> Tensor:
+        """N losses from N×(K+J) scores, N labels and N×J answers.
+
+        Define it with those three alone, or under `uses_step` with `step` as a fourth.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def rescore(self, scores: Tensor, features: Tensor, records: Tensor) -> Tensor:

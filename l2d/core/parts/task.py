@@ -23,6 +23,7 @@ class Task:
     given_classifier: the class scores are fixed, and only the experts' are learned.
     by_outcome: the log says only how right each answer was.
     by_agreement: the log has no truth, and a case's label is the team's one answer.
+    ranks_experts: the run's scores put all experts in order, and not only the best on top.
 
     >>> l2d.Task(classes=["cat", "dog"], experts=["vet"]).n_scores
     3
@@ -39,6 +40,7 @@ class Task:
     given_classifier: bool = False
     by_outcome: bool = False
     by_agreement: bool = False
+    ranks_experts: bool = True
 
     def __post_init__(self) -> None:
         free = (0.0,) * (self.n_experts - len(self.prices))
