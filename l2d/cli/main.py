@@ -78,6 +78,9 @@ def main(args: list[str] | None = None) -> None:
     except InputError as error:
         console.tell(f"Error: {error}", "red")
         sys.exit(2)
+    except MemoryError as error:
+        console.tell(f"Error: {str(error) or 'This machine ran out of memory.'}", "red")
+        sys.exit(2)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         where = f" {error.filename}" if error.filename else " a file"

@@ -96,6 +96,19 @@ def true_fp32(device: torch.device) -> Iterator[None]:
             operation.fp32_precision = was
 
 
+@contextmanager
+def memory_advice(fix: str) -> Iterator[None]:
+    """Turn torch's error for a full device into a `MemoryError` that says what to do."""
+    try:
+        yield
+    except RuntimeError as error:
+        # CUDA and MPS say the first, and the CPU the second, or on Windows the third.
+        signs = ("out of memory", "can't allocate memory", "not enough memory")
+        if not any(sign in str(error) for sign in signs):
+            raise
+        raise MemoryError(f"The device ran out of memory. {fix}") from error
+
+
 def takes_channels_last(device: torch.device) -> bool:
     """On MPS that layout gives BatchNorm and average pooling wrong gradients, or crashes them."""
     return device.type != "mps"
@@ -104,6 +117,6 @@ def takes_channels_last(device: torch.device) -> bool:
 def has_bf16(device: torch.device) -> bool:
     """Whether bf16 runs natively. Where it is emulated it is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cuda.get_device_capability(device) >= (8, 0)
     capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

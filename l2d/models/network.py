@@ -1,6 +1,7 @@
 """A backbone with what surrounds it: standardised inputs, and a classifier that is given."""
 
 import copy
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,8 +17,10 @@ from l2d.core.parts.step import Step
 from l2d.core.parts.surrogate import Surrogate
 from l2d.core.parts.task import Task
 from l2d.data.estimates import Estimates
-from l2d.models.hardware import takes_channels_last, true_fp32
+from l2d.models.hardware import memory_advice, takes_channels_last, true_fp32
 from l2d.models.layers import Tap, as_scores, scoring_layer
+
+_SHORT_VECTOR = 4096
 
 
 class Scored(NamedTuple):
@@ -33,6 +36,7 @@ class Network(nn.Module):
     With `given`, the last K inputs are a classifier's probabilities, and they set the class scores.
     For a loss that reads them, `records` are the experts' training answers, counted J×K×K.
     With `stored`, a run's weights will replace those that it starts with.
+    `batch_size` is that of training.
     """
 
     mean: Tensor
@@ -46,11 +50,13 @@ class Network(nn.Module):
         task: Task,
         given: bool,
         stored: bool = False,
+        batch_size: int | None = None,
     ) -> None:
         super().__init__()
         self.task, self.given, self.images = task, given, len(task.input_shape) == 3
         self.backbone = backbone.rebuild(task) if stored else backbone.build(task)
         self.surrogate, self.takes_pixels = surrogate, backbone.takes_pixels
+        self._batch_size = batch_size or 128
         shape = task.input_shape[:1] if self.images else task.input_shape
         self.register_buffer("mean", torch.zeros(tuple(shape)))
         self.register_buffer("scale", torch.ones(tuple(shape)))
@@ -131,12 +137,13 @@ class Network(nn.Module):
 
     @property
     def rows_at_once(self) -> int:
-        """The batch size where no gradient is kept."""
-        if self.images:
-            return 128 if self.mean.device.type == "cpu" else 1000
-        return 8192
+        """The batch size where no gradient is kept. Only short vectors exceed that of training."""
+        if not self.images and math.prod(self.task.input_shape) <= _SHORT_VECTOR:
+            return 8192
+        return min(self._batch_size, 128) if self.mean.is_cpu else self._batch_size
 
     @torch.no_grad()
+    @memory_advice("Use --device cpu, or train with a smaller --batch-size.")
     def score(self, inputs: Tensor | LazyInputs, records: Tensor | None = None) -> Tensor:
         """The scores of any number of cases, in evaluation mode and true fp32."""
         self.eval()

@@ -38,7 +38,9 @@ class NetworkModel:
             if config.surrogate is not None:
                 surrogate = factory.recreate("surrogate", config.surrogate)
             given = stored.scaling is not None
-            network = Network(backbone, surrogate, stored.task, given, stored=True)
+            network = Network(
+                backbone, surrogate, stored.task, given, stored=True, batch_size=config.batch_size
+            )
         if config.surrogate is None:
             of_the_loss = ("surrogate.", "records")
             weights = {n: w for n, w in weights.items() if not n.startswith(of_the_loss)}

@@ -20,6 +20,8 @@ Encode = Callable[[list[Any]], np.ndarray]
 
 _PROBE_SIZE = 32
 
+_SMALLER = "Use --device cpu, or a smaller encoder."
+
 
 def embed_texts(texts: Sequence[str], encoder: str, *, device: str = "auto") -> np.ndarray:
     """Features of texts from a frozen sentence-transformers model. They are cached on disk.
@@ -142,7 +144,7 @@ def _text_encoder(name: str, device_name: str) -> Encode:
     """Gives a text's features and then one more column: the length it was cut to, or else 0."""
     library = import_extra("sentence_transformers", "pretrained")
     transformers = import_extra("transformers", "pretrained")
-    from l2d.models.hardware import find_device, true_fp32
+    from l2d.models.hardware import find_device, memory_advice, true_fp32
 
     transformers.logging.disable_progress_bar()
     device = find_device(device_name)
@@ -158,7 +160,7 @@ def _text_encoder(name: str, device_name: str) -> Encode:
         return [limit if len(ids) > limit else 0 for ids in tokens["input_ids"]]
 
     def encode(texts: list[str]) -> np.ndarray:
-        with true_fp32(device):
+        with true_fp32(device), memory_advice(_SMALLER):
             features = model.encode(texts, batch_size=64, show_progress_bar=False)
         return np.column_stack([features, np.array(cut_at(texts), np.float32)])
 
@@ -171,7 +173,7 @@ def _image_encoder(name: str, whole: bool, device_name: str) -> Encode:
     from PIL import Image
 
     from l2d.models import images
-    from l2d.models.hardware import find_device, true_fp32
+    from l2d.models.hardware import find_device, memory_advice, true_fp32
 
     device = find_device(device_name)
     source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
@@ -192,7 +194,7 @@ def _image_encoder(name: str, whole: bool, device_name: str) -> Encode:
     def encode(paths: list[Path | None]) -> np.ndarray:
         probe = Image.radial_gradient("L").convert("RGB")
         pixels = torch.stack([transform(read(path) if path else probe) for path in paths])
-        with true_fp32(device):
+        with true_fp32(device), memory_advice(_SMALLER):
             return model(pixels.to(device)).cpu().numpy()
 
     return encode

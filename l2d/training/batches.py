@@ -1,5 +1,6 @@
 """Batches, cut from inputs that the device holds or read by loaders, and augmented there."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ from l2d.core import seeding
 from l2d.core.parts.lazy import LazyInputs
 from l2d.core.settings.config import Config
 from l2d.data.feedback import Answers
+from l2d.models.hardware import memory_advice
 from l2d.models.network import as_tensor, streamed
 from l2d.training.problem import Problem
 
 _ENOUGH_FOR_STATISTICS = 4096
+_VALUES_AT_ONCE = 2**24
 
 
 class Batch(NamedTuple):
@@ -31,6 +34,7 @@ class _Resident:
     def __init__(self) -> None:
         self._held: tuple[np.ndarray, torch.device, Tensor] | None = None
 
+    @memory_advice("It cannot hold all inputs. Use --device cpu, or load them as l2d.LazyInputs.")
     def __call__(self, inputs: np.ndarray, device: torch.device) -> Tensor:
         if self._held is None or self._held[0] is not inputs or self._held[1] != device:
             self._held = None  # Free the device's memory first.
@@ -96,8 +100,8 @@ class _Held:
     def __init__(self, inputs: Tensor, rows: Tensor) -> None:
         self._inputs, self._rows = inputs, rows
 
-    def for_statistics(self) -> Iterator[Tensor]:
-        return self.in_order(1024)
+    def for_statistics(self, batch_size: int) -> Iterator[Tensor]:
+        return self.in_order(batch_size)
 
     def in_order(self, batch_size: int) -> Iterator[Tensor]:
         return (self._inputs.index_select(0, rows) for rows in self._rows.split(batch_size))
@@ -118,9 +122,9 @@ class _Streamed:
     def __init__(self, inputs: LazyInputs, device: torch.device) -> None:
         self._inputs, self._device = inputs, device
 
-    def for_statistics(self) -> Iterator[Tensor]:
+    def for_statistics(self, batch_size: int) -> Iterator[Tensor]:
         some = self._inputs[:: 1 + (len(self._inputs) - 1) // _ENOUGH_FOR_STATISTICS]
-        return streamed(some, 1024, self._device)
+        return streamed(some, batch_size, self._device)
 
     def in_order(self, batch_size: int) -> Iterator[Tensor]:
         return streamed(self._inputs, batch_size, self._device)
@@ -170,7 +174,8 @@ class Batches:
 
     def for_statistics(self) -> Iterator[Tensor]:
         """The inputs to standardise by: all, or an even sample of lazy ones."""
-        return self._feed.for_statistics()
+        cases = _VALUES_AT_ONCE // max(math.prod(self._problem.task.input_shape), 1)
+        return self._feed.for_statistics(int(np.clip(cases, 1, 1024)))
 
     def in_order(self, batch_size: int) -> Iterator[Batch]:
         """Batches of at most this size."""

@@ -11,7 +11,7 @@ import torch
 from l2d.core import seeding
 from l2d.core.errors import InputError
 from l2d.core.parts import factory
-from l2d.models.hardware import Hardware
+from l2d.models.hardware import Hardware, memory_advice
 from l2d.models.network import Network, as_tensor
 from l2d.models.network_model import NetworkModel
 from l2d.training.fitter import Fit
@@ -53,7 +53,9 @@ class NetworkFitter:
             self._machine.seed(seeding.torch_seed(plan.config.seed, "weights"))
             # A loss may have parameters, which the seed must draw and this run alone must train.
             loss = factory.afresh(surrogate, surrogate is plan.config.surrogate)
-            self._network = Network(plan.backbone, loss, task, given)
+            self._network = Network(
+                plan.backbone, loss, task, given, batch_size=plan.config.batch_size
+            )
             features, train = problem.inputs.features, problem.splits["train"]
             if plan.backbone.takes_pixels:
                 self._network.fit_pixels(as_tensor(features[train[:: 1 + len(train) // 32]]))
@@ -76,7 +78,9 @@ class NetworkFitter:
         return Trainer(self._network, self.problem, self._config, machine)
 
     def fit(self, checkpoint: Path, watchers: Watchers | None = None) -> Fit:
-        with self._machine.in_use():
+        size = self._config.batch_size
+        fix = f"Train with a --batch-size below {size}, smaller inputs or a smaller backbone."
+        with self._machine.in_use(), memory_advice(fix):
             history = self.trainer().fit(checkpoint, watchers)
         kept = best_epoch(history) if self._config.keep == "best" else history[-1]
         return Fit(NetworkModel(self._network), history, kept, self.problem.splits["train"])

@@ -8,6 +8,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 
 import l2d
+from l2d.cli.main import main
 from l2d.models import hardware, network
 from l2d.training.job import Job
 from l2d.training.plan import make_plan
@@ -74,6 +75,49 @@ def test_estimates_are_true_fp32_and_the_callers_settings_return():
         torch.set_float32_matmul_precision("highest")
     assert seen == {"ieee"}
     assert np.array_equal(estimates.scores, exact.scores)
+
+
+def test_bf16_is_asked_of_the_runs_own_gpu(monkeypatch):
+    cards = {"cuda:0": (7, 5), "cuda:1": (8, 0)}
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: cards[str(device)])
+    assert [hardware.has_bf16(torch.device(name)) for name in cards] == [False, True]
+
+
+def test_no_batch_of_images_exceeds_the_batch_size(monkeypatch):
+    sizes, standardise = set(), network.Network.standardise
+
+    def noted(self, inputs, overwrite=False):
+        sizes.add(len(inputs))
+        return standardise(self, inputs, overwrite)
+
+    monkeypatch.setattr(network.Network, "standardise", noted)
+    run = l2d.train(**IMAGES, batch_size=16)
+    l2d.predict(run, np.zeros((100, 1, 8, 8), np.uint8))
+    assert max(sizes) == 16
+    assert trainer(batch_size=16).network.place(torch.device("meta")).rows_at_once == 16
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
+        RuntimeError("MPS backend out of memory"),
+        None,
+    ],
+)
+def test_running_out_of_memory_gets_advice(error, monkeypatch, capsys):
+    def too_large(self, inputs, overwrite=False):
+        if len(inputs) > 2:
+            raise error or torch.empty(2**60, dtype=torch.uint8)  # The CPU's own error.
+        return standardise(self, inputs, overwrite)
+
+    run, standardise = l2d.train(**IMAGES), network.Network.standardise
+    monkeypatch.setattr(network.Network, "standardise", too_large)
+    with pytest.raises(MemoryError, match="--device cpu"):
+        l2d.predict(run, np.zeros((9, 1, 8, 8), np.uint8))
+    with pytest.raises(SystemExit, match="2"):
+        main(["train", "--batch-size", "48"])
+    assert "--batch-size below 48" in capsys.readouterr().err
 
 
 def test_a_wrong_default_device_is_named(monkeypatch):
