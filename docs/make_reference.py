@@ -69,7 +69,7 @@ def reference() -> str:
         "Each is a key of a config or sweep file, a keyword of `l2d.train`, and reachable by "
         "`--set KEY=VALUE`. `surrogate.phi=square` sets one parameter of a part, and `alpha` is "
         "short for `surrogate.alpha`. Flags beat the config file, which beats the preset, which "
-        "beats the data set's defaults.",
+        "beats the defaults of a backbone that you name, and then the data set's.",
         table(["Setting", "Default", "Meaning"], settings),
         "## Presets",
         table(["Preset", "For"], ([f"`{n}`", text] for n, text in presets.summaries().items())),

@@ -15,6 +15,7 @@ from PIL import Image
 import l2d
 
 _RESNET = "timm:resnet18.a1_in1k"
+_TORCHVISIONS = "timm:resnet18.tv_in1k,pretrained=true"
 
 
 def write_folder(root: Path, rows: range, side: int, by_class: bool = True) -> list[str]:
@@ -67,9 +68,11 @@ def fine_tune(device: str) -> None:
     """ResNet-18 for 3 epochs on 2,000 images of 64 × 64, and 1,000 new. Needs CIFAR-10 and timm."""
     starts = {
         "from scratch": [_RESNET],
-        "pretrained, frozen": [f"{_RESNET},pretrained=true,frozen=true", "--lr", "0.01"],
+        "pretrained, frozen": [f"{_RESNET},pretrained=true,frozen=true"],
         "pretrained, fine-tuned": [f"{_RESNET},pretrained=true"],
-        "pretrained, fine-tuned faster": [f"{_RESNET},pretrained=true", "--lr", "0.003"],
+        "the same at 0.0005": [f"{_RESNET},pretrained=true", "--lr", "0.0005"],
+        "torchvision's weights, fine-tuned": [_TORCHVISIONS],
+        "the same at 0.003": [_TORCHVISIONS, "--lr", "0.003"],
     }
     with scratch():
         write_folder(Path("images"), range(2_000), 64)

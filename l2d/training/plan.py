@@ -91,6 +91,7 @@ def make_plan(*layers: Layer) -> Plan:
     if learner.trains_network:
         surrogate = _make("surrogate", config.surrogate, settings)
         backbone = _make("backbone", config.backbone, settings)
+        config = checked({**dict(config), **_suited_to(backbone, chosen)})
     spec = config.rule or ("argmax" if config.costs is None else "bayes")
     if config.rule and "rule" not in chosen and surrogate and not surrogate.gives_class_probs:
         spec = "argmax"  # The data set's default rule was not chosen with this loss in mind.
@@ -98,6 +99,13 @@ def make_plan(*layers: Layer) -> Plan:
     parts = {"backbone": backbone, "rule": _make("rule", spec, settings), **several}
     named = any(key.partition(".")[0] == "rule" for key in chosen)
     return Plan(config, dataset, learner, surrogate, **parts, rule_is_named=named)
+
+
+def _suited_to(backbone: "Backbone", chosen: Layer) -> Layer:
+    """The defaults of a backbone that was chosen. They hold together, so one choice drops all."""
+    defaults = _canonical(backbone.defaults)
+    is_chosen = any(key.partition(".")[0] == "backbone" for key in chosen)
+    return defaults if is_chosen and not defaults.keys() & chosen.keys() else {}
 
 
 def _make_several(setting: str, config: Config, settings: Layer) -> Any:

@@ -6,7 +6,11 @@ from typing import Any
 
 import l2d
 
-from .transfer import Body, LibraryBackbone, first_line
+from .transfer import RATE, Body, LibraryBackbone, first_line
+
+# The recipes of "ResNet strikes back" (Wightman et al., 2021). They leave weights several times
+# the usual size, which a step of Adam's changes that much less.
+_LARGE_WEIGHTS = ("a1", "a2", "a3")
 
 
 class Timm(LibraryBackbone):
@@ -29,13 +33,17 @@ class Timm(LibraryBackbone):
         weights: str | None = None,
     ) -> None:
         name = model.removeprefix("timm/")
-        super().__init__(name, pretrained or weights is not None, frozen, size)
         self.weights, timm = weights, _timm()
         # Only a name that timm itself knows can be built again without the hub.
         known = {*timm.list_models(), *timm.list_models(include_tags=True)}
         if name not in known:
             nearest = difflib.get_close_matches(name, known, 3, cutoff=0)
             raise ValueError(f"there is no model {name!r}. The nearest: {', '.join(nearest)}.")
+        # A file is known only by a tag in the name, and a download by the model's default too.
+        recipe = timm.models.get_pretrained_cfg(name) if "." in name or not weights else None
+        is_large = recipe is not None and (recipe.tag or "").startswith(_LARGE_WEIGHTS)
+        rate = 0.003 if is_large else RATE
+        super().__init__(name, pretrained or weights is not None, frozen, size, rate)
 
     def body(self, with_weights: bool) -> Body:
         options: dict[str, Any] = {"pretrained": with_weights, "num_classes": 0}

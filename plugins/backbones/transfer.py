@@ -11,6 +11,8 @@ import l2d
 
 from .convolutional import ImageBackbone
 
+RATE = 0.0005
+
 
 @dataclass(frozen=True)
 class Body:
@@ -64,13 +66,17 @@ class Transfer(nn.Module):
 
 
 class LibraryBackbone(ImageBackbone):
-    """A subclass says how its library makes a `Body`."""
+    """A subclass says how its library makes a `Body`, and what `rate` fine-tunes its weights."""
 
-    def __init__(self, model: str, pretrained: bool, frozen: bool, size: int | None) -> None:
+    def __init__(
+        self, model: str, pretrained: bool, frozen: bool, size: int | None, rate: float = RATE
+    ) -> None:
         if size is not None and size < 1:
             raise ValueError(f"size must be 1 or more, not {size}.")
         self.model, self.frozen, self.size = model, frozen, size
         self.pretrained = self.takes_pixels = pretrained
+        if pretrained:
+            self.defaults = {"optimizer": "adamw", "lr": 0.01 if frozen else rate}
 
     def body(self, with_weights: bool) -> Body:
         """Without weights it is the same architecture, and nothing is downloaded."""

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 import l2d
+from l2d.training.plan import make_plan
 
 TASK = l2d.Task(classes=["a", "b"], experts=["ann"], input_shape=(3, 32, 32))
 TINY = {"dataset": "digits", "epochs": 1, "train_cases": 40, "batch_size": 20}
@@ -103,3 +104,23 @@ def test_a_tuple_that_comes_only_in_training_gets_a_clear_message():
 
     with pytest.raises(l2d.InputError, match="returned a tuple"):
         l2d.train(**TINY, backbone=Mine())
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"dataset": "folder:x"}, ("adamw", 0.0005)),
+        ({"dataset": "folder:x", "backbone.frozen": True}, ("adamw", 0.01)),
+        ({"dataset": "folder:x", "backbone": "timm:resnet18,pretrained=true"}, ("adamw", 0.003)),
+        ({"backbone": "timm:resnet18.tv_in1k,pretrained=true"}, ("adamw", 0.0005)),
+        ({"backbone": "timm:resnet18.a1_in1k,weights=mine.safetensors"}, ("adamw", 0.003)),
+        ({"backbone": "timm:resnet18,weights=mine.safetensors"}, ("adamw", 0.0005)),
+        ({"backbone": "torchvision:resnet18,pretrained=true"}, ("adamw", 0.0005)),
+        ({"backbone": "torchvision:resnet18,pretrained=true", "lr": 0.02}, ("sgd", 0.02)),
+        ({"backbone": "torchvision:resnet18,pretrained=true", "preset": "thesis"}, ("sgd", 0.1)),
+        ({"backbone": "torchvision:resnet18"}, ("sgd", 0.1)),
+    ],
+)
+def test_pretrained_weights_bring_their_rate_unless_one_is_chosen(timm, settings, expected):
+    config = make_plan({"dataset": "cifar10"} | settings).config
+    assert (config.optimizer, config.lr) == expected

@@ -1,5 +1,8 @@
 """The contract of a network."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import nn
 
 from l2d.core.parts.base import Part
@@ -11,6 +14,8 @@ class Backbone(Part):
 
     takes_pixels: the network gets images with values from 0 to 1, in place of standardised ones,
         and normalises them itself, as pretrained weights need.
+    defaults: settings that suit it, such as an `optimizer` and its `lr`. Where a run names this
+        backbone and none of those, they replace the data set's.
 
     >>> import torch
     >>> class OneLayer(l2d.Backbone):
@@ -21,6 +26,7 @@ class Backbone(Part):
 
     kind = "backbone"
     takes_pixels: bool = False
+    defaults: Mapping[str, Any] = {}
 
     def build(self, task: Task) -> nn.Module:
         """A module from standardised inputs, N × `task.input_shape`, to N × `task.n_scores`."""
