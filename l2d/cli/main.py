@@ -1,5 +1,6 @@
 """The `l2d` command. Its modules import the library only once a command runs."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -75,6 +76,7 @@ def main(args: list[str] | None = None) -> None:
     """Run a command. Bad input ends it with one message and the exit status 2."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     console.connect()
+    gc.set_threshold(50_000)  # The libraries' many objects live as long as the command does.
     try:
         app(args, prog_name="l2d")
     except InputError as error:

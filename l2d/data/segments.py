@@ -11,9 +11,10 @@ import numpy as np
 
 from l2d.core.parts.annotators import sigmoid
 
-_BINS = 64
+# Among very many columns, finer bins would mostly raise the bar for a split.
+_BINS, _BINS_IF_WIDE, _WIDE = 64, 8, 500
 _FEWEST = 10
-_MOST_CELLS = 3_000_000
+_MOST_CELLS, _CELLS_IN_CACHE = 3_000_000, 10_000
 # Added to the Bonferroni bound on χ², which leaves about one false split in a hundred.
 _CAUTION = 5.0
 
@@ -43,8 +44,11 @@ class Segmenter:
     def __init__(self, inputs: np.ndarray) -> None:
         self._most_rows = max(_MOST_CELLS // max(inputs.shape[1], 1), 2_000)
         ordered = np.sort(inputs[:: 1 + len(inputs) // 20_000], 0)
-        steps = np.linspace(0, len(ordered) - 1, _BINS + 1)[:-1].astype(int)
-        self._edges = [np.unique(column) for column in ordered[steps].T]
+        bins = _BINS_IF_WIDE if inputs.shape[1] > _WIDE else _BINS
+        edges = ordered[np.linspace(0, len(ordered) - 1, bins + 1)[:-1].astype(int)]
+        edges = edges.astype(np.result_type(edges, np.float32))
+        edges[1:][edges[1:] == edges[:-1]] = np.inf
+        self._edges = np.sort(edges, 0)  # Each column's distinct ones, and then infinities.
         self._inputs, self._codes = inputs, np.empty(inputs.shape, np.uint8)
         self._binned = np.zeros(len(inputs), bool)
 
@@ -65,7 +69,7 @@ class Segmenter:
         """
         offsets = np.zeros(len(rows)) if offsets is None else offsets
         weights = np.ones(len(rows)) if weights is None else weights
-        splits = sum(len(edges) for edges in self._edges)
+        splits = np.isfinite(self._edges).sum()
         needed = 2 * math.log(max(splits, 1) * searches) + _CAUTION
         found: list[Segment] = []
         pending: list[tuple[Segment, np.ndarray]] = [((), np.arange(len(rows)))]
@@ -75,21 +79,23 @@ class Segmenter:
             score, column, code = 0.0, 0, 0
             if len(segment) < depth and len(some) >= 2 * _FEWEST and splits:
                 sample = happened[some], offsets[some], weights[some]
-                score, column, code = _best_split(self._bins_of(rows[some]), *sample)
+                codes = self._bins_of(rows[some])
+                score, column, code = _best_split(codes, len(self._edges) + 1, *sample)
             if score < needed:
                 found.append(segment)
                 continue
-            value = float(self._edges[column][code])
+            value = float(self._edges[code, column])
             above = self._inputs[rows[inside], column] > value
             for side in (False, True):
                 pending.append(((*segment, Bound(column, value, side)), inside[above == side]))
         return found
 
     def _bins_of(self, rows: np.ndarray) -> np.ndarray:
-        if len(new := rows[~self._binned[rows]]):
-            columns = zip(self._edges, self._inputs[new].T, strict=True)
-            self._codes[new] = np.column_stack([np.searchsorted(*each) for each in columns])
-            self._binned[new] = True
+        new, step = rows[~self._binned[rows]], 1 + _CELLS_IN_CACHE // self._inputs.shape[1]
+        for start in range(0, len(new), step):
+            some = new[start : start + step]
+            self._codes[some] = (self._inputs[some] > self._edges[:, None]).sum(0, np.uint8)
+        self._binned[new] = True
         return self._codes[rows]
 
 
@@ -109,22 +115,24 @@ def best_shift(
 
 
 def _best_split(
-    codes: np.ndarray, happened: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+    codes: np.ndarray, bins: int, happened: np.ndarray, offsets: np.ndarray, weights: np.ndarray
 ) -> tuple[float, int, int]:
     """The χ², the column and the last bin on the lower side."""
+    from scipy.sparse import csc_array  # Deciding does without it.
+
     if happened.all() or not happened.any():
         return 0.0, 0, 0
     weights = weights * weights.sum() / (weights @ weights)  # They now add up to the effective n.
     probs = sigmoid(offsets + best_shift(happened, offsets, weights, 1e-3))
-    width = codes.shape[1]
-    cells = (codes + np.arange(width) * (_BINS + 1)).ravel()
-
-    def below(values: np.ndarray | None) -> np.ndarray:
-        each = None if values is None else values.repeat(width)
-        return np.bincount(cells, each, width * (_BINS + 1)).reshape(width, -1).cumsum(1)
-
-    count, variance = below(None), below(weights * probs * (1 - probs))
-    excess = np.abs(below(weights * (happened - probs)))
+    n, width = codes.shape
+    cells = (codes + np.arange(width, dtype=np.int32) * bins).ravel()
+    starts = np.arange(n + 1, dtype=np.int32) * width
+    in_bin = csc_array((np.ones(len(cells)), cells, starts), (width * bins, n))
+    each = np.column_stack(
+        [np.ones(n), weights * probs * (1 - probs), weights * (happened - probs)]
+    )
+    count, variance, excess = (in_bin @ each).T.reshape(3, width, bins).cumsum(2)
+    excess = np.abs(excess)
     variance *= 1 - variance / (variance[:, -1:] + 1e-12)
     # Bernstein's correction keeps the tail bound valid where few events are expected.
     scores = excess**2 / (variance + excess / 4 + 1e-9)

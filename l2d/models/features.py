@@ -44,7 +44,7 @@ class Number:
     @classmethod
     def fit(cls, name: str, values: np.ndarray, n_rows: int) -> "Number":
         """`n_rows` is the length of the whole table, which a row counter's values span."""
-        known = values[~np.isnan(values)].clip(-_HUGE, _HUGE)
+        known = np.sort(values[~np.isnan(values)]).clip(-_HUGE, _HUGE)
         gaps = len(known) < len(values)
         if not len(known) or (np.ptp(known) == 0 and not gaps):
             raise Unusable("one value")
@@ -60,10 +60,10 @@ class Number:
             log.info(f"In {name}, {shown} lies far from all other values, and is taken for a code.")
             known = known[~np.isin(known, sentinels)]
         # One mistyped value must not squeeze all the others into a point.
-        low, high = np.quantile(known, [0.05, 0.95], method="nearest")
+        low, high = _middle(known, 0.9)
         if high > low:
             known = known[np.abs(known - low) <= _ABSURD * (high - low)]
-        usual = known.clip(*np.quantile(known, [0.005, 0.995], method="nearest"))
+        usual = known.clip(*_middle(known, 0.99))
         spread = float(usual.std() or known.std() or 1)
         return cls(name, float(usual.mean()), spread, gaps, sentinels)
 
@@ -72,8 +72,16 @@ class Number:
         return 1 + self.gaps + len(self.sentinels)
 
 
+def _middle(ordered: np.ndarray, share: float) -> tuple[float, float]:
+    """The ends of the middle share of sorted values."""
+    beyond = round((1 - share) / 2 * (len(ordered) - 1))
+    return ordered[beyond], ordered[-1 - beyond]
+
+
 def _sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     """Up to two values at either end, which come again and again and lie far from the rest."""
+    if max(counts[0], counts[-1]) < FEWEST:
+        return []
     for low, high in sorted(itertools.product(range(3), repeat=2), key=sum, reverse=True)[:-1]:
         ends, rest = np.r_[:low, -high:0], distinct[low : len(distinct) - high]
         if len(distinct) - low - high >= 3 and counts[ends].min() >= FEWEST:

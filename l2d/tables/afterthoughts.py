@@ -19,7 +19,7 @@ def leave_out_afterthoughts(read: Log) -> None:
         _leave_out_labels(read)
     events = {"someone reviewed": feedback.reviewed, "the truth is known": feedback.labels >= 0}
     for event, happened in events.items():
-        late = [n for n in read.free_columns if filled_only_where(table, rows, n, happened)]
+        late = filled_only_where(table, rows, read.free_columns, happened)
         if late:
             log.warning(
                 f"Left out of the features: {listing(late)} (filled in only where {event}, "
@@ -34,7 +34,7 @@ def _leave_out_labels(read: Log) -> None:
     told = set(map(names.key, (*read.config.category, *read.config.number)))
     said = np.full(len(read.table), -1)
     said[read.rows] = one_answer(read.feedback)
-    for name in read.table.with_few_values(read.free_columns, 3 * len(read.classes) + MAX_GROUPS):
+    for name in read.numbers.with_few_values(read.free_columns, 3 * len(read.classes) + MAX_GROUPS):
         if names.key(name) not in told and holds_classes(read.table, name, read.classes, said):
             log.warning(
                 f"Left out of the features: {name} (it holds the classes). If it is the truth, add "
@@ -48,8 +48,9 @@ def _leave_out_restatements(read: Log) -> None:
     answers = answers.where(np.bincount(answers.case)[answers.case] == 1)
     checked = labels[answers.case] >= 0
     right = (answers.said == labels[answers.case])[checked]
-    for name in read.table.with_few_values(read.free_columns, MAX_GROUPS):
-        codes = read.table.row_hashes([name])[read.rows]
+    few = read.numbers.with_few_values(read.free_columns, MAX_GROUPS)
+    for name, hashes in zip(few, read.table.column_hashes(few), strict=True):
+        codes = hashes[read.rows]
         answered = codes[answers.case]
         events = {
             "the answer": restates(answered, answers.said),

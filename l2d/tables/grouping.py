@@ -40,7 +40,8 @@ def group_rows(
     several = np.bincount(unit) > 1
     if not several.any():
         return Grouping(np.arange(len(rows)), labels, [])
-    hashes = {name: table.row_hashes([name])[rows] for name in (*free, *fixed)}
+    named = [*free, *fixed]
+    hashes = {name: own[rows] for name, own in zip(named, table.column_hashes(named), strict=True)}
 
     def mostly(within_ids: np.ndarray) -> bool:
         return bool(within_ids[several].mean() >= _NEARLY_ALL)
@@ -68,11 +69,19 @@ def group_rows(
     return Grouping(case, labels, of_the_review)
 
 
-def filled_only_where(table: Table, rows: np.ndarray, name: str, happened: np.ndarray) -> bool:
-    """Whether a column has values where something happened, and a blank or a filler elsewhere."""
+def filled_only_where(
+    table: Table, rows: np.ndarray, names: Sequence[str], happened: np.ndarray
+) -> list[str]:
+    """The columns with values where something happened, and a blank or a filler elsewhere."""
     if min(happened.sum(), (~happened).sum()) < 20:
-        return False
-    codes = table.row_hashes([name])[rows]
+        return []
+    columns = zip(names, table.column_hashes(names), strict=True)
+    return [name for name, codes in columns if _is_late(table, rows, name, codes[rows], happened)]
+
+
+def _is_late(
+    table: Table, rows: np.ndarray, name: str, codes: np.ndarray, happened: np.ndarray
+) -> bool:
     values, counts = np.unique(codes[~happened], return_counts=True)
     if counts.max() < 0.99 * counts.sum():
         return False
@@ -118,7 +127,8 @@ def _announce(config: Config, rows: int, cases: int, ids: int, varying: Sequence
 
 def restates(codes: np.ndarray, event: np.ndarray) -> bool:
     """Whether a column of few values and an event nearly always tell each other."""
-    codes, event = first_seen(codes), first_seen(event)
+    some = np.random.default_rng(0).choice(len(codes), min(len(codes), 50_000), replace=False)
+    codes, event = first_seen(codes[some]), first_seen(event[some])
     if len(codes) < 50 or max(codes.max(), event.max()) >= len(codes) / 10:
         return False
     counts = np.zeros((codes.max() + 1, event.max() + 1))

@@ -316,7 +316,7 @@ class Log:
     def _groups(self) -> dict[str, Column]:
         """Every column with few values, apart from those with a role, for metrics by group."""
         groups, candidates = {}, [*self.free_columns, *self.config.ignore]
-        for name in self.table.with_few_values(candidates, 3 * MAX_GROUPS):
+        for name in self.numbers.with_few_values(candidates, 3 * MAX_GROUPS):
             column = self.table.text(name)
             values = [*names.distinct(column, self.rows), ""]
             if 1 < len(values) <= MAX_GROUPS + 1:

@@ -1,6 +1,8 @@
 """A table's columns as numbers, with the decimal mark that each file shows."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,8 @@ from l2d.tables import numerals
 from l2d.tables.numerals import EMPTY, OPEN_COMMA, OPEN_POINT, TEXT, WHOLE
 from l2d.tables.table import Table
 
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 1_000_000
+_AT_A_GLANCE = 400
 
 
 class Census(NamedTuple):
@@ -60,20 +63,25 @@ class Numbers:
             self._kinds[name] = np.where(np.ma.getmaskarray(values), EMPTY, WHOLE).astype(np.int8)
         texts = [name for name in new if name not in self._kinds]
         step = 1 + _CELLS_AT_ONCE // max(len(self.table), 1)
-        for start in range(0, len(texts), step):
-            block = texts[start : start + step]
-            kinds, values = self.table.select([numerals.PLAIN_KIND, numerals.PLAIN_VALUE], block)
-            for i, name in enumerate(block):
-                self._kinds[name], self._values[name] = kinds[:, i].copy(), values[:, i].copy()
-                if len(odd := np.flatnonzero(kinds[:, i] < 0)):
-                    cells = self.table.words(name).take(odd)
-                    parsed = np.array(list(map(numerals.parse, cells.names)))[cells.codes]
-                    self._kinds[name][odd], self._values[name][odd] = parsed.T
+        blocks = [texts[start : start + step] for start in range(0, len(texts), step)]
+        select = partial(self.table.select, [numerals.PLAIN_KIND, numerals.PLAIN_VALUE])
+        with ThreadPoolExecutor(2) as pool:  # DuckDB gives 122,880 rows one thread.
+            for block, (kinds, values) in zip(blocks, pool.map(select, blocks), strict=True):
+                for i, name in enumerate(block):
+                    self._keep(name, kinds[:, i].copy(), values[:, i].copy())
         for name in new:
             self._values[name][np.isinf(self._values[name])] = np.nan
 
     def census(self, name: str, rows: slice = slice(None)) -> Census:
         return Census(*np.bincount(self._kind(name)[rows], minlength=len(numerals.KINDS)).tolist())
+
+    def with_few_values(self, names: Sequence[str], most: int) -> list[str]:
+        """As the table's, which is slow to count in thousands of columns of numbers."""
+        self.parse(names)
+        few = [
+            name for name in names if len(np.unique(self._values[name][:_AT_A_GLANCE])) <= most + 1
+        ]
+        return self.table.with_few_values(few, most)
 
     def empty(self, name: str) -> np.ndarray:
         """Whether each cell is empty."""
@@ -111,6 +119,14 @@ class Numbers:
         for row in np.flatnonzero(wrong)[:1]:
             cell = self.table.words(name).values()[row]
             raise InputError(f"{self.table.where(row)}: {name} is {cell!r}. Write {wanted} there.")
+
+    def _keep(self, name: str, kinds: np.ndarray, values: np.ndarray) -> None:
+        if len(odd := np.flatnonzero(kinds < 0)):
+            cells = self.table.words(name).take(odd)
+            kinds[odd], values[odd] = np.array(list(map(numerals.parse, cells.names)))[
+                cells.codes
+            ].T
+        self._kinds[name], self._values[name] = kinds, values
 
     def _kind(self, name: str) -> np.ndarray:
         if name not in self._kinds:

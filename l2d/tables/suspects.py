@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def warn_of_rare_classes(classes: Sequence[str], counts: np.ndarray) -> None:
 
 def leaks_label(values: np.ndarray, labels: np.ndarray) -> bool:
     """Whether cases that are neighbours in this column nearly always share their label."""
-    sample = np.random.default_rng(0).permutation(len(labels))[:20_000]
+    sample = _sample_of(len(labels))
     ordered = labels[sample][np.argsort(values[sample], kind="stable")]
     shares = np.bincount(ordered) / len(ordered)
     by_chance = (1 - shares @ shares) * len(ordered)
@@ -170,3 +171,8 @@ def _pending(
             finding += ", and only the latest cases have it"
     fix = f"If so, add --set missing={classes[label]!r}."
     return f"{finding}, so it looks like a missing truth. {fix}"
+
+
+@lru_cache(1)
+def _sample_of(rows: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(rows)[:20_000].copy()

@@ -2,8 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,8 @@ from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
 
 MAX_COLUMNS = 10_000
-_AT_ONCE = 25
+_AT_ONCE = 25  # DuckDB plans a query of hashes in a time that grows with the cube of its columns.
+_CELLS_AT_ONCE = 2_000_000
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -118,7 +118,6 @@ class Table:
 
     def with_few_values(self, names: Sequence[str], most: int) -> list[str]:
         """Those of these columns whose first rows hold at most so many values."""
-        names = [name for name in names if self._values_on_top[self._position(name)] <= most]
         if not names:
             return []
         counts = ", ".join(f"len(list_distinct(list(c{self._position(name)})))" for name in names)
@@ -127,16 +126,19 @@ class Table:
 
     def row_hashes(self, names: Sequence[str]) -> np.ndarray:
         """Equal for rows that agree in these columns."""
-        cells = [
-            f"lower({_unless_missing(f'c{i}')})" if self._kinds[i] == "text" else f"c{i}"
-            for i in map(self._position, names)
-        ]
         hashes = np.zeros(len(self), np.uint64)
-        # DuckDB plans such a query in a time that grows with the cube of its columns.
-        for start in range(0, len(cells), _AT_ONCE):
-            (more,) = self._fetch([f"hash({', '.join(cells[start : start + _AT_ONCE])})"])
-            hashes = hashes * np.uint64(1_000_003) + more
+        for start in range(0, len(names), _AT_ONCE):
+            if start and len(np.unique(hashes)) == len(hashes):
+                break
+            cells = ", ".join(map(self._folded, names[start : start + _AT_ONCE]))
+            hashes = hashes * np.uint64(1_000_003) + self._fetch([f"hash({cells})"])[0]
         return hashes
+
+    def column_hashes(self, names: Sequence[str]) -> Iterator[np.ndarray]:
+        """For each of these columns in turn, equal for rows that agree in it."""
+        step = min(_AT_ONCE, 1 + _CELLS_AT_ONCE // max(len(self), 1))
+        for some in (names[start : start + step] for start in range(0, len(names), step)):
+            yield from self._fetch([f"hash({self._folded(name)})" for name in some])
 
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
@@ -146,7 +148,7 @@ class Table:
 
     def row_digests(self, names: Sequence[str]) -> np.ndarray:
         """A short one for each row, which no spreadsheet takes for a number."""
-        return self._fetch([f"'x' || md5(concat_ws(chr(31), {self._cells(names)}))[:6]"])[0]
+        return self._fetch([f"'x' || md5({self._cells(names)})[:6]"])[0]
 
     def merge(self, earlier: np.ndarray, later: np.ndarray) -> None:
         """Drop the rows `earlier`, after each has filled the empty cells of its row in `later`."""
@@ -158,21 +160,21 @@ class Table:
         source = f"SELECT {cells} FROM t LEFT JOIN ({fills}) AS fills ON t.rowid = later"
         self._keep(np.setdiff1d(np.arange(len(self)), earlier), source)
 
+    def _folded(self, name: str) -> str:
+        cell, is_text = f"c{self._position(name)}", self.kind(name) == "text"
+        return f"lower({_unless_missing(cell)})" if is_text else cell
+
     def _cells(self, names: Sequence[str]) -> str:
-        texts = (self._as_text(self._position(name)) for name in names)
-        return ", ".join(f"coalesce({_unless_missing(text)}, '')" for text in texts)
+        """A row's cells as one text."""
+        texts = ", ".join(self._as_text(self._position(name)) for name in names)
+        cells = f"[coalesce({_unless_missing('cell')}, '') FOR cell IN [{texts}]]"
+        return f"array_to_string({cells}, chr(31))"
 
     def _keep(self, rows: np.ndarray, source: str = "FROM t") -> None:
         self._database.register("kept", {"record": rows})
         kept = f"{source} WHERE t.rowid IN (FROM kept) ORDER BY t.rowid"
         self._database.execute(f"CREATE OR REPLACE TABLE t AS {kept}")
         self._records, self._texts = self._records[rows], {}
-
-    @cached_property
-    def _values_on_top(self) -> list[int]:
-        """How many each column shows at a glance. An aggregate for each of thousands is slow."""
-        top = self._database.execute("SELECT COLUMNS(*)::VARCHAR FROM t LIMIT 400").fetchall()
-        return [len({row[i] for row in top} - {None}) for i in range(len(self.columns))]
 
     def _fetch(
         self, expressions: Sequence[str], source: str = "t", place: str = "rowid"
@@ -182,7 +184,8 @@ class Table:
         On several threads DuckDB returns a long table's rows in any order, so each brings its own.
         """
         named = [f"{each} AS v{i}" for i, each in enumerate([place, *expressions])]
-        found = self._database.execute(f"SELECT {', '.join(named)} FROM {source}").fetchnumpy()
+        with self._database.cursor() as cursor:  # Of its own, for any thread.
+            found = cursor.execute(f"SELECT {', '.join(named)} FROM {source}").fetchnumpy()
         places, *columns = found.values()
         if (places[1:] > places[:-1]).all():
             return columns

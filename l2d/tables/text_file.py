@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from l2d.tables.header import HEADER_WITHIN, find_header
 # How text starts that a spreadsheet would run. It is written with one more apostrophe, and read
 # with one less.
 FORMULA = r"'*[=+@\t\r-]"
+_HEADER_STARTS_BY = 200_000  # Characters.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -30,6 +32,7 @@ class TextFile:
         csv.field_size_limit(2**30)
         self._path, text = path, read_text(path)
         top = list(itertools.islice(_lines(text), HEADER_WITHIN))
+        top = top[: 1 + bisect_left(list(itertools.accumulate(map(len, top))), _HEADER_STARTS_BY)]
         if "\0" in "".join(top[:1]):
             raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
         readings = {mark: [_cells(line, mark) for line in top] for mark in ",;\t|"}
@@ -119,7 +122,7 @@ def _lines(text: str) -> Iterator[str]:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [re.sub(f"^'(?={FORMULA})", "", cell) for cell in cells]
+    return [re.sub(f"^'(?={FORMULA})", "", cell) for cell in cells] if "'" in line else cells
 
 
 def _is_well_quoted(line: str) -> bool:

@@ -15,6 +15,7 @@ from l2d.testing.trials import CASES, as_fault, labelled, reloaded, require
 from l2d.training import classifiers
 from l2d.training.datasets import check_data
 from l2d.training.team import ask
+from l2d.training.threads import fitting
 
 
 def check_expert(make: Callable[[], Any], task: Task, rng: np.random.Generator) -> None:
@@ -71,7 +72,8 @@ def check_learner(make: Callable[[], Any], task: Task, rng: np.random.Generator)
     families = make().candidates(task, CASES)
     require(families and all(families.values()), "candidates must name a classifier in each family")
     for name, family in families.items():
-        model = classifiers.fitted(family[0], inputs, labels, rng.random(CASES) + 0.5, seed=0)
+        with fitting(inputs.size, None):
+            model = classifiers.fitted(family[0], inputs, labels, rng.random(CASES) + 0.5, seed=0)
         with as_fault():
             classifiers.as_graph(name, model, inputs, task.n_classes)
 

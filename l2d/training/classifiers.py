@@ -1,11 +1,9 @@
 """Fitting one scikit-learn classifier, and turning it into an ONNX graph that is checked."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -37,11 +35,7 @@ def fitted(
         options[f"{step}sample_weight"] = weights / weights.mean()
         if (bins := getattr(model, "max_bins", None)) and len(x) <= _MOST_BINNED_WHOLE:
             x = _on_quantiles(x, bins)
-    with warnings.catch_warnings():
-        # Cross-validation judges the fit as it is, and says nothing by classes being many.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return model.fit(x, y, **options)
+    return model.fit(x, y, **options)
 
 
 def fitted_on_beliefs(

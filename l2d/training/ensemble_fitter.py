@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from l2d.core import progress
 from l2d.core.errors import InputError
@@ -24,6 +23,7 @@ from l2d.training.fitter import Fit, log_losses, on_the_cpu, one_pass
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
 from l2d.training.search import MOST_SEARCHED, Examples, Search, Tried
+from l2d.training.threads import fitting
 from l2d.training.watching import Watchers
 
 # Boosting copies its inputs at twice their size, which a million cases have no room for.
@@ -63,12 +63,11 @@ class EnsembleFitter:
         labels, weights = problem.labels[rows], problem.weights(rows)
         known = problem.cases.units[rows], labels, weights, problem.task.n_classes
         examples = Examples(problem.inputs.features, rows, *known, problem.beliefs(rows))
-        search, threads = (
-            Search(examples, self._config.seed),
-            examples.threads(self._config.threads),
-        )
-        steps = len(self._families) + 1
-        with threadpool_limits(threads), progress.meter("Fitting", steps) as meter:
+        with (
+            fitting(examples.cells, self._config.threads) as threads,
+            progress.meter("Fitting", len(self._families) + 1) as meter,
+        ):
+            search = Search(examples, self._config.seed, threads)
             best = []
             for name, family in self._families.items():
                 meter.show(f"cross-validating {name}")

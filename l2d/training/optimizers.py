@@ -46,8 +46,8 @@ class Optimizer:
 
         def with_gradients() -> Tensor:
             loss = loss_of_batch()
-            for part in self.parts:
-                part.zero_grad()
+            for each in self._parameters:
+                each.grad = None
             loss.backward()
             if self._clip is not None:
                 nn.utils.clip_grad_norm_(self._parameters, self._clip)

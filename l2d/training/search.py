@@ -13,11 +13,10 @@ from l2d.models.ensemble import flat
 from l2d.models.scaling import Stacking
 from l2d.training.classifiers import class_probs, fitted, fitted_on_beliefs
 from l2d.training.fitter import log_losses
+from l2d.training.threads import side_by_side
 
 MOST_SEARCHED = 40_000
 _LEAST_SHARE = 0.1  # Of the ensemble, for a classifier to be worth storing and running.
-# Below this many cells, threads spend longer waiting for each other than working.
-_FEW_CELLS = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +38,9 @@ class Examples:
     likelihoods: np.ndarray | None = None
     others: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def threads(self, asked: int | None) -> int | None:
-        cells = len(self.rows) * int(np.prod(self.features.shape[1:]))
-        return asked or (1 if cells < _FEW_CELLS else None)
+    @property
+    def cells(self) -> int:
+        return len(self.rows) * int(np.prod(self.features.shape[1:]))
 
     def inputs(self, positions: np.ndarray) -> np.ndarray:
         return flat(self.features[self.rows[positions]])
@@ -72,8 +71,9 @@ class Tried:
 class Search:
     """Cross-validation that shrinks as the table grows: fewer folds, then fewer rows in each."""
 
-    def __init__(self, examples: Examples, seed: int) -> None:
-        self.examples, self.seed, n = examples, seed, len(examples.rows)
+    def __init__(self, examples: Examples, seed: int, threads: int = 1) -> None:
+        self.examples, self.seed, self._threads = examples, seed, threads
+        n = len(examples.rows)
         rng = seeding.generator(seed, "folds")
         n_folds = 5 if n < 5_000 else 3 if n < 50_000 else 2
         self._fold = folds_of(examples.units, examples.labels, n_folds, rng)
@@ -101,18 +101,23 @@ class Search:
     def _tried(self, name: str, candidate: Any) -> Tried:
         examples, k, folds = self.examples, self.examples.n_classes, np.unique(self._fold)
         rows = np.append(examples.rows, examples.others)
-        probs = np.zeros((len(rows), k))
-        for fold in folds:
+
+        def without(fold: int) -> tuple[np.ndarray, np.ndarray]:
+            """The rows that a fit on the other folds has not seen, and their probabilities."""
             own = self._fold == fold
             rest = self.order[~own[self.order]][:MOST_SEARCHED]
             wanted = np.append(np.flatnonzero(own), np.arange(len(own), len(rows)))
             counts = np.bincount(examples.labels[rest], minlength=k)
             if np.count_nonzero(counts) < 2:
-                probs[wanted] += (counts + 1) / (counts + 1).sum()
-                continue
+                return wanted, (counts + 1) / (counts + 1).sum()
             model, _ = examples.fit(candidate, rest, take(examples.weights, rest), self.seed)
-            for part in np.array_split(wanted, 1 + len(wanted) // MOST_SEARCHED):
-                probs[part] += class_probs(model, flat(examples.features[rows[part]]), k)
+            parts = np.array_split(rows[wanted], 1 + len(wanted) // MOST_SEARCHED)
+            inputs = (flat(examples.features[part]) for part in parts)
+            return wanted, np.concatenate([class_probs(model, x, k) for x in inputs])
+
+        probs = np.zeros((len(rows), k))
+        for wanted, found in side_by_side(without, folds, self._threads):
+            probs[wanted] += found
         probs[len(self._fold) :] /= len(folds)
         losses = log_losses(self._stacking([probs])([probs[self._scored]]), self._seen)
         return Tried(name, candidate, probs, float(np.average(losses, weights=self._weights)))

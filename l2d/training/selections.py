@@ -12,7 +12,7 @@ from l2d.data.propensities import fit_propensities, guess_of, is_complete, trait
 from l2d.models.model import Model
 
 # Fitting copies the inputs several times, and more cases would hardly sharpen a rate.
-MOST_AT_ONCE = 150_000
+MOST_AT_ONCE = 100_000
 _MOST_PAIRS = 30_000_000  # Of a case and an expert.
 
 

@@ -17,4 +17,6 @@ class Linear(l2d.Learner):
         steps: tuple[int, ...] = (1, 4, 16, 64, 256)
         if cases >= 20_000:  # From 2,000 cases for each input, no penalty here holds much back.
             steps = (1, 16) if cases * strongest < 2_000 else (16,)
-        return {"linear": [LogisticRegression(C=strongest * step, max_iter=300) for step in steps]}
+        # With more inputs than cases, the last steps to the optimum only fit noise.
+        settings = {"max_iter": 300, "tol": 1e-3 if task.input_shape[0] > cases else 1e-4}
+        return {"linear": [LogisticRegression(C=strongest * step, **settings) for step in steps]}

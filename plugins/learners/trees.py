@@ -8,7 +8,7 @@ import l2d
 # Leaves in a tree, rounds of boosting, and the length of a step.
 _SIZES = ((4, 60, 0.1), (8, 100, 0.1), (16, 150, 0.1), (32, 200, 0.1))
 # So many cases bear longer steps, and each round reads them all.
-LARGE, _ON_LARGE = 100_000, (31, 40, 0.3)
+LARGE, _ON_LARGE = 100_000, (31, 35, 0.35)
 
 
 class Trees(l2d.Learner):

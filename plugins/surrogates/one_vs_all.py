@@ -7,7 +7,7 @@ from torch import Tensor
 
 import l2d
 
-from .terms import present, targets
+from .terms import choices
 
 
 class OvA(l2d.Surrogate):
@@ -28,13 +28,13 @@ class OvA(l2d.Surrogate):
         self.ranks_experts = self.gives_expert_probs
 
     def forward(self, scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
-        signs = targets(scores, labels, answers).to(scores.dtype) * 2 - 1
-        counted = present(scores, answers).to(scores.dtype)
+        given = choices(scores, answers)
+        right, counted = (given == labels[:, None]).to(scores.dtype), (given >= 0).to(scores.dtype)
         # An absent score is zeroed first, so that even an overflowing φ leaves no trace of it.
-        terms = self.phi(scores * (signs * counted))
-        return (terms * self._weights(counted, labels, answers)).sum(1)
+        terms = self.phi(scores * (right + right - counted))
+        return (terms * self._weights(right, counted, labels, answers.shape[1])).sum(1)
 
-    def _weights(self, counted: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
+    def _weights(self, right: Tensor, counted: Tensor, labels: Tensor, n_experts: int) -> Tensor:
         return counted
 
     def class_probs(self, scores: Tensor, task: l2d.Task) -> Tensor:
@@ -85,7 +85,7 @@ class LOvA(OvA):
             raise ValueError(f"alpha must be 0 or more, not {alpha:g}.")
         self.alpha = alpha
 
-    def _weights(self, counted: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
-        right = (answers == labels[:, None]).sum(1, keepdim=True, dtype=counted.dtype)
-        share = right / (answers >= 0).sum(1, keepdim=True).clamp(min=1)
+    def _weights(self, right: Tensor, counted: Tensor, labels: Tensor, n_experts: int) -> Tensor:
+        k = right.shape[1] - n_experts
+        share = right[:, k:].sum(1, keepdim=True) / counted[:, k:].sum(1, keepdim=True).clamp(min=1)
         return torch.scatter_add(counted, 1, labels[:, None], self.alpha * share)

@@ -24,16 +24,20 @@ def pick(values: Tensor, labels: Tensor) -> Tensor:
     return values.gather(1, labels[:, None]).squeeze(1)
 
 
+def choices(scores: Tensor, answers: Tensor) -> Tensor:
+    """N×(K+J): the class that each choice would give, or −1 for an expert with no answer."""
+    classes = torch.arange(scores.shape[1] - answers.shape[1], device=scores.device)
+    return torch.cat([classes.expand(len(scores), -1), answers], 1)
+
+
 def targets(scores: Tensor, labels: Tensor, answers: Tensor) -> Tensor:
     """N×(K+J): the choices that would be right, which are the label and each correct expert."""
-    classes = torch.arange(scores.shape[1] - answers.shape[1], device=scores.device)
-    return torch.cat([classes.expand(len(scores), -1), answers], 1) == labels[:, None]
+    return choices(scores, answers) == labels[:, None]
 
 
 def present(scores: Tensor, answers: Tensor) -> Tensor:
     """N×(K+J): the scores that take part, which are all but those of experts with no answer."""
-    n_classes = scores.shape[1] - answers.shape[1]
-    return torch.nn.functional.pad(answers >= 0, (n_classes, 0), value=True)
+    return choices(scores, answers) >= 0
 
 
 def prices_of(step: l2d.Step, scores: Tensor) -> Tensor:

@@ -5,11 +5,11 @@ refitted on the beliefs in turn, starting from the votes. Known truths stay fixe
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from l2d.core import progress, seeding
 from l2d.core.parts import factory
@@ -24,6 +24,7 @@ from l2d.data.truths import FEWEST_TO_JUDGE, FEWEST_TO_LEARN, Inferred, drawn, v
 from l2d.models.scaling import Stacking
 from l2d.training.fitter import log_losses
 from l2d.training.search import MOST_SEARCHED, Examples, Search
+from l2d.training.threads import fitting
 from l2d.training.truths.dawid_skene import DawidSkene
 from l2d.training.truths.specialists import by_segment
 
@@ -74,14 +75,13 @@ class Crowd:
         self._families = self._candidates(len(rows))
 
     def infer(self) -> Inferred:
-        threads = self._examples.threads(self._config.threads)
-        with threadpool_limits(threads), progress.meter("Inferring labels", 2) as meter:
+        with self._fitting() as threads, progress.meter("Inferring labels", 2) as meter:
             # Two fits of the classifier. On the beliefs of a third it would mostly confirm itself.
             self._start_from_one_coin()
             self._start(None)
-            self._find_specialists(self._settle(self._classified()))
+            self._find_specialists(self._settle(self._classified(threads)))
             meter.advance()
-            self._settle(members := self._classified())
+            self._settle(members := self._classified(threads))
             draws = drawn(self._beliefs, seeding.generator(self._config.seed, "inferred labels"))
             labels = np.select([self._labels >= 0, self._counts > 0], [self._labels, draws], -1)
             teach = len(self._checked) < FEWEST_TO_LEARN or self._helps(members, labels)
@@ -89,8 +89,11 @@ class Crowd:
 
     def opinion(self) -> np.ndarray:
         """N×K, out of fold, how likely the team is to give each answer."""
-        with threadpool_limits(self._examples.threads(self._config.threads)):
-            return self._stacked(self._classified(), self._likelihoods)
+        with self._fitting() as threads:
+            return self._stacked(self._classified(threads), self._likelihoods)
+
+    def _fitting(self) -> AbstractContextManager[int]:
+        return fitting(self._examples.cells, self._config.threads)
 
     def _start_from_one_coin(self) -> None:
         """The votes for a rare class are mostly errors, and confusions that are counted on them
@@ -124,13 +127,13 @@ class Crowd:
             self._model = DawidSkene(split, k)
             self._start(eta)
 
-    def _classified(self) -> list[np.ndarray]:
+    def _classified(self, threads: int) -> list[np.ndarray]:
         """N×K out-of-fold probabilities from the best classifiers, which alone are tried next."""
         if self._given is not None:
             return [self._given]
         beliefs, seen = (self._fixed(b)[self._rows] for b in (self._beliefs, self._likelihoods))
         examples = replace(self._examples, beliefs=beliefs, likelihoods=seen)
-        search = Search(examples, self._config.seed)
+        search = Search(examples, self._config.seed, threads)
         chosen, _ = search.ensemble([search.best_of(*each) for each in self._families.items()])
         self._families = {each.name: [each.candidate] for each in chosen}
         places = np.argsort(np.append(self._rows, examples.others))
