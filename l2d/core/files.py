@@ -3,6 +3,7 @@
 import glob
 import gzip
 import hashlib
+import io
 import os
 import uuid
 import zlib
@@ -74,13 +75,15 @@ def existing_file(path: StrPath) -> Path:
     return Path(path)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int | None = None) -> str:
     """The text of a file, gzipped or not, with a line feed for every kind of line end."""
     from bs4 import UnicodeDammit
 
     try:
-        content = path.read_bytes()
-        content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if most_bytes is not None:
+                _check_size(file, path, most_bytes)
+            content = file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} does not unpack ({error}). Compress it again.") from error
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
@@ -90,6 +93,17 @@ def read_text(path: Path) -> str:
             "If its letters come out wrong, save it as UTF-8."
         )
     return (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _check_size(file: io.BufferedIOBase, path: Path, most_bytes: int) -> None:
+    """It looks past the limit, and so keeps nothing of a file that is too large."""
+    file.seek(most_bytes)
+    if file.read(1):
+        raise InputError(
+            f"{path} holds more than {most_bytes:,} bytes, which is the limit for its format. "
+            "Split it into several files, or save it as Parquet or CSV."
+        )
+    file.seek(0)
 
 
 def read_yaml(path: StrPath) -> dict[str, Any]:

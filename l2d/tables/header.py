@@ -6,7 +6,7 @@ from pathlib import Path
 from l2d.core.errors import InputError
 from l2d.data.names import key
 
-HEADER_WITHIN = 100
+HEADER_WITHIN, MAX_COLUMNS = 100, 10_000
 
 
 def find_header(

@@ -16,12 +16,13 @@ from l2d.data.cases import Column
 from l2d.data.names import MISSING_WORDS, SPACE, key
 from l2d.tables import loading, numerals
 from l2d.tables.frames import frame_columns
-from l2d.tables.json_file import is_json, load_json
+from l2d.tables.header import MAX_COLUMNS
+from l2d.tables.json_file import json_columns
+from l2d.tables.json_records import is_json
 from l2d.tables.loading import connect, quoted
 from l2d.tables.sheets import WORKBOOKS, read_sheet
 from l2d.tables.text_file import TextFile
 
-MAX_COLUMNS = 10_000
 _AT_ONCE = 25
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
@@ -205,8 +206,9 @@ class Table:
             self._survey()
             return
         if is_json(path):
-            header, self._origins = load_json(self._database, path, [*wanted, *hints])
-            self._set_header(header, wanted)
+            columns, self._origins = json_columns(path, [*wanted, *hints])
+            self._set_header(list(columns), wanted)
+            loading.load_columns(self._database, list(columns.values()))
             self._survey()
             return
         if suffix in WORKBOOKS:

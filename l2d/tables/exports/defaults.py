@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from l2d.core.files import Json, existing_file, files_of, read_text, short_name
+from l2d.core.files import Json, existing_file, files_of, short_name
 from l2d.core.progress import log
 from l2d.core.settings.config import ROLES
 from l2d.data.names import key
 from l2d.tables.exports.export import Export
 from l2d.tables.exports.reading import open_export, well_formed
-from l2d.tables.json_file import is_json
+from l2d.tables.json_records import JsonFile, is_json
 
 
 def export_roles(source: Any, chosen: Mapping[str, Any]) -> Json:
@@ -45,7 +45,7 @@ def _joined(files: list[str], named: list[str]) -> Export | None:
     """All the files' records as one export."""
     parts: list[Export] = []
     for path in map(Path, files):
-        part = open_export(path, read_text(existing_file(path)), named) if is_json(path) else None
+        part = open_export(JsonFile(existing_file(path)), named) if is_json(path) else None
         if part is None or (parts and part.tool != parts[0].tool):
             return None
         parts.append(part)

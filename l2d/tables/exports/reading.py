@@ -1,10 +1,8 @@
 """Recognising an export, and making columns of it or of one live task."""
 
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,25 +15,19 @@ from l2d.tables.exports.export import ONE_CHOICE, Export
 from l2d.tables.exports.harness import Harness
 from l2d.tables.exports.label_studio import LabelStudio
 from l2d.tables.exports.prodigy import Prodigy
+from l2d.tables.json_records import TOO_DEEP, JsonFile, is_too_deep
 
 _TOOLS: tuple[type[Export], ...] = (LabelStudio, Argilla, Harness, Prodigy)
 _OF_ANSWERS = re.compile(r"^annotations\.|^responses\.|\.responses(\.users)?$")
 
 
-def open_export(path: Path, text: str, named: Iterable[str]) -> Export | None:
-    """None for any other text. Broken JSON gets its message from the general reader."""
-    try:
-        first, _ = json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))
-        if not (tools := [t for t in _TOOLS if isinstance(first, dict) and t.is_task(first)]):
-            return None
-        is_list = text.lstrip().startswith("[")
-        lines = (line for line in text.split("\n") if line.strip())
-        records = json.loads(text) if is_list else list(map(json.loads, lines))
-    except json.JSONDecodeError:
+def open_export(file: JsonFile, named: Iterable[str]) -> Export | None:
+    """None for any other JSON."""
+    first = next(iter(file), {})
+    if not (tools := [tool for tool in _TOOLS if tool.is_task(first)]):
         return None
-    if not all(isinstance(record, dict) for record in records):
-        return None
-    for export in (tool(path, records, named) for tool in tools):
+    records = list(file)
+    for export in (tool(file.path, records, named) for tool in tools):
         with well_formed(export.path, export.tool):
             if export.fits():
                 return export
@@ -83,6 +75,8 @@ def task_fields(task: Mapping[str, Any], read: Collection[str]) -> Mapping[str, 
     """A tool's live task by dotted names, without the lists whose keys are not in `read`."""
     if (tool := next((each for each in _TOOLS if each.is_task(task)), None)) is None:
         return task
+    if is_too_deep(task):
+        raise InputError(f"A case {TOO_DEEP}")
     with well_formed("A case", tool.tool):
         found = tool.fields(task)
     fields: Json = {}
