@@ -81,19 +81,29 @@ class Shift:
         """The real minutes from a timestamp to the end of the stretch that it lies in, or 0."""
         if self.minutes == _DAY:
             return np.inf
-        return max(
-            [(end - now) / 60 for start, end in self._around(now, zone) if start <= now] + [0]
-        )
+        until = now
+        for start, end in self._around(now, zone):  # A break may fall in an hour that is skipped.
+            until = end if start <= until < end else until
+        return (until - now) / 60
 
     def meets(self, first: float, last: float, zone: tzinfo) -> bool:
         """Whether some of the time between two timestamps is worked."""
         return any(start < last and first < end for start, end in self._around(first, zone))
 
     def _around(self, now: float, zone: tzinfo) -> Iterator[tuple[float, float]]:
-        """As timestamps, the stretches that begin on this day, the one before or the next."""
+        """As timestamps in order, the stretches that begin from the day before to two days on."""
         midnight = datetime.combine(datetime.fromtimestamp(now, zone), time(), zone)
-        for day in (-_DAY, 0, _DAY):
-            for start, end in self.spans:
+        for day in (-_DAY, 0, _DAY, 2 * _DAY):
+            for span in self.spans:
                 # Python adds to an aware time on its own clock, whatever changes in between.
-                ends = (midnight + timedelta(minutes=day + each) for each in (start, end))
-                yield next(ends).timestamp(), next(ends).timestamp()
+                start, end = (_reached(midnight + timedelta(minutes=day + each)) for each in span)
+                if start < end:
+                    yield start, end
+
+
+def _reached(local: datetime) -> float:
+    """When the clock first shows this minute, or else jumps over it."""
+    moment = min(local.timestamp(), local.replace(fold=1).timestamp())
+    while datetime.fromtimestamp(moment, local.tzinfo) < local:  # In one zone, clocks are compared.
+        moment += 60
+    return moment

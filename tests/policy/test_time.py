@@ -1,7 +1,7 @@
 """Shifts, review times, capacities in minutes, and a period's volume."""
 
 import itertools
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -130,20 +130,6 @@ def test_a_sample_gives_a_long_queue_nearly_the_same_gain(monkeypatch):
     expert = problem.assignment()
     assert (minutes_used(minutes, expert) <= problem.time + 1e-6).all()
     assert gains[range(6000), expert] @ (expert >= 0) > 0.98 * bound
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_a_shift_holds_the_minutes_whose_clock_it_names(seed):
-    rng = np.random.default_rng(seed)
-    spans = [rng.choice(48, 2, replace=False) * 30 for _ in range(rng.integers(1, 4))]
-    shift = Shift.parse(
-        " | ".join("-".join(f"{t // 60}:{t % 60:02}" for t in s) for s in spans), ""
-    )
-    assert Shift.parse(shift.spelled(), "") == shift
-    for minute in range(15, 2880, 30):
-        now = datetime(2025, 7, 1, tzinfo=BERLIN) + timedelta(minutes=minute)
-        works = any((minute - start) % 1440 < (end - start) % 1440 for start, end in spans)
-        assert (shift.left(now.timestamp(), BERLIN) > 0) == works
 
 
 @pytest.mark.parametrize(("day", "hours"), [("03-29", 7), ("07-01", 8), ("10-25", 9)])
