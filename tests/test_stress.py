@@ -15,4 +15,7 @@ def test_commands_that_are_killed_at_random_lose_nothing():
     ended = subprocess.run([sys.executable, script, "2"], capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
     trials = [line.partition(":")[0] for line in ended.stdout.splitlines()]
-    assert trials == ["train", "train_table", "predict", "log", "export", "monitor", "sweep"]
+    assert trials == [
+        *("train", "train_table", "predict", "log", "forget", "audit", "labels", "truths"),
+        *("export", "monitor", "sweep", "bench"),
+    ]

@@ -1,6 +1,5 @@
 """The command line's output, exit statuses and messages."""
 
-import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 import logs
 import pytest
 import torch
+from disks import files_of_at_most
 
 import l2d
 
@@ -109,12 +109,8 @@ def test_a_run_killed_outright_resumes_from_another_folder(monkeypatch):
 
 def test_a_full_disk_gets_a_message_and_loses_nothing(cli, log_run):
     def limited(size, *command):
-        before = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-        try:
+        with files_of_at_most(size):
             return cli(*command)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
     ended = limited(8000, "train", "--dataset", "gaussians:400", "--epochs", 2)
     assert (ended.code, "Cannot write" in ended.err) == (2, True)

@@ -1,7 +1,6 @@
 """A full disk, a damaged store and a stopped server: one message, and nothing lost."""
 
 import contextlib
-import resource
 import shutil
 import signal
 import socket
@@ -13,6 +12,7 @@ import clients
 import logs
 import pytest
 import queues
+from disks import files_of_at_most
 
 import l2d
 
@@ -23,16 +23,6 @@ import httpx
 from l2d.serving.store import Store
 
 CASES = queues.world(400, 1)[0]
-
-
-@contextlib.contextmanager
-def files_of_at_most(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def client_of(run):
@@ -71,6 +61,33 @@ def test_on_a_full_disk_nothing_is_returned_that_is_not_stored(run, said):
     again = client.post("/v1/decisions", json={"cases": CASES}).json()["decisions"]
     assert all(each in again for each in returned)
     assert client.get("/v1/roster").json()["cases"] == len(l2d.log("s.db")["case"]) == len(CASES)
+
+
+def test_on_a_full_disk_the_queue_keeps_what_it_returned_and_no_more(run):
+    with l2d.Router(run, store="s.db") as router:
+        known = {each["id"]: each for each in router.submit_all(CASES[:60])}
+        refused = 0
+        for size in (1000, 50_000, 90_000, 130_000, 200_000):
+            with files_of_at_most(size):
+                try:
+                    while taken := router.next("ann"):
+                        known[taken["id"]] = logs.without(taken, "case", "lease")
+                        known[taken["id"]] = router.answer(taken["id"], "ann", "no")
+                except l2d.StoreDown:
+                    refused += 1
+    with l2d.Router(run, store="s.db") as router:
+        assert {name: router.decision(name) for name in known} == known
+    assert refused and any(each["reviewed_by"] for each in known.values())
+
+
+@pytest.mark.parametrize("size", [1000, 40_000, 200_000])
+def test_forget_on_a_full_disk_loses_no_other_case_and_is_finished_later(filled, cli, size):
+    with files_of_at_most(size):
+        ended = cli("forget", filled, "--id", "1-7")
+    assert (ended.code, "Free some space" in ended.err) == (2, True), ended.err
+    assert cli("forget", filled, "--id", "1-7").code == 0
+    assert set(l2d.log(filled)["case"]) == {each["case"] for each in CASES} - {"1-7"}
+    assert b'"1-7"' not in filled.read_bytes()
 
 
 def test_healthz_finds_a_full_disk_before_any_case_does(run):
