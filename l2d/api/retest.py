@@ -49,12 +49,9 @@ def retest(
     seen, old = _learned(new, run), None
     if other is not None:
         old = NewLog.read(_on_equal_terms(other, policy), dataset, reviews)
-        kept = _for_both(new, old, kept, seen | _learned(new, other))
-    elif seen.any():
-        log.warning(
-            f"{seen.sum():,} of these {len(whole):,} cases have an id that the run learned from, "
-            "which flatters it. Remove them for a fair test."
-        )
+        kept = kept[np.isin(whole.rows[kept], old.cases.rows)]
+        seen |= _learned(new, other)
+    kept = _unseen(new, kept, seen, "the run" if other is None else "one of the runs")
     new = new.take(kept)
     estimates, inputs = new.scored()
     known, rows = (
@@ -96,15 +93,15 @@ def _on_equal_terms(other: RunFolder, ours: Policy) -> Predictor:
     return theirs.joined_by(ours.task.experts)
 
 
-def _for_both(new: NewLog, old: NewLog, kept: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Those of the `kept` cases that both runs can read, and that neither learned from."""
-    kept = kept[np.isin(new.cases.rows[kept], old.cases.rows)]
+def _unseen(new: NewLog, kept: np.ndarray, seen: np.ndarray, who: str) -> np.ndarray:
+    """The `kept` cases without those that were learned from, which would flatter a run."""
     if seen[kept].all():
         raise InputError(
-            f"One of the runs learned from every case of {new.log.table.name}. Give a later log."
+            f"{who.capitalize()} learned from every case of {new.log.table.name}. Give a later "
+            "log, with other ids for other cases."
         )
     if count := seen[kept].sum():
-        log.info(f"Note: left out {count:,} cases that one of the runs learned from.")
+        log.warning(f"Left out {count:,} cases that {who} learned from, going by their ids.")
     return kept[~seen[kept]]
 
 

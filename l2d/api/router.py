@@ -10,17 +10,19 @@ from typing import Any, Self
 from l2d.core.errors import InputError, import_extra
 from l2d.core.files import StrPath
 from l2d.data.names import key
+from l2d.data.terms import Terms
 from l2d.inference.predictor import Predictor
 from l2d.models.encoder import TableEncoder
 from l2d.policy.volume import Volume
 from l2d.runs.folder import RunFolder
 from l2d.serving.bodies import MOST_ITEMS
-from l2d.serving.books import Books
+from l2d.serving.books import SAMPLED, Books
 from l2d.serving.calendar import Period, timestamp
 from l2d.serving.ledger import Ledger
 from l2d.serving.log import Layout
 from l2d.serving.memory import Memory
 from l2d.serving.queueing import Deadlines
+from l2d.serving.rosters import check_roster
 from l2d.serving.service import Service
 
 Now = datetime | None
@@ -184,6 +186,9 @@ def open_service(
     with ExitStack() as on_failure:
         on_failure.callback((ledger := _ledger(store, folder)).close)
         ledger.name_run(name, asdict(layout))
+        if changes.get("costs") is not None:
+            latest = [record.inputs for record in ledger.latest(SAMPLED)]
+            check_roster(Terms(costs=predictor.policy.terms.costs), predictor, latest, starts=True)
         books = Books(name, predictor, period, usual, ledger, changes.get("roster") is not None)
         service = Service(books, deadlines)
         on_failure.pop_all()

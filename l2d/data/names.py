@@ -82,7 +82,8 @@ def positions(column: Column, names: Sequence[str]) -> np.ndarray:
     """Each cell's position in `names`, or `EMPTY` or `OTHER`.
 
     An exact spelling comes first. Where the names are a yes and a no, any spelling of those will
-    do: TRUE, 1, Y. A code such as 00501 is found without its zeros, which spreadsheets drop.
+    do: TRUE, 1, Y. A code such as 00501 is found without its zeros, which spreadsheets drop,
+    and a name with a stray full stop, comma, colon or semicolon after it.
     """
     known = _places(tuple(names))
     return np.array([_place(name, known) for name in column.names], np.int64)[column.codes]
@@ -94,7 +95,10 @@ def position(word: str, names: Sequence[str]) -> int:
 
 
 def _place(word: str, known: dict[str, int]) -> int:
-    return known[word] if word in known else known.get(_value_key(word), OTHER)
+    if word in known:
+        return known[word]
+    name = _value_key(word)
+    return known[name] if name in known else known.get(name.rstrip(".,;:") or name, OTHER)
 
 
 @lru_cache(maxsize=1024)

@@ -124,7 +124,9 @@ class Schema:
 
     def _confidence(self, cells: Cells, name: str, own: ModelLabel) -> np.ndarray:
         (values,), words = cells.numbers([name], self, True), cells.words(name)
-        has_sign = np.array(["%" in word for word in words.names], bool)[words.codes]
+        has_sign = np.array(["%" in word or "％" in word for word in words.names], bool)[
+            words.codes
+        ]
         found = np.where(has_sign, values, np.nan)
         for scale in own.scales:
             read = values / 100 if scale == "per cent" else values

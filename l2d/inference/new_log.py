@@ -5,14 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from l2d.core import progress
 from l2d.core.errors import InputError
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates, Inputs
 from l2d.data.feedback import Feedback, Propensities
 from l2d.data.propensities import fit_propensities, guess_of, traits_of
 from l2d.inference.predictor import Predictor
+from l2d.models import drift
 from l2d.models.encoder import TableEncoder
 from l2d.runs.folder import RunFolder
+from l2d.tables.corrected import marked_checks
 from l2d.tables.log import Log
 
 
@@ -47,6 +50,9 @@ class NewLog:
         config = policy.config.model_copy(update=changes)
         log = kind(config, policy.task.classes, encoder.schema.marks)
         cases, predictor = log.cases(encoder.schema, policy.terms), predictor.joined_by(log.experts)
+        log.warnings += marked_checks(log)
+        for warning in drift.new_values(encoder.features, encoder.profiles, cases).values():
+            progress.log.warning(warning)
         team = predictor.policy.evidence
         answers = log.feedback.answers.within(team.positions(log.experts), team.task.n_experts)
         return cls(log, cases, replace(log.feedback, answers=answers), predictor, encoder)

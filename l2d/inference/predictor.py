@@ -90,7 +90,8 @@ class Predictor:
         if not isinstance(reader, TableEncoder):
             return read_inputs(source, reader.shape, policy.config)
         new = read_new_cases(source, reader.schema, policy.terms, policy.config, by_period)
-        for warning in drift.changes(reader.features, reader.profiles, new.cases):
+        seen = reader.features, reader.profiles, new.cases
+        for warning in [*drift.changes(*seen), *drift.new_values(*seen).values()]:
             log.warning(warning)
         warn_of_idle_limits(policy.terms, new.cases, policy.evidence.validation.cases)
         return new

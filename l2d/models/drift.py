@@ -14,6 +14,7 @@ from l2d.models.features import Category, Feature, Number
 
 _FALSE_ALARM = 1e-6  # For each column and check, on cases drawn as the training rows were.
 _LARGE_SHIFT = 0.4  # Of the cases. Less is an ordinary day's difference, however certain.
+_FEW_OTHERS = 0.01
 _STEPS = np.linspace(0, 1, 11)
 
 
@@ -79,6 +80,28 @@ def changes(
     """A warning for each column that is not as it was."""
     found = (_change(each, profiles[each.name], values_of(each, cases)) for each in features)
     return list(filter(None, found))
+
+
+def new_values(
+    features: Sequence[Feature], profiles: Mapping[str, Profile], cases: Cases
+) -> dict[str, str]:
+    """By column, a warning of values that the model does not know, where training had few such.
+
+    A column in which most are new is left to `changes`.
+    """
+    found = {}
+    for each in features:
+        if isinstance(each, Category) and profiles[each.name].marks[-1] < _FEW_OTHERS:
+            column = cases.texts[each.name]
+            position = names.positions(column, each.values)
+            new, usual = position == names.OTHER, profiles[each.name].marks[-1]
+            if new.any() and not _is_far_more(new[position != names.EMPTY], usual):
+                examples = listing(map(repr, dict.fromkeys(column.values()[new])), 3)
+                found[each.name] = (
+                    f"In {new.sum():,} of {len(cases):,} cases, {each.name} is new to the model, "
+                    f"and counts as none of {listing(each.values, 5)}: {examples}. Mend any typo."
+                )
+    return found
 
 
 def values_of(feature: Feature, cases: Cases) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from l2d.core.errors import InputError
 from l2d.core.progress import log
+from l2d.data.terms import Terms
 from l2d.inference.predictor import Predictor
 from l2d.policy.usage import Usage
 from l2d.policy.volume import Volume
@@ -19,7 +20,7 @@ from l2d.tables.roster import read_roster
 
 T = TypeVar("T")
 
-_SAMPLED = 100  # The latest cases that a roster is tried on.
+SAMPLED = 100  # The latest cases that a roster is tried on.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Books:
         self._started, self._usual, self._ledger = predictor, usual, kept
         self._lock = threading.Lock()
         if has_roster:
-            self._check(self.team, starts=True)
+            self._check(Terms(roster=predictor.policy.terms.roster), starts=True)
         self.transact(lambda turn: self._open(turn.page.state, has_roster), follow=False)
 
     def transact(
@@ -91,7 +92,7 @@ class Books:
     def set_roster(self, roster: Any) -> State:
         """For everyone who shares the store. Capacity that is used stays used."""
         team = self._team_of(roster, self._started.policy.config.decimal)
-        self._check(team, starts=False)
+        self._check(Terms(roster=team.policy.terms.roster), starts=False)
 
         def work(turn: Turn) -> State:
             turn.page.state.roster, turn.page.state.is_chosen = team.roster, True
@@ -140,8 +141,8 @@ class Books:
             raise InputError("This run takes arrays, which have no columns. Leave those out.")
         return Team(replace(predictor, policy=predictor.policy.changed(terms=terms)))
 
-    def _check(self, team: Team, starts: bool) -> None:
-        if team.policy.terms.on_columns:
+    def _check(self, terms: Terms, starts: bool) -> None:
+        if terms.on_columns:
             with self._lock:
-                latest = [record.inputs for record in self._ledger.latest(_SAMPLED)]
-            check_roster(team.policy.terms, self._started, latest, starts)
+                latest = [record.inputs for record in self._ledger.latest(SAMPLED)]
+            check_roster(terms, self._started, latest, starts)

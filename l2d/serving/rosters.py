@@ -1,4 +1,4 @@
-"""Whether live cases can follow a roster, which is asked before it is put in force."""
+"""Whether live cases can follow a roster or costs, which is asked before those are in force."""
 
 import difflib
 from collections.abc import Sequence
@@ -18,12 +18,15 @@ Samples = dict[str, list[Any]]
 def check_roster(terms: Terms, now: Predictor, latest: Sequence[Json], starts: bool) -> None:
     """Refuse terms that would fail cases like the `latest`, or like training's if there are none.
 
-    A server that `starts` may be about to get a new column, so there only a near miss is refused.
+    A server that `starts` may be about to get a new column, so there only a slip is refused: a
+    near miss, or a bare word for an amount, such as the price `cheap`.
     """
-    samples, roster = _samples(now, latest, starts), Terms(roster=terms.roster)
-    for term in roster.on_columns:
+    samples = _samples(now, latest, starts)
+    for term in terms.on_columns:
         name = key(term.column)
-        if name in samples or (starts and not difflib.get_close_matches(name, samples, 1, 0.8)):
+        is_bare = isinstance(term, Amount) and (term.slope, term.base) == (1, 0)
+        is_slip = is_bare or difflib.get_close_matches(name, samples, 1, 0.8)
+        if name in samples or (starts and not is_slip):
             continue
         advice = suggestion(name, samples) or f"They have {listing(samples) or 'none'}."
         fix = "Give a number or a column" if isinstance(term, Amount) else "Mend the name"
@@ -31,7 +34,7 @@ def check_roster(terms: Terms, now: Predictor, latest: Sequence[Json], starts: b
             f"{term.where}: the cases have no column {term.column!r}. {advice} {fix}. A new "
             "column can be named once a case has come with it."
         )
-    for term in roster.on_numbers:
+    for term in terms.on_numbers:
         cells = [cell for cell in samples.get(key(term.column), ()) if cell not in (None, "")]
         if cells and sum(_fits(term, cell) for cell in cells) <= len(cells) / 2:
             wanted = f"make {term.spelled()} 0 or more" if isinstance(term, Amount) else "compare"

@@ -25,7 +25,8 @@ class Team:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.policy = predictor, (policy := predictor.policy)
         self.roster, self.stream = policy.terms.spelled()["roster"], Stream(policy)
-        self.parser = Parser(predictor.schema, policy.terms, policy.config.decimal)
+        config = policy.config
+        self.parser = Parser(predictor.schema, policy.terms, config.decimal, config.missing)
         self.seats = {names.key(seat.name): seat for seat in policy.terms.roster or ()}
 
     @cached_property

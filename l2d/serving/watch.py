@@ -21,6 +21,7 @@ class Watch:
         self._profiles = reader.profiles if isinstance(reader, TableEncoder) else {}
         self.changed = {each.name: False for each in self._features}
         self._waiting: list[Cases] = []
+        self._had_new_values: set[str] = set()
         self._count, self._due = 0, 1  # The first looks come sooner: after 1, 10 and 100 cases.
         self._lock = threading.Lock()
 
@@ -42,6 +43,10 @@ class Watch:
         else:
             values = np.concatenate([each.numbers[name] for each in self._waiting])
             cases = Cases(rows, numbers={name: values})
+        if name not in self._had_new_values:
+            for warning in drift.new_values([feature], self._profiles, cases).values():
+                self._had_new_values.add(name)
+                log.warning(warning)
         warnings = drift.changes([feature], self._profiles, cases)
         if warnings and not self.changed[name]:
             log.warning(warnings[0])

@@ -6,7 +6,6 @@ from l2d.core.errors import listing
 from l2d.core.progress import log
 from l2d.data import names
 from l2d.data.truths import one_answer
-from l2d.tables import suspects
 from l2d.tables.classes import holds_classes
 from l2d.tables.grouping import filled_only_where, restates
 from l2d.tables.log import MAX_GROUPS, Log
@@ -58,11 +57,6 @@ def _leave_out_restatements(read: Log) -> None:
         if found := [what for what, is_restated in events.items() if is_restated]:
             log.warning(f"Left out of the features: {name} (it restates {found[0]}).")
             read.free_columns.remove(name)
-        elif not read.config.audit_prob and suspects.marks_checks(answered[checked], right):
-            read.warnings.append(
-                f"{suspects.COPIED} the reviewer's own answer where no check looked: the two "
-                f"differ for only some values of {name}. {suspects.KEEP_CHECKED}"
-            )
         elif restates(codes, read.feedback.reviewed) or restates(answered, answers.expert):
             read.warnings.append(
                 f"The column {name} tells whether, or by whom, a case was reviewed. If it is "

@@ -7,6 +7,7 @@ from typing import Any
 from l2d.core.errors import InputError
 from l2d.data.terms import LARGEST, Amount
 from l2d.tables.numbers import Numbers
+from l2d.tables.numerals import is_infinite
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # A name may hold spaces, dots and inner hyphens. Brackets must close at its end, as in fee (EUR).
@@ -22,7 +23,7 @@ def parse_amount(written: Any, where: str) -> Amount:
     if re.fullmatch(_NUMBER, text) and float(text) <= LARGEST:
         return Amount(float(text))
     linear = _LINEAR.fullmatch(text) if isinstance(written, str) else None
-    if linear is None:
+    if linear is None or is_infinite(text):
         raise InputError(
             f"{where}: {text!r} is no amount. Write a number of 0 or more, a column's name, or "
             "A*COL+B, as in 0.5*amount+10."

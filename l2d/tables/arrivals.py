@@ -18,6 +18,7 @@ from l2d.tables.columns import TableCells
 from l2d.tables.frames import among_text
 from l2d.tables.ids import typed_ids
 from l2d.tables.numbers import Numbers
+from l2d.tables.numerals import in_ascii
 from l2d.tables.table import Table
 from l2d.tables.times import read_times
 
@@ -52,7 +53,7 @@ class Arrivals:
 def _with_points(values: np.ndarray, typed: np.ndarray) -> np.ndarray:
     """A per cent sign stays, since it tells a confidence's scale. So does text."""
     stays = np.isnan(values) & ~np.isin(typed, ["", *MISSING_WORDS])
-    signed = np.array(["%" in cell for cell in typed], bool) & ~stays
+    signed = np.array(["%" in in_ascii(cell) for cell in typed], bool) & ~stays
     if not (stays | signed).any():
         return values
     cells = np.where(np.isnan(values), typed, list(map(among_text, values.tolist())))
@@ -69,6 +70,10 @@ def read_new_cases(
     """
     wanted = [*schema.number_columns(Terms()), *schema.word_columns(Terms())]
     table = Table(source, wanted, hints=[config.id or ""], may_be_empty=True)
+    needed = set(map(key, [*schema.number_columns(terms), *schema.word_columns(terms)]))
+    for file, lacking in table.lacking.items():
+        for name in (name for name in lacking if key(name) in needed):
+            raise InputError(f"{file} has no column {name!r}. Add it, empty if it is not known.")
     numbers, ids = Numbers(table, config.decimal, schema.marks), None
     rows = case = np.arange(len(table))
     if config.id and config.id in table:
@@ -86,7 +91,7 @@ def read_new_cases(
             f"{len(table) - len(rows):,} rows of {table.name} repeat an earlier one. Each gets "
             "that row's decision, and uses no further capacity."
         )
-    cases = schema.read(TableCells(numbers, rows, terms), terms)
+    cases = schema.read(TableCells(numbers, rows, terms, config.missing), terms)
     if by_period and config.time and len(table):
         times = read_times(numbers, config.time, config.dates, config.timezone)
         numbers.refuse(config.time, np.isnan(times), "the case's time, which --period goes by,")

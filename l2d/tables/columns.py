@@ -10,19 +10,33 @@ from l2d.core.errors import InputError, listing, unknown
 from l2d.core.progress import log
 from l2d.core.settings.config import Config
 from l2d.data.cases import Column
+from l2d.data.names import key
 from l2d.data.rare import FEWEST
 from l2d.data.schema import ModelLabel, Schema
 from l2d.data.terms import Terms
 from l2d.tables.numbers import Numbers
+from l2d.tables.numerals import holds_a_value, is_infinite
 
 _MOSTLY = 0.8
 _MOST_MISSING_WORDS = 10
 
 
 class TableCells:
-    """These rows of a table, as a `Schema` reads them."""
+    """These rows of a table, as a `Schema` reads them.
 
-    def __init__(self, numbers: Numbers, rows: np.ndarray, terms: Terms) -> None:
+    missing: words for a missing number, beside those that training found.
+    is_a_log: no case is to be decided, so any word such as `unknown` may pass for one of those.
+    """
+
+    def __init__(
+        self,
+        numbers: Numbers,
+        rows: np.ndarray,
+        terms: Terms,
+        missing: Sequence[str],
+        is_a_log: bool = False,
+    ) -> None:
+        self._missing, self._is_a_log = missing, is_a_log
         self._numbers, self._table, self._rows = numbers, numbers.table, rows
         self.folder = numbers.table.folder
         for term in terms.on_columns:
@@ -51,20 +65,28 @@ class TableCells:
             raise InputError(f"{self._table.where(row)}: {name} is {cell!r}. Give {wanted}.")
 
     def _check_text(self, name: str, schema: Schema, strict: bool) -> None:
-        """A few stray words count as missing values, so that they do not stop a whole queue."""
+        """Refuse text among numbers, but for the words that mean a missing value."""
         if not len(text := self._numbers.unreadable(name)):
             return
-        cells = self._table.words(name).without(schema.missing.get(name, ())).values()
-        is_stray = np.isin(self._rows, text) & (cells[self._rows] != "")
-        self.refuse(name, is_stray & strict, "a number")
-        if len(stray := self._rows[is_stray]):
-            example = f"{self._table.where(stray[0])} has {cells[stray[0]]!r}"
-            if len(stray) > max((~self._numbers.empty(name)).sum() / 2, 2):
-                raise InputError(f"{name} must hold numbers, as it did in training, but {example}.")
-            log.warning(
-                f"{len(stray):,} of the cells of {name} are no numbers and count as missing: "
-                f"{example}."
-            )
+        column = self._table.words(name).take(rows := self._rows[np.isin(self._rows, text)])
+        known = set(map(key, [*schema.missing.get(name, ()), *self._missing]))
+        is_stray = np.array([key(word) not in known for word in column.names], bool)[column.codes]
+        if not len(stray := rows[is_stray]):
+            return
+        cells = column.values()[is_stray]
+        first = f"{self._table.where(stray[0])} has {cells[0]!r:.60}"
+        if len(stray) > max((~self._numbers.empty(name)).sum() / 2, 2):
+            raise InputError(f"{name} must hold numbers, as it did in training, but {first}.")
+        may_be_missing = self._is_a_log and not strict
+        for row, cell in zip(stray, cells, strict=True):
+            if not may_be_missing or holds_a_value(cell):
+                raise InputError(
+                    f"{self._table.where(row)}: {name} is {cell!r:.60}. Give a finite number. If "
+                    "that means a missing value, empty the cell or name it with --set missing=[…]."
+                )
+        log.warning(
+            f"{len(stray):,} of the cells of {name} are words and count as missing: {first}."
+        )
 
 
 def fit_schema(
@@ -97,20 +119,34 @@ def _is_number(numbers: Numbers, name: str) -> bool:
     if census.code and census.code + census.whole + census.text + census.empty == sum(census):
         log.info(f"{name} has leading zeros, so it counts as codes. If not, add --number {name!r}.")
         return False
-    if 0.3 < census.numeric_share < _MOSTLY and len(numbers.table.text(name).names) > 20:
-        example = numbers.table.text(name).values()[numbers.unreadable(name)[0]]
+    if not 0 < census.numeric_share < _MOSTLY:
+        return census.numeric_share >= _MOSTLY
+    words, n_values = _words(numbers, name), len(numbers.table.text(name).names)
+    if n_values <= 20:
+        return False
+    # Many numbers beside one word, such as `unknown`, have missing values, however many.
+    finite = sorted(n for word, n in words.items() if not is_infinite(word))
+    n_numbers = sum(census) - census.empty - sum(finite)
+    if n_values - len(words) > 20 and n_numbers >= _MOSTLY * (n_numbers + sum(finite[:-1])):
+        return True
+    if census.numeric_share > 0.3:
         log.warning(
-            f"The column {name} mixes numbers with text such as {example!r}, so it counts as "
-            f"categories. If it is a number, add --number {name!r}."
+            f"The column {name} mixes numbers with text such as {next(iter(words))!r}, so it "
+            f"counts as categories. If it is a number, add --number {name!r}."
         )
-    return census.numeric_share >= _MOSTLY
+    return False
+
+
+def _words(numbers: Numbers, name: str) -> Counter[str]:
+    """The cells that are no numbers."""
+    rows = numbers.unreadable(name)
+    return Counter(numbers.table.words(name).values()[rows] if len(rows) else ())
 
 
 def _missing_words(numbers: Numbers, name: str) -> list[str]:
     """The text that a column of numbers holds again and again, such as `unknown`."""
-    rows = numbers.unreadable(name)
-    counts = Counter(numbers.table.words(name).values()[rows] if len(rows) else ())
-    common = {word: n for word, n in counts.most_common(_MOST_MISSING_WORDS) if n >= FEWEST}
+    counts = _words(numbers, name).most_common(_MOST_MISSING_WORDS)
+    common = {word: n for word, n in counts if n >= FEWEST and not holds_a_value(word)}
     if common:
         shown = listing(f"{word!r} ×{n:,}" for word, n in common.items())
         log.warning(f"In {name}, these are no numbers and count as missing: {shown}.")

@@ -10,14 +10,42 @@ import numpy as np
 
 from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
+from l2d.tables.log import MAX_GROUPS, Log
 from l2d.tables.suspects import COPIED, KEEP_CHECKED, UNTRUE_LABELS
 
 _MOST_CELLS, _MOST_CLASSES = 1_000_000, 50
-_FEWEST_ERRORS = 15
+_FEWEST_ERRORS, _FEWEST_MARKED = 15, 20
 _AGREED, _AGREED_AGAINST_ODDS = 0.85, 0.6
 # In standard errors: for the labels that differ, and for those of weaker reviewers.
 _DIFFERING, _WEAKER = 3.1, 4.0
 _BINS, _BUSIEST, _FEWEST_ANSWERS = 4, 8, 50
+
+
+def marked_checks(read: Log) -> list[str]:
+    """A doubt for each column, a feature or not, that shows where a check looked."""
+    if read.config.audit_prob:
+        return []
+    answers, labels = read.feedback.answers.decided(), read.feedback.labels
+    alone = np.bincount(answers.case)[answers.case] == 1
+    answers = answers.where(alone & (labels[answers.case] >= 0))
+    right, rows = answers.said == labels[answers.case], read.rows[answers.case]
+    if (~right).sum() < _FEWEST_MARKED:
+        return []
+    columns = read.table.with_few_values([*read.free_columns, *read.config.ignore], MAX_GROUPS)
+    return [
+        f"{COPIED} the reviewer's own answer where no check looked: the two differ for only some "
+        f"values of {name}. {KEEP_CHECKED}"
+        for name in columns
+        if _marks_checks(read.table.row_hashes([name])[rows], right)
+    ]
+
+
+def _marks_checks(codes: np.ndarray, right: np.ndarray) -> bool:
+    """Whether most answers share a value that is never wrong, as the unchecked ones would."""
+    values, counts = np.unique(codes, return_counts=True)
+    common = codes == values[counts.argmax()]
+    is_most = 2 * counts.max() >= len(codes)
+    return bool(is_most and right[common].all() and right[~common].mean() > 0.5)
 
 
 def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> list[str]:

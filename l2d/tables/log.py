@@ -105,8 +105,9 @@ class Log:
     def cases(self, schema: Schema, terms: Terms, kept: Sequence[str] = ()) -> Cases:
         """The cases, with the columns of the schema and the terms, and the numbers `kept`."""
         roles.refuse_terms_on_feedback(terms, self.table, self.config)
+        cells = TableCells(self.numbers, self.rows, terms, self.config.missing, is_a_log=True)
         return replace(
-            schema.read(TableCells(self.numbers, self.rows, terms), terms, kept),
+            schema.read(cells, terms, kept),
             ids=None if self._ids is None else Column.of(self._ids[self.rows], sort=False),
             groups=self._groups(),
             weights=self._weights,
@@ -250,11 +251,7 @@ class Log:
                 [*filter(None, [config.label]), *of_the_case, *self.free_columns]
             )
             if suspects.repeats_cases(hashes[rows]):
-                self.warnings.append(
-                    "Many rows differ only in reviewer and answer. If they are reviews of one "
-                    "case, it is both learned and tested, which flatters the model. Name the cases "
-                    "with --id."
-                )
+                self._keep_together(hashes)
             return np.arange(len(rows))
         unit = Column.of(self._ids[rows], sort=False).codes
         answer = next(iter(expert_columns(table, config.replies)))
@@ -265,6 +262,17 @@ class Log:
         self._labels[rows] = grouping.labels
         self.free_columns = [name for name in free if name not in grouping.of_the_review]
         return grouping.case
+
+    def _keep_together(self, hashes: np.ndarray) -> None:
+        """Give rows that may be one case one id, so that none is both learned and tested."""
+        found = "Many rows differ only in reviewer and answer."
+        fix = "If they are reviews of one case, name it with --id."
+        if self.config.split:
+            self.warnings.append(f"{found} In two splits, they flatter the model. {fix}")
+            return
+        log.info(f"{found} Such rows stay in one split. {fix}")
+        _, first, twin = np.unique(hashes, return_index=True, return_inverse=True)
+        self._ids = np.array([f"(row {row + 1})" for row in first.tolist()], object)[twin]
 
     def _by_id(self, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of a case and an answer of the separate file that have one id."""

@@ -70,7 +70,8 @@ class Numbers:
                     parsed = np.array(list(map(numerals.parse, cells.names)))[cells.codes]
                     self._kinds[name][odd], self._values[name][odd] = parsed.T
         for name in new:
-            self._values[name][np.isinf(self._values[name])] = np.nan
+            infinite = np.isinf(self._values[name])
+            self._kinds[name][infinite], self._values[name][infinite] = TEXT, np.nan
 
     def census(self, name: str, rows: slice = slice(None)) -> Census:
         return Census(*np.bincount(self._kind(name)[rows], minlength=len(numerals.KINDS)).tolist())
@@ -80,7 +81,7 @@ class Numbers:
         return self._kind(name) == EMPTY
 
     def unreadable(self, name: str) -> np.ndarray:
-        """The rows whose cell is neither empty nor a number."""
+        """The rows whose cell is neither empty nor a finite number."""
         return np.flatnonzero(self._kind(name) == TEXT)
 
     def as_decimals(self, name: str) -> np.ndarray:

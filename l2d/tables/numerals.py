@@ -34,8 +34,33 @@ _BARE = {
 }
 
 
+# Full-width forms, and the digits of Arabic, Persian, Devanagari, Bengali and Thai.
+_ASCII = str.maketrans(
+    "０１２３４５６７８９．，＋－％（）＄￥￡\u3000", "0123456789.,+-%()$¥£ "
+) | {zero + i: ord("0") + i for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for i in range(10)}
+_INFINITE = re.compile(r"[+−-]?(inf|infinity|∞)", re.IGNORECASE)
+
+
+def in_ascii(cell: str) -> str:
+    """A cell with the digits and marks of other scripts as ASCII has them."""
+    return cell if cell.isascii() else cell.translate(_ASCII)
+
+
+def is_infinite(cell: str) -> bool:
+    return bool(_INFINITE.fullmatch(cell))
+
+
+def holds_a_value(cell: str) -> bool:
+    """Whether text that is no number has a size all the same, as `12 kg`, `<5` and `inf` have.
+
+    A spreadsheet's error, such as #DIV/0!, has none.
+    """
+    return is_infinite(cell) or (bool(re.search(r"\d", cell)) and not re.fullmatch("#.*!", cell))
+
+
 def parse(cell: str) -> tuple[int, float]:
     """The kind of a cell that is not empty, and its value, with an open mark taken as decimal."""
+    cell = in_ascii(cell)
     point, comma = _WITH_POINT.fullmatch(cell), _WITH_COMMA.fullmatch(cell)
     if not (point and comma):
         kind = POINT if point else COMMA if comma else TEXT

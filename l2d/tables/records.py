@@ -66,11 +66,13 @@ def number_of(value: Any, missing: Sequence[str] = ()) -> float | None:
     """A single value as a number, with an open mark taken as decimal, or None if it is missing."""
     if type(cell := plain(value)) in (float, int):
         return cell
-    if (word := word_of(cell)) in ("", *MISSING_WORDS, *missing):
+    if (word := word_of(cell)) in ("", *MISSING_WORDS):
         return None
-    if not math.isfinite(number := numerals.parse(word)[1]):
-        raise ValueError(f"{cell!r:.60} is no number. Send one, or null if it is missing.")
-    return number
+    if math.isfinite(number := numerals.parse(word)[1]):
+        return number
+    if key(word) in map(key, missing):
+        return None
+    raise ValueError(f"{cell!r:.60} is no number. Send one, or null if it is missing.")
 
 
 Cell = Annotated[Any, PlainValidator(plain, json_schema_input_type=str | float | bool | None)]
@@ -102,12 +104,12 @@ class _Case(pydantic.BaseModel, extra="allow"):
 class Parser:
     """Reads JSON objects by a schema and its terms. `model` describes such an object."""
 
-    def __init__(self, schema: Schema, terms: Terms, decimal: str) -> None:
+    def __init__(self, schema: Schema, terms: Terms, decimal: str, missing: Sequence[str]) -> None:
         self._schema, self._terms, self._decimal = schema, terms, decimal
         self._numbers = schema.number_columns(terms)
         types: Json = dict.fromkeys(schema.word_columns(terms), Word)
         for name in self._numbers:
-            check = partial(_checked_number, missing=tuple(schema.missing.get(name, ())))
+            check = partial(_checked_number, missing=(*schema.missing.get(name, ()), *missing))
             number = PlainValidator(check, json_schema_input_type=float | str | None)
             types[name] = Annotated[Any, number]
         if schema.shape is not None:
@@ -199,7 +201,8 @@ class _Records:
 def _checked_number(value: Any, missing: Sequence[str]) -> Any:
     """Text stays as it was sent, since a per cent sign or an open mark has yet to be read."""
     number = number_of(value, missing)
-    return word_of(value) if number is not None and isinstance(value, str) else number
+    is_text = number is not None and isinstance(value, str)
+    return numerals.in_ascii(word_of(value)) if is_text else number
 
 
 def _checked_array(value: Any, shape: tuple[int, ...]) -> list[Any]:

@@ -24,6 +24,13 @@ _LIMIT_WORDS = {
     **dict.fromkeys(("max", "maximum", "limit", "upper"), "max"),
     **dict.fromkeys(("min", "minimum", "lower"), "min"),
 }
+# Other names for a term.
+_SYNONYMS = {
+    **dict.fromkeys(("cap", "quota"), "capacity"),
+    **dict.fromkeys(("cost", "fee"), "price"),
+    **dict.fromkeys(("start", "end", "from", "until", "schedule"), "shift"),
+    "hours": "shift or minutes",
+}
 _NO_LIMITS = ("main", "mins", "owner", "power", "super")
 _FIXES = {
     "capacity": "Write 0 for an absence, or leave the cell empty for no limit",
@@ -71,6 +78,8 @@ def read_roster(source: Any, decimal: str = "auto") -> list[Seat]:
 
 def _meant_as(name: str) -> str | None:
     """The term that an unknown column looks like. To pass over a limit would break it."""
+    if key(name) in _SYNONYMS:
+        return _SYNONYMS[key(name)]
     words = re.findall(r"[^\W_]+", key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     for term in _TERMS[:4]:
         if difflib.get_close_matches(key(name), [term], cutoff=0.8) or term in words:

@@ -57,15 +57,6 @@ def leaks_label(values: np.ndarray, labels: np.ndarray) -> bool:
     return bool(by_chance > 10 + unavoidable and changes - unavoidable < 0.1 * by_chance)
 
 
-def marks_checks(codes: np.ndarray, right: np.ndarray) -> bool:
-    """Whether most answers share a value that is never wrong, as the unchecked ones would."""
-    values, counts = np.unique(codes, return_counts=True)
-    if not len(values) or 2 * counts.max() < len(codes) or (~right).sum() < 20:
-        return False
-    common = codes == values[counts.argmax()]
-    return bool(right[common].all() and right[~common].mean() > 0.5)
-
-
 def repeats_cases(row_hashes: np.ndarray) -> bool:
     """Whether many rows have a twin, and yet rows vary too much for that to be chance."""
     counts = np.unique(row_hashes, return_counts=True)[1]

@@ -1,9 +1,8 @@
 """A user's table. Its columns keep their types until they are asked for as something else."""
 
 import itertools
-import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +19,18 @@ from l2d.tables.header import MAX_COLUMNS
 from l2d.tables.json_file import json_columns
 from l2d.tables.json_records import is_json
 from l2d.tables.loading import connect, quoted
-from l2d.tables.sheets import WORKBOOKS, read_sheet
-from l2d.tables.text_file import TextFile
+from l2d.tables.sheets import WORKBOOKS, Sheet, read_sheets
+from l2d.tables.text_file import TOTAL, TextFile
 
 _AT_ONCE = 25
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
 class Table:
     """A CSV, TSV, JSON, Excel or Parquet file, several of those in a row, or a data frame.
 
-    Its header is the row with the `wanted` names, which it must have, and the `hints`.
+    Its header is the row with the `wanted` names, which it must have, and the `hints`. A
+    workbook's sheets that hold the same table count as files. `lacking` has each file's name
+    with the columns that only the others have.
     """
 
     def __init__(
@@ -49,7 +49,11 @@ class Table:
         self.delimiter: str | None = None  # None where the cells came typed.
         self._first_row, self._parquet = 1, False
         self.name, self.folder = "the data frame", Path()
-        if len(paths := files_of(source)) > 1:
+        self.lacking: dict[str, list[str]] = {}
+        if isinstance(source, Sheet):
+            self._load_sheet(source, wanted)
+        elif len(paths := files_of(source)) > 1:
+            self.name, self.folder = f"{paths[0]} and {len(paths) - 1} more", Path(paths[0]).parent
             self._load_several(paths, wanted, hints)
         elif paths:
             self.name, self.folder = paths[0], Path(paths[0]).parent
@@ -70,7 +74,7 @@ class Table:
 
     @property
     def files(self) -> list[slice]:
-        """The rows that came from each file."""
+        """The rows that came from each file or sheet."""
         starts = np.searchsorted(self._records, [start for start, _ in self._parts] or [0]).tolist()
         return [slice(*ends) for ends in itertools.pairwise([*starts, len(self)])]
 
@@ -212,33 +216,45 @@ class Table:
             self._survey()
             return
         if suffix in WORKBOOKS:
-            sheet = read_sheet(path, [*wanted, *hints])
-            self._first_row = sheet.first_row
-            self._set_header(sheet.header, wanted)
-            loading.load_columns(self._database, sheet.columns)
-        else:
-            self._file = TextFile(path, [*wanted, *hints])
-            self.delimiter = self._file.delimiter
-            self._set_header(self._file.header, wanted)
-            loading.load_text(self._database, self._file)
+            if len(sheets := read_sheets(path, [*wanted, *hints])) == 1:
+                self._load_sheet(sheets[0], wanted)
+            else:
+                log.info(f"{len(sheets):,} sheets of {path} have the same columns. All are read.")
+                self._load_several(sheets, wanted, hints)
+            return
+        self._file = TextFile(path, [*wanted, *hints])
+        self.delimiter = self._file.delimiter
+        self._set_header(self._file.header, wanted)
+        loading.load_text(self._database, self._file)
+        self._survey()
+        self._drop_rows_that_are_no_case()
+
+    def _load_sheet(self, sheet: Sheet, wanted: Sequence[str]) -> None:
+        self.name, self._first_row = sheet.name, sheet.first_row
+        self._set_header(sheet.header, wanted)
+        loading.load_columns(self._database, sheet.columns)
         self._survey()
         self._drop_rows_that_are_no_case()
 
     def _load_several(
-        self, paths: Sequence[str], wanted: Sequence[str], hints: Sequence[str]
+        self, sources: Sequence[str | Sheet], wanted: Sequence[str], hints: Sequence[str]
     ) -> None:
         """Columns are matched by name, and are empty in the rows of a file that lacks them."""
-        parts = [Table(path, hints=[*wanted, *hints], may_be_empty=True) for path in paths]
-        self.name, self.folder = f"{paths[0]} and {len(paths) - 1} more", parts[0].folder
+        parts = [Table(each, hints=[*wanted, *hints], may_be_empty=True) for each in sources]
+        parts = [part for part in parts if len(part)] or parts
         self.delimiter = next((part.delimiter for part in parts if part.delimiter), None)
         spelled = {key(n): n for part in parts for n in part.columns if n not in part.unnamed}
         self._set_header(list(spelled.values()), wanted)
+        start = 0
         for part in parts:
+            self.lacking |= part.lacking
             if lacking := [name for name in self.columns if name not in part]:
                 log.info(f"{part.name} has no column {listing(lacking)}, which counts as empty.")
+                self.lacking[part.name] = lacking
+            for rows in part.files:
+                self._parts.append((start + rows.start, partial(_where, part, rows.start)))
+            start += len(part)
         loading.load_columns(self._database, [_joined(parts, name) for name in self.columns])
-        starts = np.cumsum([0, *map(len, parts)]).tolist()
-        self._parts = [(start, part.where) for start, part in zip(starts, parts, strict=False)]
         self._survey()
 
     def _set_header(self, header: Sequence[str], wanted: Sequence[str]) -> None:
@@ -279,11 +295,15 @@ class Table:
             last = f"SELECT {', '.join(texts)} FROM t WHERE rowid = {kept[-1]}"
             first, *rest = filter(None, self._database.execute(last).fetchall()[0])
             words = sum(numerals.parse(cell)[0] == numerals.TEXT for cell in rest)
-            if _TOTAL.fullmatch(first) and (len(rest) + 1 < len(texts) or not words):
+            if TOTAL.fullmatch(first) and (len(rest) + 1 < len(texts) or not words):
                 log.warning(f"Left out the last row of {self.name}, which holds totals.")
                 kept = kept[:-1]
         if len(kept) < len(self):
             self._keep(kept)
+
+
+def _where(table: Table, start: int, row: int) -> str:
+    return table.where(start + row)
 
 
 def _unless_missing(text: str) -> str:

@@ -17,6 +17,7 @@ from l2d.tables.header import HEADER_WITHIN, find_header
 # How text starts that a spreadsheet would run. It is written with one more apostrophe, and read
 # with one less.
 FORMULA = r"'*[=+@\t\r-]"
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -37,7 +38,7 @@ class TextFile:
         self.header, self._above = readings[self.delimiter][line], line + 1
         self._start = sum(map(len, top[: self._above]))
         self._body = text = text[self._start :]
-        self._has_quotes = '"' in text
+        self._has_quotes, self._ends_a_line = '"' in text, text.endswith("\n")
         marks = {*SPACE, '"', "'"} - {"\n", self.delimiter}
         self.may_be_padded = any(mark in text for mark in marks)
 
@@ -51,7 +52,7 @@ class TextFile:
         """Write rows of the header's width, or name the faulty line. Returns the longest's size."""
         width = len(self.header)
         named = max((i + 1 for i, name in enumerate(self.header) if name.strip()), default=0)
-        short, longest = [], 0
+        short, longest, line, cells = [], 0, 0, list[str]()
         with target.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=self.delimiter, lineterminator="\n")
             for line, cells in self._records():
@@ -63,6 +64,11 @@ class TextFile:
                 if len(cells) < named and any(cell.strip() for cell in cells):
                     short.append(line)
                 longest = max(longest, writer.writerow([*cells, *[""] * width][:width]))
+        if short[-1:] == [line] and not (self._ends_a_line or TOTAL.fullmatch(cells[0].strip())):
+            raise InputError(
+                f"{self._path} stops in the middle of line {line}, after {len(cells)} of {named} "
+                "cells. If it was cut off, export it again. If it is whole, end that line."
+            )
         if short:
             log.warning(
                 f"{self._path} has rows with fewer cells than its header, on line "

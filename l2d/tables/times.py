@@ -8,6 +8,7 @@ from l2d.core.clock import moved
 from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.tables.numbers import Numbers
+from l2d.tables.numerals import is_infinite
 from l2d.tables.table import Table
 
 _MONTH = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
@@ -43,8 +44,10 @@ def _as_written(numbers: Numbers, name: str, dates: str) -> np.ndarray:
     months = all(_MONTH.fullmatch(cell) for cell in table.text(name).names if cell)
     if not numbers.census(name).text and not months:
         return _in_one_unit(numbers.read(name), name)
+    cells, column = table.text(name).values(), table.text(name)
+    infinite = np.array(list(map(is_infinite, column.names)), bool)[column.codes]
+    numbers.refuse(name, infinite, "the case's time")
     _refuse_several_zones(table, name)
-    cells = table.text(name).values()
     orders = ("dmy", "mdy") if dates in ("auto", "ymd") else (dates,)
     readings = [_times(table, _parser(order), name) for order in orders]
     failures = [np.flatnonzero(np.isnat(times) & (cells != "")) for times in readings]
@@ -93,7 +96,7 @@ def _without_marks(numbers: Numbers, name: str, dates: str) -> np.ndarray | None
     if not (all_digits and len(values) and 10_000 < values.min() <= values.max() < 1e8):
         return None
     digits, year = (8, "%Y") if values.max() >= 1e6 else (6, "%y")
-    padded = f"lpad(cell::DOUBLE::BIGINT::VARCHAR, {digits}, '0')"
+    padded = f"lpad(try_cast(cell AS DOUBLE)::BIGINT::VARCHAR, {digits}, '0')"
     readings = {}
     for order in ("ymd", "dmy", "mdy") if dates == "auto" else (dates,):
         form = "".join(year if letter == "y" else f"%{letter}" for letter in order)

@@ -1,5 +1,7 @@
 """The file of `l2d audit`, as it comes back with its labels filled in."""
 
+import difflib
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +24,10 @@ ID, PROPENSITY, LABEL, ROUND = "id", "audit_prob", "label", "round"
 def read_truths(
     config: Config, ids: np.ndarray, classes: Sequence[str], may_add: bool
 ) -> tuple[list[str], Audit]:
-    """The truths of the cases with these ids. With `may_add`, a new class joins the `classes`."""
+    """The truths of the cases with these ids.
+
+    With `may_add`, a new class that the setting `literal` names joins the `classes`.
+    """
     table = Table(config.truths, hints=[ID, PROPENSITY, LABEL])
     id_name, label = (
         table.column(own if own and own in table and usual not in table else usual)
@@ -31,20 +36,22 @@ def read_truths(
     column = words.without_missing(table.words(label), words.missing_words(config, classes), config)
     classes = list(classes)
     for name in names.distinct(column, names.positions(column, classes) == names.OTHER):
-        near = suggestion(name, classes, cutoff=0.7)
-        if near or not may_add:
+        if not may_add or names.position(name, config.literal) < 0:
             where = table.where(int(np.argmax(column.values() == name)))
-            fix = near or f"Write one of {listing(classes)}."
-            raise InputError(f"{where}: {name!r} is none of the classes. {fix}")
-        log.warning(f"{table.name} has the class {name!r}, which no one has answered.")
+            fix = suggestion(name, classes, cutoff=0.7) or f"Write one of {listing(classes)}."
+            added = f" If it is one that nobody has answered, add --set literal={name!r}."
+            raise InputError(
+                f"{where}: {name!r} is none of the classes. {fix} Leave the cell empty if the "
+                f"truth is not known.{added * may_add}"
+            )
         classes.append(name)
     labels, keys = names.positions(column, classes), id_keys(typed_ids(table, id_name))
     place = {name: case for case, name in enumerate(ids.tolist())}
     case = np.array([place.get(name, -1) for name in keys.tolist()])
     filled = _usable(table, label, labels, case, keys)
     recorded, numbers = np.full(len(table), np.nan), Numbers(table, config.decimal)
-    if PROPENSITY in table:
-        recorded = read_propensities(numbers, PROPENSITY, filled)
+    if name := _propensity_column(table):
+        recorded = read_propensities(numbers, name, filled)
     rounds = numbers.require(ROUND, "the audit's number", empty=1) if ROUND in table else 1
     found = Audit(np.full(len(ids), -1), np.full(len(ids), np.nan), np.zeros(len(ids)))
     found.rounds[case[filled]] = np.broadcast_to(rounds, len(table))[filled]
@@ -62,6 +69,19 @@ def read_truths(
         latest = found.rounds == found.rounds.max()
         found.propensities[latest] *= latest.sum() / (latest.sum() + waiting)
     return classes, found
+
+
+def _propensity_column(table: Table) -> str:
+    """Also as `Audit Prob` or the like, since to miss it would take the audit for an even draw."""
+    spelled = {re.sub(r"[\W_]", "", names.key(name)): name for name in table.columns}
+    if found := spelled.get("auditprob") or spelled.get("auditprobability"):
+        return found
+    for near in difflib.get_close_matches("auditprob", spelled, n=1, cutoff=0.8):
+        raise InputError(
+            f"{table.name} has a column {spelled[near]!r}, and none named {PROPENSITY}. Rename "
+            "it if it holds the chance of each audit, or else remove it."
+        )
+    return ""
 
 
 def _usable(

@@ -23,7 +23,7 @@ from l2d.models.features import Category, Feature, Number, Unusable
 from l2d.tables import model_probs, roles, suspects
 from l2d.tables.afterthoughts import leave_out_afterthoughts
 from l2d.tables.columns import fit_schema
-from l2d.tables.corrected import corrected_labels
+from l2d.tables.corrected import corrected_labels, marked_checks
 from l2d.tables.log import Log
 from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
@@ -41,6 +41,7 @@ def table_source(config: Config) -> Source:
             "whether each was right, give --outcome PATTERN."
         )
     read = Log(config)
+    read.warnings += marked_checks(read)
     leave_out_afterthoughts(read)
     named = [name for name in read.free_columns if name not in read.table.unnamed]
     schema = replace(fit_schema(read.numbers, named, read.config, read.classes), probs=read.probs)

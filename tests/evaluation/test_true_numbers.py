@@ -116,6 +116,15 @@ def test_a_column_that_marks_the_checks_gives_such_labels_away():
     assert test["helped"] is None and "only some values of checked" in test["warnings"][0]
 
 
+@pytest.mark.parametrize("pinned", [{}, {"features": ["amount"]}])
+def test_such_a_column_gives_a_later_log_away_too(pinned):
+    run = l2d.train(dataset=worlds.reviewed(200), **ROLES, **pinned)
+    log = worlds.reviewed(600, seed=1).assign(who="south", checked=chance(0.45, 600))
+    log["truth"] = log.truth.where(log.checked, log.said)
+    test = l2d.evaluate(run, dataset=log)["test"]
+    assert test["helped"] is None and "only some values of checked" in test["warnings"][0]
+
+
 def test_a_reviewer_who_gets_the_hard_cases_does_not_pass_for_the_labels_source():
     log = worlds.reviewed(6000, skill=(0.98, 0.98))
     hard = chance(np.where(log.who == "south", 0.5, 0.1), 6000)

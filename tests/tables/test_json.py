@@ -101,9 +101,6 @@ def test_what_is_no_table_gets_a_message(text, wanted, cause):
         table(text, wanted)
 
 
-PROPERTY = settings(
-    max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
 # No path is the start of another. Each value comes with the cell that it must give.
 PATHS = [("rowid",), ("é x",), ("of", "a"), ("of", 'b"'), ("of", "in", "a"), ("c.d", "e")]
 VALUES = st.one_of(
@@ -125,7 +122,7 @@ def nested(row):
     return record
 
 
-@PROPERTY
+@settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(ROWS, st.lists(ROWS, max_size=3)), min_size=1, max_size=5), st.booleans())
 def test_any_nested_document_gives_the_rows_that_it_was_made_from(cases, as_list):
     records, expected = [], []

@@ -161,9 +161,10 @@ def test_next_months_log_is_scored_and_old_cases_are_noticed(log_run, said):
     right = l2d.predict(log_run, new)["prediction"] == np.array(new["truth"])
     assert (test["cases"], test["classifier_accuracy"]) == (300, pytest.approx(right.mean()))
     assert list(test["groups"]) == ["north", "süd", "west"]
-    assert "flatters" not in said.text
-    l2d.evaluate(log_run, dataset=logs.review_log(600))
-    assert "480 of these 600 cases" in said.text
+    assert "learned from" not in said.text
+    again = l2d.evaluate(log_run, dataset=logs.review_log(600))["test"]
+    assert "Left out 480 cases that the run learned from" in said.text
+    assert again["classifier_accuracy"] == log_run.metrics["test"]["classifier_accuracy"]
 
 
 def test_a_later_log_needs_no_column_that_only_shaped_training(said):
@@ -189,9 +190,10 @@ def test_y_is_yes():
     np.testing.assert_array_equal(full, brief)
 
 
-def test_reviews_of_one_case_with_no_id_cast_doubt_on_every_later_figure(said):
+def test_reviews_of_one_case_with_no_id_cast_doubt_on_a_given_split(said):
     table = logs.without(long_form(CASES), "case")
-    run = l2d.train(dataset=table, label="truth", **LONG, epochs=1)
+    table["part"] = [["train", "train", "test"][i % 3] for i in range(len(table["truth"]))]
+    run = l2d.train(dataset=table, label="truth", **LONG, split="part", epochs=1)
     assert "--id" in l2d.evaluate(run)["test"]["warnings"][0]
     l2d.predict(run, CASES)
     assert "From training: Many rows" in said.text

@@ -164,14 +164,6 @@ def test_months_are_not_decimals():
     assert times.astype("M8[M]").astype(str).tolist() == ["2023-12", "2024-01"]
 
 
-def test_a_second_sheet_of_cases_is_not_passed_over_in_silence(said):
-    with xlsxwriter.Workbook("log.xlsx") as book:
-        for sheet in map(book.add_worksheet, ("Jan", "Feb")):
-            sheet.write_column(0, 0, ["a", 1])
-    assert len(Table("log.xlsx", ["a"])) == 1
-    assert "same header: Feb" in said.text
-
-
 def test_a_run_remembers_its_decimal_commas():
     path = logs.write("log.tsv", changed(german, "amount", "score"), delimiter="\t")
     run = l2d.train(dataset=path, **logs.ROLES, epochs=1)

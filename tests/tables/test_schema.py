@@ -280,11 +280,12 @@ def test_a_price_of_0_means_free_and_an_empty_one_the_logged_price():
         *((name, "min_amount") for name in ("minimum amount", "minamount")),
         ("onyl_region", "only_region"),
         ("prize", "price"),
+        ("Hours", "shift or minutes"),
     ],
 )
 def test_a_misspelled_limit_is_refused(log_run, name, meant):
     cases = {"case": ["a"], "amount": [1], "score": [1], "region": ["north"]}
-    roster = [{"expert": "ann", "capacity": 9, "main office": "x", "admin": 1, "minutes": 5}]
+    roster = [{"expert": "ann", "capacity": 9, "main office": "x", "admin": 1, "mins": 5}]
     l2d.predict(log_run, cases, roster=roster)
     with pytest.raises(l2d.InputError, match=f"Rename it {meant},"):
         l2d.predict(log_run, cases, roster=[roster[0] | {name: 400}])

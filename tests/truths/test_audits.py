@@ -1,12 +1,17 @@
 """A small checked sample: one that the log came with, or one that `audit` drew."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from disks import files_of_at_most
 
 import l2d
+from l2d.core.settings.config import checked
 from l2d.data.truths import Audit
 from l2d.evaluation.auditing import priority_sample
+from l2d.tables.truths import read_truths
 
 
 def lead(run):
@@ -128,6 +133,7 @@ def test_a_file_that_is_half_filled_or_retyped_still_counts(crowd, inferred, tmp
     [
         ({"label": ""}, "Fill in each case's true class"),
         ({"label": "catt"}, "line 2: 'catt' is none of the classes. Did you mean 'cat'"),
+        ({"label": "unsure"}, "'unsure' is none of the classes.*Leave the cell empty.*literal"),
         ({"id": "nobody"}, "No id of"),
         ({"id": "c1"}, "has two labels"),
         ({"audit_prob": 7}, "a propensity above 0"),
@@ -136,6 +142,48 @@ def test_a_file_that_is_half_filled_or_retyped_still_counts(crowd, inferred, tmp
 def test_a_bad_file_of_truths_gets_its_cause(crowd, inferred, tmp_path, change, message):
     with pytest.raises(l2d.InputError, match=message):
         audited(inferred, crowd.filled(l2d.audit(inferred, count=20)).assign(**change), tmp_path)
+
+
+def test_a_class_that_only_an_audit_found_joins_once_it_is_named(crowd):
+    config = checked({"truths": {"id": ["c1", "c2"], "label": ["fish", "cat"]}, "literal": "fish"})
+    classes, audit = read_truths(config, crowd.cases.case.to_numpy()[:3], ["cat", "dog"], True)
+    assert (classes, audit.labels.tolist()) == (["cat", "dog", "fish"], [-1, 2, 0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [["audit", "--count", 200], ["labels"]])
+def test_on_a_full_disk_an_older_file_stays(crowd, inferred, cli, command):
+    Path("out.csv").write_text("yesterday")
+    files = {"dataset": crowd.cases, "reviews": crowd.reviews}
+    with files_of_at_most(1000):
+        ended = cli(*command, inferred.path, "--out", "out.csv")
+    assert (ended.code, "Cannot write" in ended.err) == (2, True), ended.err
+    with files_of_at_most(1000), pytest.raises(l2d.InputError, match=r"Cannot write out\.csv"):
+        l2d.labels(inferred, out="out.csv", **files)
+    assert [path.read_text() for path in Path().iterdir()] == ["yesterday"]
+
+
+def test_a_file_of_truths_that_is_cut_anywhere_gives_no_wrong_truth():
+    text, ids = "id,audit_prob,label\nc1,0.5,cat\nc12,0.25,dog\n", np.array(["c1", "c12"], object)
+    for size in range(text.index("c12") + 1, len(text) - 1):
+        Path("cut.csv").write_text(text[:size])
+        try:
+            _, audit = read_truths(checked({"truths": "cut.csv"}), ids, ["cat", "dog"], True)
+        except l2d.InputError as error:
+            assert "middle of line 3" in str(error) or "none of the classes" in str(error)
+        else:
+            assert text[:size].endswith("0.25,") and audit.labels.tolist() == [0, -1]
+
+
+def test_a_retyped_heading_keeps_the_audits_propensities():
+    def propensities(heading):
+        config = checked({"truths": {"ID": ["c1"], heading: [0.25], "Label": ["cat"]}})
+        return read_truths(config, np.array(["c1"], object), ["cat", "dog"], True)[1].propensities
+
+    assert propensities("Audit Prob") == propensities("audit-probability") == 0.25
+    assert np.isnan(propensities("auditor"))
+    with pytest.raises(l2d.InputError, match="'audit_porb', and none named audit_prob"):
+        propensities("audit_porb")
 
 
 def test_audit_needs_the_very_log_that_the_run_read(crowd, fit, tmp_path):

@@ -214,9 +214,9 @@ class Config(pydantic.BaseModel):
     id_means: Literal["auto", "case", "group"] = "auto"
     """Table: whether the rows of one id are the reviews of one case, or several cases."""
     missing: Names = ()
-    """Table: words that mean no label or no answer, such as `pending`."""
+    """Table: words that mean no label, no answer or no number, such as `pending`."""
     literal: Names = ()
-    """Table: words such as `NA` that are a class or a name, or classes such as `c` and `C`."""
+    """Table: words that are a class or a name: `NA`, `c` beside `C`, or one new in `truths`."""
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """Table: for `text`, a sentence-transformers model by hub name or folder, or `words`."""
     image_encoder: str = "timm/resnet18.a1_in1k"
