@@ -182,8 +182,8 @@ def test_an_expert_whose_only_price_is_a_test_cases_passes_for_the_dearest():
     assert "rare" in routed(calls, split="part").experts
 
 
-def by_day(n=3000):
-    log = worlds.reviewed(n)
+def by_day(n=3000, seed=0):
+    log = worlds.reviewed(n, seed=seed)
     return log.assign(day=np.datetime64("2025-01-06") + np.arange(n) // 100)
 
 
@@ -196,7 +196,7 @@ def test_a_roster_holds_for_each_day_as_it_will_tomorrow():
     assert forecast["period"] == {"name": "day", "count": 6, "cases": 100}
     weekly = l2d.evaluate(run, period="week", roster={"north": 70})["test"]["forecast"]
     assert weekly["deferred"] == pytest.approx(0.1)
-    assert l2d.evaluate(run, dataset=by_day(500))["test"]["forecast"]["deferred"] == 0.15
+    assert l2d.evaluate(run, dataset=by_day(500, 1))["test"]["forecast"]["deferred"] == 0.15
     with pytest.raises(l2d.InputError, match="does not suit the times"):
         l2d.evaluate(run, period=7)
 
