@@ -75,11 +75,11 @@ class TableCells:
             return
         cells = column.values()[is_stray]
         first = f"{self._table.where(stray[0])} has {cells[0]!r:.60}"
+        self.refuse(name, np.isin(self._rows, stray) & strict, "a number")
         if len(stray) > max((~self._numbers.empty(name)).sum() / 2, 2):
             raise InputError(f"{name} must hold numbers, as it did in training, but {first}.")
-        may_be_missing = self._is_a_log and not strict
         for row, cell in zip(stray, cells, strict=True):
-            if not may_be_missing or holds_a_value(cell):
+            if not self._is_a_log or holds_a_value(cell):
                 raise InputError(
                     f"{self._table.where(row)}: {name} is {cell!r:.60}. Give a finite number. If "
                     "that means a missing value, empty the cell or name it with --set missing=[…]."

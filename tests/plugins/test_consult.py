@@ -55,7 +55,7 @@ def panel(n, seed, asked=1.0, copies=False):
     """Three simulated reviewers, right 75% of the time, who report a log-probability."""
     rng = np.random.default_rng(seed)
     truth = rng.integers(3, size=n)
-    log = {"id": np.arange(n) + seed * n, "x": truth + rng.normal(size=n), "truth": truth}
+    log = {"id": np.arange(n) + seed * 10**6, "x": truth + rng.normal(size=n), "truth": truth}
     for name in "abc":
         if name == "a" or not copies:
             sure = rng.choice([0.55, 0.95], n)
