@@ -26,12 +26,17 @@ class Case:
     lease: float = 0
     reviewer: str | None = None
     out: set = field(default_factory=set)
+    took: set = field(default_factory=set)
     said: dict = field(default_factory=dict)
     settlements: int = 0
 
     @property
     def status(self):
         return "final" if self.settlements else "assigned" if self.holder else "waiting"
+
+    def listens_to(self, who):
+        """Its holder, or one whose lease ran out while nobody else holds it."""
+        return self.holder == who or (self.status == "waiting" and who in self.took)
 
 
 class Day:
@@ -81,19 +86,21 @@ class Day:
         if taken:
             case = self.cases[taken["id"]]
             case.holder, case.lease = who, self.minute + LEASE + 0.125
+            case.took.add(who)
 
     def skip(self):
         name, case, who = self.pick()
         self.router.skip(name, who, self.now)
         if case.holder == who:
             case.holder = None
+            case.took.remove(who)
             case.out.add(who)
 
     def answer(self):
         name, case, who = self.pick()
         answer = case.said.get(who, self.rng.choice(["no", "yes"]))
         self.router.answer(name, who, answer, self.now)
-        if case.holder == who:
+        if who not in case.said and case.listens_to(who):
             case.label, case.reviewer = answer, who
             self.settle(name)
         case.said[who] = answer
@@ -105,8 +112,8 @@ class Day:
             case = self.cases[name]
             case.said[who] = {"no": "yes", "yes": "no"}[case.said[who]]
             self.router.correct(name, who, case.said[who], self.now)
-            if case.reviewer == who and self.minute < case.due:
-                case.label = case.said[who]
+            if case.listens_to(who) or (case.reviewer == who and self.minute < case.due):
+                case.label, case.reviewer = case.said[who], who
                 self.settle(name)
 
     def wait(self, minutes=None):
