@@ -15,7 +15,7 @@ from l2d.core.files import Json, StrPath, read_yaml
 THRESHOLD = "tuned threshold"
 _OF_THE_THRESHOLD = {"surrogate": "separate", "rule": "confidence", "skill": "estimated"}
 # A loss is judged by its own decision, and not by a rule that would make up for it.
-_OF_A_LOSS = {"rule": "argmax", "skill": "learned"}
+_OF_A_LOSS = {"rule": "argmax"}
 _SHIPPED = Path(__file__).with_name("suites")
 
 

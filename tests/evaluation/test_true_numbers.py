@@ -116,6 +116,15 @@ def test_a_column_that_marks_the_checks_gives_such_labels_away():
     assert test["helped"] is None and "only some values of checked" in test["warnings"][0]
 
 
+@pytest.mark.parametrize("pinned", [{}, {"features": ["amount"]}])
+def test_such_a_column_gives_a_later_log_away_too(pinned):
+    run = l2d.train(dataset=worlds.reviewed(200), **ROLES, **pinned)
+    log = worlds.reviewed(600, seed=1).assign(who="south", checked=chance(0.45, 600))
+    log["truth"] = log.truth.where(log.checked, log.said)
+    test = l2d.evaluate(run, dataset=log)["test"]
+    assert test["helped"] is None and "only some values of checked" in test["warnings"][0]
+
+
 def test_a_reviewer_who_gets_the_hard_cases_does_not_pass_for_the_labels_source():
     log = worlds.reviewed(6000, skill=(0.98, 0.98))
     hard = chance(np.where(log.who == "south", 0.5, 0.1), 6000)
@@ -173,8 +182,8 @@ def test_an_expert_whose_only_price_is_a_test_cases_passes_for_the_dearest():
     assert "rare" in routed(calls, split="part").experts
 
 
-def by_day(n=3000):
-    log = worlds.reviewed(n)
+def by_day(n=3000, seed=0):
+    log = worlds.reviewed(n, seed=seed)
     return log.assign(day=np.datetime64("2025-01-06") + np.arange(n) // 100)
 
 
@@ -187,7 +196,7 @@ def test_a_roster_holds_for_each_day_as_it_will_tomorrow():
     assert forecast["period"] == {"name": "day", "count": 6, "cases": 100}
     weekly = l2d.evaluate(run, period="week", roster={"north": 70})["test"]["forecast"]
     assert weekly["deferred"] == pytest.approx(0.1)
-    assert l2d.evaluate(run, dataset=by_day(500))["test"]["forecast"]["deferred"] == 0.15
+    assert l2d.evaluate(run, dataset=by_day(500, 1))["test"]["forecast"]["deferred"] == 0.15
     with pytest.raises(l2d.InputError, match="does not suit the times"):
         l2d.evaluate(run, period=7)
 
