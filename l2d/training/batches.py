@@ -1,7 +1,7 @@
 """Batches, cut from inputs that the device holds or read by loaders, and augmented there."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from l2d.models.network import as_tensor, streamed
 from l2d.training.problem import Problem
 
 _ENOUGH_FOR_STATISTICS = 4096
-_MOST_COPIED = 25_000_000  # Numbers.
 _VALUES_AT_ONCE = 2**24
 
 
@@ -172,14 +171,6 @@ class Batches:
         if rest == 1 and full:
             return [batch_size] * (full - 1) + [batch_size + 1]
         return [batch_size] * full + [rest] * bool(rest)
-
-    def standardise_once(self, standardise: Callable[[Tensor], Tensor]) -> bool:
-        """From now on give standardised features, if there is room for such a copy of them."""
-        inputs = self.inputs
-        if isinstance(inputs, LazyInputs) or inputs.ndim != 2 or inputs.numel() > _MOST_COPIED:
-            return False
-        self._feed = _Held(standardise(inputs), self.rows)
-        return True
 
     def for_statistics(self) -> Iterator[Tensor]:
         """The inputs to standardise by: all, or an even sample of lazy ones."""
