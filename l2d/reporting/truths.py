@@ -2,7 +2,6 @@
 
 from l2d.core.files import Json
 from l2d.core.phrases import Rows, counted, percent
-from l2d.data.truths import FEWEST_TO_LEARN
 
 LEVELS = "What the model can take over, with an agreement that is guaranteed at 95% confidence:"
 _MOST_EXPERTS = 12
@@ -37,8 +36,7 @@ def accuracy_rows(test: Json) -> Rows:
 
 def agreement_sentence(test: Json) -> str:
     """What agreement is, with its interval."""
-    text = f"The log has one answer for each case and under {FEWEST_TO_LEARN} truths, "
-    text += "so every figure here is agreement."
+    text = "With few truths or none, and one answer for each case, every figure here is agreement."
     if ends := test["agreement"]["interval"]:
         text += f" Its 95% interval is {' to '.join(map(percent, ends))}."
     return text
