@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import commands
+import growth
 import loops
 import serving
 import tables
@@ -27,7 +28,8 @@ BENCHMARKS = {
     "start": commands.start,
     "compare": commands.compare,
     "capacity": commands.capacity,
-    "table": commands.table,
+    "table": growth.table,
+    "crowd": growth.crowd,
     "router": serving.router,
     "queue": serving.queue,
     "serve": serving.serve,

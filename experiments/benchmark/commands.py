@@ -119,23 +119,3 @@ def capacity(device: str) -> None:
         queue = l2d.Queue(class_probs=eta, expert_probs=q, capacities=each)
         time = seconds(lambda queue=queue: l2d.create("rule", "capacity").decide(queue))  # type: ignore[misc]
         print(f"  capacity {each:,} each: {time:.1f} s")
-
-
-def table(device: str) -> None:
-    """`l2d train` on a CSV file with 50 features, 5 classes and 20 reviewers, one for each row."""
-    import duckdb
-
-    numbers = ", ".join(
-        f"round(random() + (i % 5 = {n % 5})::INT * 0.2, 4) AS x{n}" for n in range(45)
-    )
-    words = ", ".join(f"'v' || (hash(i, {n}) % 12) AS c{n}" for n in range(5))
-    answers = "'r' || (hash(i) % 20) AS who, (i + (random() < 0.15)::INT) % 5 AS said"
-    roles = ["--id", "i", "--label", "truth", "--reviewer", "who", "--answer", "said"]
-    for rows in (100_000, 1_000_000):
-        with scratch():
-            select = (
-                f"SELECT i, i % 5 AS truth, {answers}, {numbers}, {words} FROM range({rows}) t(i)"
-            )
-            duckdb.execute(f"COPY ({select}) TO 'log.csv'")
-            time, _ = run("train", "--dataset", "log.csv", *roles, "--device", device)
-            print(f"  {rows:,} rows: {time:.1f} s")

@@ -15,7 +15,7 @@ from l2d.data.heldout import HeldOut
 from l2d.data.names import position
 from l2d.data.terms import Terms
 from l2d.evaluation.summary import stored_summary
-from l2d.inference.new_log import NewLog, learned_ids
+from l2d.inference.new_log import NewLog, seen_by
 from l2d.inference.predictor import Predictor
 from l2d.monitoring.account import Logged, account_of
 from l2d.monitoring.accuracy import model_watch, reviewer_watch
@@ -146,11 +146,7 @@ def _without_capacities(terms: Terms) -> Terms:
 
 def _unseen(rows: np.ndarray, new: NewLog, run: RunFolder) -> tuple[np.ndarray, list[str]]:
     """The rows whose id was not in the run's own log, and any note on the others."""
-    if (ids := new.cases.ids) is None:
-        return rows, []
-    used, tested = learned_ids(run), run.test().cases.ids
-    used.update(name for name in (tested.names if tested else ()) if not name.startswith("(row "))
-    seen = np.array([name in used for name in ids.names])[ids.codes[rows]]
+    seen = seen_by(run, new.cases, tested=True)[rows]
     if seen.all():
         note = "The run's own log had all these ids. If they are its cases, they flatter it."
         return rows, [note]

@@ -11,7 +11,7 @@ from l2d.data.heldout import HeldOut
 from l2d.data.splits import too_recent
 from l2d.data.truths import guiding_labels
 from l2d.evaluation.forecast import Forecast
-from l2d.inference.new_log import NewLog, learned_ids
+from l2d.inference.new_log import NewLog, seen_by
 from l2d.inference.predictor import Predictor
 from l2d.models import drift
 from l2d.policy.policy import Policy
@@ -47,11 +47,11 @@ def retest(
     whole, policy = new.cases, new.predictor.policy
     waiting = too_recent(whole, guiding_labels(new.feedback, whole.times))
     kept = np.setdiff1d(np.arange(len(whole)), waiting)
-    seen, old = _learned(new, run), None
+    seen, old = seen_by(run, whole), None
     if other is not None:
         old = NewLog.read(_on_equal_terms(other, policy), dataset, reviews)
         kept = kept[np.isin(whole.rows[kept], old.cases.rows)]
-        seen |= _learned(new, other)
+        seen |= seen_by(other, whole)
     kept = _unseen(new, kept, seen, "the run" if other is None else "one of the runs")
     new = new.take(kept)
     estimates, inputs = new.scored()
@@ -74,11 +74,6 @@ def retest(
     test = HeldOut.of(new.cases, estimates, feedback, policy.terms).within(whole)
     theirs = None if old is None else _forecast(old, test, policy)
     return Retest(policy, test, list(dict.fromkeys([*earlier, *found])), theirs)
-
-
-def _learned(new: NewLog, run: RunFolder) -> np.ndarray:
-    used, ids = learned_ids(run), new.cases.ids
-    return np.array([name in used for name in ids.values()] if ids else [False] * len(new.cases))
 
 
 def _on_equal_terms(other: RunFolder, ours: Policy) -> Predictor:

@@ -1,8 +1,10 @@
 """`l2d.serve`: a run behind HTTP."""
 
+import gc
 import os
 import socket
 from contextlib import closing
+from importlib import import_module
 from typing import Any
 
 from l2d.api.router import open_service
@@ -80,6 +82,9 @@ def serve(
             quiet = {"log_level": "warning", "access_log": False}
             app = make_app(service, token, replay)
             config = uvicorn.Config(app, **quiet, timeout_graceful_shutdown=_GRACE)
+            # No request should wait for pacing's solver to load, or for a sweep of the libraries.
+            import_module("scipy.optimize")
+            gc.freeze()
             uvicorn.Server(config).run([listener])
 
 

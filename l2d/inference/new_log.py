@@ -74,9 +74,20 @@ class NewLog:
         return fit_propensities(traits, feedback, self.cases.units, guess)
 
 
-def learned_ids(run: RunFolder) -> set[str]:
-    """The ids of the cases that a run was fitted or tuned on."""
+def seen_by(run: RunFolder, cases: Cases, tested: bool = False) -> np.ndarray:
+    """Which cases a run was fitted or tuned on, or with `tested` had in its log at all.
+
+    It goes by ids. One that comes again after that log's end is a customer's next case.
+    """
+    if cases.ids is None:
+        return np.zeros(len(cases), bool)
+    own = run.test().cases
     used, evidence = set(run.training_ids()), run.model_evidence()
     for held in (evidence.validation, evidence.calibration):
         used.update(held.cases.ids.names if held and held.cases.ids else ())
-    return {name for name in used if not name.startswith("(row ")}
+    used.update(own.ids.names if tested and own.ids else ())
+    seen = np.array([name in used and not name.startswith("(row ") for name in cases.ids.names])
+    ours, theirs = cases.times, own.log_times
+    if ours is None or theirs is None or not len(theirs) or ours.dtype.kind != theirs.dtype.kind:
+        return seen[cases.ids.codes]
+    return seen[cases.ids.codes] & (ours <= theirs.max())

@@ -204,3 +204,10 @@ def test_a_score_whose_name_says_the_opposite_is_refused():
     table["p_not_yes"] = 1 - table.pop("score")
     with pytest.raises(l2d.InputError, match="rename it p_no"):
         problem(table, id=None, answer="ann", model_probs="p_not_yes")
+
+
+def test_a_known_id_after_the_logs_end_is_a_new_case():
+    log = logs.review_log(600) | {"day": np.arange(600)}
+    run = l2d.train(dataset=log, **logs.ROLES, time="day", learner="linear")
+    later = l2d.evaluate(run, dataset=log | {"day": np.arange(600) + 300})
+    assert later["test"]["cases"] == 600 - 300

@@ -1,0 +1,90 @@
+"""How the time and the memory of whole commands grow with their rows."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import duckdb
+from commands import scratch
+from tables import ROLES, write_log
+
+import l2d
+
+SIZES = (100_000, 1_000_000)
+Cost = tuple[float, float]  # Seconds and gigabytes.
+
+
+def table(device: str) -> None:
+    """`train`, `predict` and `monitor` on the log of `tall`, and `log` on a store of its cases."""
+    found: dict[str, list[Cost]] = {}
+    for rows in SIZES:
+        with scratch():
+            write_log(rows, 45, 5)
+            duckdb.execute("COPY (SELECT * REPLACE (-1 - id AS id) FROM 'log.csv') TO 'new.csv'")
+            train = ["train", "--dataset", "log.csv", *ROLES, "--device", device]
+            found.setdefault("train", []).append(_measured(*train))
+            _fill_store(rows)
+            for command in (
+                ["predict", "runs", "new.csv", "--out", "queue.csv"],
+                ["monitor", "runs", "new.csv"],
+                ["log", "store.db", "--out", "out.csv"],
+            ):
+                found.setdefault(command[0], []).append(_measured(*command))
+    _show(found)
+
+
+def crowd(device: str) -> None:
+    """`train`, `labels` and `audit` on answers with no truth: five a case, by 100 people."""
+    found: dict[str, list[Cost]] = {}
+    features = ", ".join(
+        f"round(random() + (i % 5 = {n % 5})::INT / 4, 4) AS x{n}" for n in range(20)
+    )
+    who = "(hash(i) + 19 * turn) % 100"
+    said = f"(i + (random() < 0.1 + {who} / 300)::INT * (1 + hash(i, turn) % 4)) % 5"
+    roles = ["--id", "i", "--reviews", "reviews.csv", "--reviewer", "who", "--answer", "said"]
+    for answers in SIZES:
+        cases = f"range({answers // 5}) t(i)"
+        reviews = f"SELECT i, 'w' || {who} AS who, {said} AS said FROM {cases}, range(5) u(turn)"
+        with scratch():
+            duckdb.execute(f"COPY (SELECT i, {features} FROM {cases}) TO 'log.csv'")
+            duckdb.execute(f"COPY ({reviews}) TO 'reviews.csv'")
+            for command in (
+                ["train", "--dataset", "log.csv", *roles, "--device", device],
+                ["labels", "runs", "--out", "labels.csv"],
+                ["audit", "runs", "--count", "300", "--out", "audit.csv"],
+            ):
+                found.setdefault(command[0], []).append(_measured(*command))
+    _show(found)
+
+
+def _fill_store(rows: int) -> None:
+    """A thousand real decisions, and copies of them under other ids."""
+    cases = duckdb.sql("FROM 'new.csv' LIMIT 1000").df().drop(columns=["truth", "who", "said"])
+    with l2d.Router(next(Path("runs").glob("[!.]*")), store="store.db") as router:
+        router.decide_all(cases.to_dict("records"))
+    with sqlite3.connect("store.db") as store:
+        copy = (
+            "INSERT INTO l2d_cases (id, {0}) SELECT id || '/' || ?, {0} FROM l2d_cases LIMIT 1000"
+        )
+        own = copy.format("run, decided_at, inputs, decision, asks")
+        store.executemany(own, [(turn,) for turn in range(1, rows // 1000)])
+    store.close()
+
+
+def _measured(*args: str) -> Cost:
+    start, command = time.perf_counter(), [sys.executable, "-m", "l2d", *args]
+    with Path("said.txt").open("w") as said:
+        process = subprocess.Popen(command, stdout=said, stderr=said)
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, args[0] == "monitor"):  # An alarm gives 1.
+        sys.exit(Path("said.txt").read_text())
+    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def _show(found: dict[str, list[Cost]]) -> None:
+    for name, costs in found.items():
+        each = (f"{n:,}: {s:.1f} s, {gb:.2f} GB" for n, (s, gb) in zip(SIZES, costs, strict=True))
+        print(f"  {name}: {'; '.join(each)}")
