@@ -9,6 +9,7 @@ nav:
       - Write it as a plugin: plugins.md
       - Check it: check.md
       - Benchmark it: bench.md
+      - Leaderboard: leaderboard.md
       - The field's losses: losses.md
       - Training and sweeps: sweeps.md
       - Comparing runs: compare.md

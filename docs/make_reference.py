@@ -1,4 +1,4 @@
-"""Writes reference.md and api.md from the code: `make reference`. A test fails when they drift."""
+"""Writes the pages that follow from the code: `make reference`. A test fails when they drift."""
 
 import inspect
 import re
@@ -158,6 +158,14 @@ def reference() -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def leaderboard() -> str:
+    text = "# Leaderboard\n\nThe stored results of [`l2d bench`](bench.md), which has the method.\n"
+    for suite in ("quick", "humans"):
+        text += f"\n## The suite `{suite}`\n\n{l2d.bench(suite=suite).render()}"
+    return text
+
+
 if __name__ == "__main__":
+    Path(__file__).with_name("leaderboard.md").write_text(leaderboard(), "utf-8")
     Path(__file__).with_name("reference.md").write_text(reference(), "utf-8")
     Path(__file__).with_name("api.md").write_text(api(), "utf-8")

@@ -27,7 +27,8 @@ def evaluate(
     cases: Annotated[str | None, option("FILE", "Write a row for each test case.")] = None,
     device: options.Device = None,
     assignments: options.SetLater = None,
+    details: options.Details = False,
     json: options.Json = False,
 ) -> None:
     """Test a finished run again: under another rule, roster or costs, or on a new log."""
-    print_result(l2d.evaluate(**options.keywords(locals())), json)
+    print_result(l2d.evaluate(**options.keywords(locals())), json, details)

@@ -40,6 +40,7 @@ RunFolders = Annotated[
     Several, argument("[RUN|DIR]...", "Runs, or folders of runs. Default: ./runs.")
 ]
 Runs = Annotated[str | None, option("DIR", "Where run folders go. Default: ./runs.")]
+Details = Annotated[bool, flag("--details", "Print the long summary.")]
 Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 Rule = Annotated[str | None, option("SPEC", "How cases are decided. Default: the run's own rule.")]
 Roster = Annotated[str | None, option("FILE", "A table of who is in, with limits and prices.")]
@@ -106,6 +107,7 @@ def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
     """A command's `locals()` as the keywords of its function: the given flags, and `--set`."""
     flags = {name: one_or_all(v) if name in _FILES else v for name, v in parameters.items()}
     flags.pop("json", None)
+    flags.pop("details", None)
     return merged(assignments(flags.pop("assignments", None)), flags)
 
 

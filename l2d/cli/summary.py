@@ -5,8 +5,10 @@ from typing import Any
 from l2d.cli.console import print_json, print_table, say, tell
 from l2d.reporting.summary import summary_of
 
+_MORE = "l2d evaluate RUN --details says more, such as who is good at what."
 
-def print_result(result: dict[str, Any], as_json: bool) -> None:
+
+def print_result(result: dict[str, Any], as_json: bool, details: bool) -> None:
     if as_json:
         print_json(result)
     else:
@@ -17,10 +19,11 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return
     summary = summary_of(result["test"], result["config"])
-    for block in summary.lead + summary.details:
+    for block in [*summary.lead, *summary.findings, *summary.details * details]:
         if isinstance(block, str):
             say(f"\n{block}")
         else:
             say(block.title and f"\n{block.title}")
             print_table(block.rows[0], block.rows[1:], text=block.labels)
-    say("\n".join(["", *summary.notes, f"Run: {result['run']}"]))
+    more = [_MORE] * bool(summary.details and not details)
+    say("\n".join(["", *summary.notes, *more, f"Run: {result['run']}"]))

@@ -90,6 +90,7 @@ def train(
     ] = None,
     model_label: Annotated[str | None, option("COL", "Your own model's label.")] = None,
     model_confidence: Annotated[str | None, option("COL", "How sure it is of that label.")] = None,
+    details: options.Details = False,
     json: options.Json = False,
 ) -> None:
     """Train a model that defers, test it, and store it as a run folder."""
@@ -101,4 +102,4 @@ def train(
 
     run = l2d.train(**settings)
     test = stored_summary(RunFolder(run))
-    print_result({"run": str(run.path), "config": run.config, "test": test}, json)
+    print_result({"run": str(run.path), "config": run.config, "test": test}, json, details)

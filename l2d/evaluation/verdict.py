@@ -34,9 +34,7 @@ _WORDS = {
 _SEEMS = {True: "seems to pay", None: "makes no clear difference", False: "seems not to pay"}
 _AGAINST_THE_MIX = {
     True: "Routing helped. It beats the best random mix of the experts at the same spend.",
-    None: "Routing made no clear difference. It cannot be told apart from the best random mix of "
-    "the experts at the same spend: either the inputs say too little about who will be right, "
-    "or the test cases are too few.",
+    None: "Routing made no clear difference beside the best random mix at the same spend.",
     False: "Routing hurt. The best random mix of the experts does better at the same spend.",
 }
 
@@ -115,9 +113,9 @@ def _verdict_on_gains(forecast: Forecast, by_cost: bool) -> Verdict:
         opening = f"Deferring beat the model alone, but saying {label!r} of every case does better"
     elif helped and signs["people"] < 0:
         opening = "Deferring beat the model alone, but not the people"
-    if sum(bool(asks.any()) for asks in forecast.baselines["people"].value.asks.T) == 1:
-        del signs["best_expert"]  # The people are one expert.
-    return Verdict(helped, f"{opening}. The system {'; it '.join(_clauses(signs, by_cost))}.")
+    elif helped and (ahead := [_BASELINES[name] for name, sign in signs.items() if sign < 0]):
+        opening = f"Deferring helped, but {' or '.join(ahead)} would do better"
+    return Verdict(helped, f"{opening}.")
 
 
 def _is_rough(forecast: Forecast, gain: Measured, by_cost: bool) -> bool:
@@ -147,13 +145,3 @@ def _cannot_tell(forecast: Forecast, by_cost: bool, cause: str, advice: list[str
 def _sign(interval: list[float] | None) -> int:
     low, high = interval or (0, 0)
     return (low > 1e-12) - (high < -1e-12)
-
-
-def _clauses(signs: dict[str, int], by_cost: bool) -> list[str]:
-    words = _WORDS[by_cost]
-    clauses = []
-    for sign in dict.fromkeys(signs.values()):
-        *others, last = (_BASELINES[name] for name in signs if signs[name] == sign)
-        baselines = f"{', '.join(others)} {'and' if sign else 'or'} {last}" if others else last
-        clauses.append(f"{words[sign]} {baselines}")
-    return clauses

@@ -18,44 +18,50 @@ class Table:
     title: str = ""
 
 
+Block = Table | str
+
+
 @dataclass(frozen=True)
 class Summary:
-    """A verdict, the paragraphs that explain it, the tables and sentences behind it, and notes."""
+    """A verdict and the paragraphs that explain it.
+
+    findings: the tables behind it, and those that were asked for. They fit a screen.
+    details: further tables, and how the models were fitted.
+    notes: what the figures take for granted.
+    """
 
     verdict: str
     lead: list[str]
-    details: list[Table | str]
+    findings: list[Block]
+    details: list[Block]
     notes: list[str]
 
 
 def summary_of(test: Json, config: Json) -> Summary:
     """Lay out the `test` object of the JSON output. Tables that have no rows are left out."""
-    forecast, rule = test["forecast"], short_rule(config["rule"])
+    forecast = test["forecast"]
+    basis = f"Rule {short_rule(config['rule'])}, on {forecast['cases']:,} test cases."
+    notes = [f"Note: {note}" for note in forecast["notes"]]
     if test["truth"]["source"] == "agreement":
-        lead = [
-            f"{truths.agreement_sentence(test)} Rule {rule}, on {forecast['cases']:,} test cases."
-        ]
-        levels = Table(truths.agreement_rows(test), title=truths.LEVELS)
-        groups = Table(truths.group_rows(test))
-        notes = [f"Note: {note}" for note in forecast["notes"]]
-        return Summary(
-            test["verdict"],
-            lead,
-            [t for t in (levels, Table(truths.curve_rows(test)), groups) if t.rows],
-            notes,
-        )
-    headline = f"{wording.headline(test)} Rule {rule}, on {forecast['cases']:,} test cases."
-    details = [block for block in _details(test) if isinstance(block, str) or block.rows]
-    notes = [*wording.fit_sentences(test), *(f"Note: {note}" for note in forecast["notes"])]
-    if not (wording.is_replay_the_forecast(test) or wording.cannot_tell(test)):
-        notes.append(wording.replay_sentence(test))
-    lead = [headline, *truths.basis(test), *reasons(test, config)]
+        lead = [f"{truths.agreement_sentence(test)} {basis}"]
+        return Summary(test["verdict"], lead, _filled(_on_agreement(test)), [], notes)
+    lead = [f"{wording.headline(test)} {basis}", *truths.basis(test), *reasons(test, config)]
     if test.get("against"):
         lead.insert(1, wording.against_sentence(test))
-    return Summary(test["verdict"], lead, details, notes)
+    return Summary(test["verdict"], lead, _filled(_findings(test)), _filled(_details(test)), notes)
 
 
-def _details(test: Json) -> Iterator[Table | str]:
+def _filled(blocks: Iterator[Block]) -> list[Block]:
+    return [block for block in blocks if isinstance(block, str) or block.rows]
+
+
+def _on_agreement(test: Json) -> Iterator[Block]:
+    yield Table(truths.agreement_rows(test), title=truths.LEVELS)
+    yield Table(truths.curve_rows(test))
+    yield Table(truths.group_rows(test))
+
+
+def _findings(test: Json) -> Iterator[Block]:
     criterion = test["criterion"]
     if wording.cannot_tell(test):
         yield Table([row[:2] for row in wording.load_rows(test)])
@@ -67,12 +73,6 @@ def _details(test: Json) -> Iterator[Table | str]:
         yield Table(wording.load_rows(test))
         yield Table(wording.baseline_rows(test))
     yield Table(truths.accuracy_rows(test))
-    yield Table(wording.class_rows(test))
-    yield Table(wording.speciality_rows(test), labels=2)
-    by_budget = test["experts"] and "mix" not in test["forecast"]["baselines"]
-    if by_budget and wording.is_replay_the_forecast(test):
-        title = "If the cases that gain most were deferred instead, with no capacities:"
-        yield Table(wording.budget_rows(test), title=title)
     if test["frontier"]:
         yield Table(wording.frontier_rows(test))
         yield wording.parity_sentence(test)
@@ -85,4 +85,16 @@ def _details(test: Json) -> Iterator[Table | str]:
         yield Table(by_group.group_rows(test, "Group", test["groups"], name))
     yield Table(by_group.error_rows(test), labels=2)
     yield from by_group.gap_sentences(test) if test["classes"] else ()
-    yield Table(by_group.group_rows(test, "Period", test["periods"], criterion))
+
+
+def _details(test: Json) -> Iterator[Block]:
+    if not wording.cannot_tell(test):
+        yield Table(wording.class_rows(test))
+        yield Table(wording.speciality_rows(test), labels=2)
+        yield Table(by_group.group_rows(test, "Period", test["periods"], test["criterion"]))
+        if not wording.is_replay_the_forecast(test):
+            yield wording.replay_sentence(test)
+        elif test["experts"] and "mix" not in test["forecast"]["baselines"]:
+            title = "If the cases that gain most were deferred instead, with no capacities:"
+            yield Table(wording.budget_rows(test), title=title)
+    yield from wording.fit_sentences(test)

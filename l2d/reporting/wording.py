@@ -234,8 +234,8 @@ def baseline_rows(test: Json) -> Rows:
         return [unit(of["cost"])] * by_cost + [percent(of["accuracy"]), usage]
 
     header = ["", *[f"Cost {unit.name}"] * by_cost, "Accuracy", "Spend" if by_spend else "Deferred"]
-    rows = [[*header, "System saves" if by_cost else "System's lead", "95% interval"]]
-    rows.append(["System", *cells(forecast), "", ""])
+    rows = [[*header, "Saving" if by_cost else "Lead", "95% interval", "System is"]]
+    rows.append(["System", *cells(forecast), "", "", ""])
     baselines = forecast["baselines"] | {"other": test.get("against")}
     for key, title in _BASELINES.items():
         baseline = baselines.get(key)
@@ -246,7 +246,9 @@ def baseline_rows(test: Json) -> Rows:
             takes_only_some = key in ("people", "best_expert") and baseline["deferred"] < 0.995
             if takes_only_some and test["classes"]:
                 name = f"{name.removesuffix(' alone')}, then the model"
-            rows.append([name, *cells(baseline), gain, " to ".join(ends) or "n/a"])
+            low, high = numbers[1:] or (0, 0)
+            standing = "ahead" if low > 1e-12 else "behind" if high < -1e-12 else "unclear"
+            rows.append([name, *cells(baseline), gain, " to ".join(ends) or "n/a", standing])
     return rows
 
 

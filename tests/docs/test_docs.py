@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 QUICK = ("export", "exports", "language-models", "python", "study")
 SLOW = (
-    *("check", "compare", "guide", "monitoring", "plugins"),
+    *("bench", "check", "compare", "guide", "monitoring", "plugins"),
     *("results", "serving", "sweeps", "truths", "vision", "working-day"),
 )
 GUIDES = [

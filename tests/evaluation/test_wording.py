@@ -1,11 +1,11 @@
 """The summary's sentences agree with each other and with its tables."""
 
 import copy
+import textwrap
 
 import pytest
 
 import l2d
-from l2d.evaluation.verdict import _clauses
 from l2d.reporting import wording
 from l2d.reporting.reasons import reasons
 
@@ -38,10 +38,12 @@ def test_the_best_expert_is_the_one_that_the_table_names(unclear):
     assert "the expert bob on 90.0%" in reasons(test, config)[0]
 
 
-def test_rivals_that_tie_are_not_read_as_one():
-    assert _clauses({"model": 0, "people": 0}, by_cost=False) == [
-        "cannot be told apart from the model alone or the people alone"
-    ]
+def test_the_default_summary_fits_a_screen_and_its_table_says_who_is_ahead(cli, log_run):
+    short, long = (cli("evaluate", log_run.path, *more).out for more in ([], ["--details"]))
+    lines = [part for line in short.splitlines() for part in textwrap.wrap(line, 100) or [""]]
+    assert len(lines) <= 30 and len(long) > len(short)
+    (row,) = (line for line in short.splitlines() if line.startswith("Model alone"))
+    assert row.split()[-1] == {True: "ahead", None: "unclear"}[log_run.metrics["test"]["helped"]]
 
 
 def test_matching_the_best_expert_names_the_spend_that_it_takes():

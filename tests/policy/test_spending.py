@@ -120,7 +120,7 @@ def test_where_the_inputs_say_nothing_the_frontier_is_the_mixs():
     test = l2d.train(dataset=unsure(world(4000, 4, 0)[0]), **ROLES, spend=0.3).metrics["test"]
     assert (
         test["helped"] is None
-        and "cannot be told apart from the best random mix" in test["verdict"]
+        and "no clear difference beside the best random mix" in test["verdict"]
     )
     assert test["spend"] == pytest.approx(0.3, rel=0.03)
     assert max(abs(point["accuracy"] - point["mix"]) for point in test["frontier"]) < 0.025

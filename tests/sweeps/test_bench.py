@@ -125,11 +125,12 @@ def test_a_mistake_is_named_before_anything_trains(cli, flags, message):
 def test_a_task_of_the_quick_suite_separates_the_built_in_losses():
     board, losses = l2d.bench(), Suite.load("quick").losses
     assert not Path("runs").exists()
+    gaps = []
     for task in board.tasks.values():
-        rows = [row["accuracy"]["interval"] for row in task["rows"] if row["method"] in losses]
-        if rows[-1][1] < rows[0][0]:
-            return
-    pytest.fail("The intervals of the best and the worst loss overlap on every task.")
+        rows = [row for row in task["rows"] if row["method"] in losses and not row["error"]]
+        rows = [row["accuracy"]["interval"] for row in rows]
+        gaps.append(max(low for low, _ in rows) - min(high for _, high in rows))
+    assert max(gaps) > 0.01
 
 
 @pytest.mark.slow

@@ -10,15 +10,25 @@ tasks:
     expert: topk:3,accuracy=0.9
   team:
     dataset: gaussians:8000,classes=10,radius=3
-    backbone: mlp:32
+    backbone: mlp:16
     expert:
-      - topk:3,accuracy=0.85,start=0
-      - topk:3,accuracy=0.85,start=2
-      - topk:3,accuracy=0.85,start=4
-      - topk:3,accuracy=0.85,start=6
+      - topk:2,accuracy=0.85,start=0
+      - topk:2,accuracy=0.85,start=2
+      - topk:2,accuracy=0.85,start=4
+      - topk:2,accuracy=0.85,start=6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
+      - uniform:0.6
       - uniform:0.6
       - uniform:0.6
   by-input:
     dataset: gaussians:8000,classes=6,radius=2.2
-    backbone: mlp:width=4,depth=1
-    expert: region:0.4,accuracy=0.95,elsewhere=0.4
+    backbone: mlp:width=3,depth=1
+    expert: region:0.5,accuracy=0.95,elsewhere=0.3
