@@ -111,11 +111,9 @@ class Crowd(Desk):
 class Frauds:
     """Two payments in a hundred are fraud. A miss costs the amount, and a false alarm 10."""
 
-    CATCH, CLEAR, PRICE = (
-        np.array([0.92, 0.8, 0.6]),
-        np.array([0.97, 0.95, 0.9]),
-        np.array([3, 2, 1]),
-    )
+    CATCH = np.array([0.92, 0.8, 0.6])
+    CLEAR = np.array([0.97, 0.95, 0.9])
+    PRICE = np.array([3, 2, 1])
 
     def __init__(self, n: int, rng: np.random.Generator) -> None:
         x, amount = rng.normal(size=(n, 2)), np.exp(rng.normal(4.2, 1.25, n)).round(2)

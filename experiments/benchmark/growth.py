@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 from commands import scratch
 from tables import ROLES, write_log
 
@@ -62,7 +63,7 @@ def crowd(device: str) -> None:
 
 def _fill_store(rows: int) -> None:
     """A thousand real decisions, and copies of them under other ids."""
-    cases = duckdb.sql("FROM 'new.csv' LIMIT 1000").df().drop(columns=["truth", "who", "said"])
+    cases = pd.read_csv("new.csv", nrows=1000).drop(columns=["truth", "who", "said"])
     with l2d.Router(next(Path("runs").glob("[!.]*")), store="store.db") as router:
         router.decide_all(cases.to_dict("records"))
     with sqlite3.connect("store.db") as store:

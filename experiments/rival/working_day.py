@@ -23,10 +23,8 @@ class Days(worlds.Payments):
     def __init__(self, volumes: list[int], seed: int, first_day: int = 0) -> None:
         super().__init__(n := sum(volumes), seed)
         self.cases["day"] = worlds.arrivals(volumes, seed, first_day)
-        self.cases["pages"], self._noise = (
-            1 + self._rng.poisson(2, n),
-            self._rng.lognormal(0, 0.4, n),
-        )
+        self.cases["pages"] = 1 + self._rng.poisson(2, n)
+        self._noise = self._rng.lognormal(0, 0.4, n)
 
     def minutes(self, expert: str) -> np.ndarray:
         return WORK[expert][1] * self.cases.pages.to_numpy() ** 0.9 * self._noise
@@ -70,10 +68,8 @@ def _worked(run: l2d.Run, days: Days, absent: str = "") -> np.ndarray:
     """Whose answer is each case's final label. A case is due after one hour or after four."""
     router, n = l2d.Router(run, due="due"), len(days.cases)
     due = days.cases.day + pd.to_timedelta(np.resize([1, 4], n), "h")
-    cases, row_of = (
-        days.cases.assign(due=due).to_dict("records"),
-        pd.Series(range(n), days.cases.id),
-    )
+    cases = days.cases.assign(due=due).to_dict("records")
+    row_of = pd.Series(range(n), days.cases.id)
     minutes, submitted = {name: days.minutes(name) for name in WORK}, 0
     experts = np.full(n, "", object)
     free = [(cases[0]["day"], name, "") for name in sorted(WORK) if name != absent]

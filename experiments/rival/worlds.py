@@ -47,15 +47,11 @@ class Payments:
     def __init__(self, n: int, seed: int) -> None:
         self._rng = rng = np.random.default_rng(seed)
         self.cases = c = pd.DataFrame({"id": [f"{seed}/{i}" for i in range(n)]})
-        c["day"], c["amount"] = (
-            np.linspace(0, 70, n, endpoint=False).astype(int),
-            rng.lognormal(4.2, 1.25, n).round(2),
-        )
-        c["age"], c["hour"], c["velocity"] = (
-            rng.geometric(1 / 400, n),
-            rng.integers(24, size=n),
-            rng.poisson(1.5, n),
-        )
+        c["day"] = np.linspace(0, 70, n, endpoint=False).astype(int)
+        c["amount"] = rng.lognormal(4.2, 1.25, n).round(2)
+        c["age"] = rng.geometric(1 / 400, n)
+        c["hour"] = rng.integers(24, size=n)
+        c["velocity"] = rng.poisson(1.5, n)
         c["ip_risk"], c["noise"] = rng.beta(1, 4, n), rng.normal(size=n)
         for name, values, shares in (
             ("device", ["known", "new", "emulator"], [0.8, 0.17, 0.03]),
@@ -125,10 +121,8 @@ class Posts:
         self._truth = rng.choice(3, n, p=[0.6, 0.25, 0.15])
         features = rng.normal(1.5 * (self._truth[:, None] == np.arange(6)))
         self.cases = pd.DataFrame(features.round(3)).add_prefix("x")
-        self.cases["id"], self.cases["day"] = (
-            [f"{week}/{i}" for i in range(n)],
-            np.sort(rng.integers(7, size=n)) + 7 * week,
-        )
+        self.cases["id"] = [f"{week}/{i}" for i in range(n)]
+        self.cases["day"] = np.sort(rng.integers(7, size=n)) + 7 * week
         self._skill = dict(
             zip(
                 self.TEAM,

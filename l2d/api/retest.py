@@ -55,10 +55,10 @@ def retest(
     kept = _unseen(new, kept, seen, "the run" if other is None else "one of the runs")
     new = new.take(kept)
     estimates, inputs = new.scored()
-    known, rows = (
-        later_truths(new, new.log.audit and new.log.audit.take(kept), estimates, inputs.features),
-        np.arange(len(kept)),
+    known = later_truths(
+        new, new.log.audit and new.log.audit.take(kept), estimates, inputs.features
     )
+    rows = np.arange(len(kept))
     if not ((feedback := known.judging(rows)).labels >= 0).any():
         raise InputError(f"No case of {new.log.table.name} has a label or an answer. Fill some in.")
     feedback = known.weighed(

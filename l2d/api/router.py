@@ -175,10 +175,8 @@ def open_service(
         if config.time
         else None
     )
-    usual, period = (
-        Volume.of(times, period.name, trained.period),
-        replace(period, timezone=config.timezone),
-    )
+    usual = Volume.of(times, period.name, trained.period)
+    period = replace(period, timezone=config.timezone)
     is_read = key(deadlines.due) in map(
         key, [*schema.numbers, *schema.categories, config.time or ""]
     )

@@ -9,9 +9,7 @@ from l2d.api.run import Run
 from l2d.core.files import StrPath, files_of, read_yaml
 from l2d.core.progress import log
 from l2d.core.settings.config import BESIDE, HARDWARE, NETWORK, PARTS, setting_name
-from l2d.inference.predictor import changed_config
-from l2d.models.encoder import TableEncoder
-from l2d.models.scorer import Scorer
+from l2d.models.scorer import schema_of
 from l2d.runs import writing
 from l2d.runs.folder import RunFolder, is_finished, only_run, read_header, source_files
 from l2d.runs.stored import Header
@@ -76,8 +74,8 @@ def _repeated(run: RunFolder, settings: dict[str, Any]) -> dict[str, Any]:
     stored |= stored_parts(stored, [name for name in PARTS if name not in left])
     if not stored["experts"]:
         left.add("experts")
-    if isinstance(reader := Scorer.load(run, changed_config(run, {})).reader, TableEncoder):
-        numbers, categories = tuple(reader.schema.numbers), tuple(reader.schema.categories)
+    if (schema := schema_of(run)).shape is None:
+        numbers, categories = tuple(schema.numbers), tuple(schema.categories)
         stored["features"] = (*numbers, *categories)
         if not named & {"number", "category"}:
             stored |= {"number": numbers, "category": categories}

@@ -8,6 +8,7 @@ import numpy as np
 from l2d.data.cases import Cases
 from l2d.data.estimates import Estimates
 from l2d.data.feedback import Feedback, Propensities
+from l2d.data.ridge import out_of_fold
 from l2d.data.segments import Segmenter, members
 
 LEAST_PROPENSITY = 0.02
@@ -186,14 +187,5 @@ def _linear_score(
     traits, event, fold = traits[among], event[among], fold[among]
     if event.all() or not event.any():
         return score
-    centred, target = traits - traits.mean(0), (event - event.mean()).astype(np.float32)
-    centred /= centred.std(0) + 1e-6
-    gram, moment = centred.T @ centred, centred.T @ target
-    ridge, fitted = (10 + traits.shape[1]) * np.eye(traits.shape[1]), np.empty(len(event))
-    for number in range(_FOLDS):
-        own = fold == number
-        part = centred[own]
-        slopes = np.linalg.solve(gram - part.T @ part + ridge, moment - part.T @ target[own])
-        fitted[own] = part @ slopes
-    score[among] = fitted + event.mean()
+    score[among] = out_of_fold(traits / (traits.std(0) + 1e-6), event, fold)
     return score

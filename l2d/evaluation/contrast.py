@@ -93,26 +93,20 @@ class Contrast:
     def mean(self, rows: np.ndarray | None = None) -> Measured:
         """Over these cases, of which at least one has a truth, or over all."""
         rows = np.arange(len(self.weights)) if rows is None else rows
-        shares, told = (
-            self.weights[rows] / self.weights[rows].sum(),
-            rows[self.truth_weights[rows] > 0],
-        )
+        shares = self.weights[rows] / self.weights[rows].sum()
+        told = rows[self.truth_weights[rows] > 0]
         weights = self.truth_weights[told] / self.truth_weights[told].sum()
         least = sum(each.least_variance(rows, shares) for each in self.errors)
         jump, floors = float(self.kind == "rate"), (0 if self.kind == "cost" else least, least)
         if self.guess is None:
             value = float(weights @ self.estimate[told] + shares @ self.known[rows])
-            values, spread_over, units = (
-                (self.estimate + self.known)[told],
-                weights,
-                self.units[told],
-            )
+            values = (self.estimate + self.known)[told]
+            spread_over = weights
+            units = self.units[told]
         else:
-            values, spread_over, units = (
-                self._corrected(rows, shares, weights),
-                shares,
-                self.units[rows],
-            )
+            values = self._corrected(rows, shares, weights)
+            spread_over = shares
+            units = self.units[rows]
             value = float(shares @ values)
         centred = values - spread_over @ values
         ends = interval(centred, spread_over, units, jump, jump, least=floors)
@@ -129,11 +123,9 @@ class Contrast:
         no noise, however many it stands for.
         """
         assert self.guess is not None
-        guess, doubt, told = (
-            self.guess.value[rows],
-            self.guess.doubt[rows],
-            self.truth_weights[rows] > 0,
-        )
+        guess = self.guess.value[rows]
+        doubt = self.guess.doubt[rows]
+        told = self.truth_weights[rows] > 0
         doubt = doubt + (_LEAST_DOUBT * shares @ doubt or 1)
         errors, audited = self.estimate[rows[told]] - guess[told], weights @ doubt[told]
         slope = weights @ errors / audited

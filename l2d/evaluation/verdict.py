@@ -113,9 +113,17 @@ def _verdict_on_gains(forecast: Forecast, by_cost: bool) -> Verdict:
         opening = f"Deferring beat the model alone, but saying {label!r} of every case does better"
     elif helped and signs["people"] < 0:
         opening = "Deferring beat the model alone, but not the people"
-    elif helped and (ahead := [_BASELINES[name] for name, sign in signs.items() if sign < 0]):
+    elif helped and (
+        ahead := [_BASELINES[n] for n in signs if signs[n] < 0 and _is_thrifty(forecast, n)]
+    ):
         opening = f"Deferring helped, but {' or '.join(ahead)} would do better"
     return Verdict(helped, f"{opening}.")
+
+
+def _is_thrifty(forecast: Forecast, baseline: str) -> bool:
+    """Whether it defers no more than the system, whose budget it may not keep."""
+    share = forecast.estimator.share
+    return share(forecast.baselines[baseline].value.deferred) <= share(forecast.value.deferred)
 
 
 def _is_rough(forecast: Forecast, gain: Measured, by_cost: bool) -> bool:

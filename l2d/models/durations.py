@@ -37,10 +37,8 @@ class Durations:
 
 def bent(features: np.ndarray, knots: Knots) -> np.ndarray:
     """The features, and beside them how far each knot's column is above it."""
-    columns, values = (
-        [column for column, _ in knots],
-        np.array([value for _, value in knots], np.float32),
-    )
+    columns = [column for column, _ in knots]
+    values = np.array([value for _, value in knots], np.float32)
     return np.hstack([features, np.maximum(features[:, columns] - values, 0)])
 
 

@@ -11,6 +11,7 @@ from l2d.core.settings.config import Config
 from l2d.data.cases import Cases
 from l2d.data.estimates import Inputs
 from l2d.data.heldout import Evidence
+from l2d.data.schema import Schema
 from l2d.models.durations import DURATIONS
 from l2d.models.encoder import ArrayEncoder, Encoder, TableEncoder
 from l2d.models.ensemble import Ensemble, flat
@@ -65,6 +66,12 @@ class Scorer:
         return replace(stored, shape=cast(ArrayEncoder, encoder).shape)
 
 
+def schema_of(run: RunFolder) -> Schema:
+    """What a run reads of a case, with no model loaded."""
+    first = run.first_stage()
+    return schema_of(first) if first else _load_encoder(run.model(), run.settings).schema
+
+
 @dataclass(frozen=True, eq=False)
 class FrozenEncoder:
     """A first stage as the encoder of a second: what goes into `layer`, and its classifier.
@@ -114,7 +121,7 @@ class FrozenEncoder:
         return Inputs(hidden, probs, np.argmax(values if self.labels_by_score else probs, 1))
 
 
-def _load_encoder(stored: StoredModel, config: Config) -> Encoder:
+def _load_encoder(stored: StoredModel, config: Config) -> ArrayEncoder | TableEncoder:
     if stored.table is None:
         return ArrayEncoder(tuple(stored.shape or ()))
     encoder = pydantic.TypeAdapter(TableEncoder).validate_python(stored.table)

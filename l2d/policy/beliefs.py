@@ -76,8 +76,6 @@ def _annotator_models(evidence: Evidence) -> tuple[AnnotatorModel, AnnotatorMode
 
     if fitted is None:
         return (wary_of_newcomers(counted),) * 2
-    fitted, counted = (
-        wary_of_newcomers(fitted.joined_by(counted, known)),
-        wary_of_newcomers(counted),
-    )
+    fitted = wary_of_newcomers(fitted.joined_by(counted, known))
+    counted = wary_of_newcomers(counted)
     return replace(fitted, accuracy=counted.accuracy, hardness=counted.hardness), fitted

@@ -63,10 +63,8 @@ def _why_not_deferring(test: Json) -> str:
         return f"{text} On no test case is an expert expected to do better{paid}."
     sent, kept = _on_deferred(test, "accuracy"), _on_deferred(test, "model_accuracy")
     if by_cost:
-        unit, errors = (
-            Unit.of(test),
-            model["cost_gain"] + forecast["spend"] * (not test["frontier"]),
-        )
+        unit = Unit.of(test)
+        errors = model["cost_gain"] + forecast["spend"] * (not test["frontier"])
         text += (
             f" The reviews of {percent(forecast['deferred'])} of the cases cost "
             f"{unit(forecast['spend'])}, and {'save' if errors >= 0 else 'add'} "

@@ -150,10 +150,8 @@ def parity_sentence(test: Json) -> str:
 
 def staffing_rows(test: Json) -> Rows:
     """A header, and the shadow price of each expert's capacity, or nothing if none has one."""
-    experts, periods = (
-        test["staffing"]["experts"],
-        (test["forecast"].get("period") or {}).get("count", 1),
-    )
+    experts = test["staffing"]["experts"]
+    periods = (test["forecast"].get("period") or {}).get("count", 1)
     rows = [
         [
             name,

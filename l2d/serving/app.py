@@ -79,10 +79,8 @@ def make_app(service: Service, token: str | None, replays: bool = False) -> Fast
         batcher = Batcher(work)
 
         async def call(request: Request) -> list[Json]:
-            items, now = (
-                await _items(request, name),
-                request.scope["query_string"] and now_of(request),
-            )
+            items = await _items(request, name)
+            now = request.scope["query_string"] and now_of(request)
             return await (run_in_threadpool(work, items, now) if now else batcher(items))
 
         return call

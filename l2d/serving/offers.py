@@ -65,10 +65,8 @@ def explore(turn: Turn, tickets: Sequence[Ticket], cases: Cases) -> None:
         works = turn.now, ticket.due, turn.period.zone
         team = [each for each in team if not (shift := shifts.get(each)) or shift.meets(*works)]
         if team:
-            ticket.explorer, ticket.explored = (
-                team[int(uniform[i] * len(team))],
-                policy.explore / len(team),
-            )
+            ticket.explorer = team[int(uniform[i] * len(team))]
+            ticket.explored = policy.explore / len(team)
 
 
 def ranked(offers: Sequence[Offer], now: float) -> list[Offer]:

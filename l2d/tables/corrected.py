@@ -10,6 +10,7 @@ import numpy as np
 
 from l2d.data.estimates import Inputs
 from l2d.data.feedback import Feedback
+from l2d.data.ridge import out_of_fold
 from l2d.tables.log import MAX_GROUPS, Log
 from l2d.tables.suspects import COPIED, KEEP_CHECKED, UNTRUE_LABELS
 
@@ -31,12 +32,12 @@ def marked_checks(read: Log) -> list[str]:
     right, rows = answers.said == labels[answers.case], read.rows[answers.case]
     if (~right).sum() < _FEWEST_MARKED:
         return []
-    columns = read.table.with_few_values([*read.free_columns, *read.config.ignore], MAX_GROUPS)
+    columns = read.numbers.with_few_values([*read.free_columns, *read.config.ignore], MAX_GROUPS)
     return [
         f"{COPIED} the reviewer's own answer where no check looked: the two differ for only some "
         f"values of {name}. {KEEP_CHECKED}"
-        for name in columns
-        if _marks_checks(read.table.row_hashes([name])[rows], right)
+        for name, codes in zip(columns, read.table.column_hashes(columns), strict=True)
+        if _marks_checks(codes[rows], right)
     ]
 
 
@@ -97,10 +98,7 @@ def corrected_labels(inputs: Inputs, feedback: Feedback, doubts: list[str]) -> l
 
 
 def _out_of_fold(traits: np.ndarray, targets: np.ndarray, penalty: float = 10) -> np.ndarray:
-    from sklearn.linear_model import Ridge
-    from sklearn.model_selection import cross_val_predict
-
-    return cross_val_predict(Ridge(penalty + traits.shape[1]), traits, targets, cv=5)
+    return out_of_fold(traits, targets, np.arange(len(traits)) % 5, penalty)
 
 
 def _weakness(traits: np.ndarray, erred: np.ndarray, expert: np.ndarray) -> np.ndarray:

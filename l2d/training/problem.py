@@ -68,10 +68,8 @@ class Problem:
         if inferred is not None and inferred.teach:
             self._feedback = taught(self.checked, inferred, self.answers.per_case() > 0)
             self._record = taught(self.checked, inferred, self.truths.judged)
-        self.labels, self._weights = (
-            self._feedback.labels,
-            self._feedback.weights(self.cases.weights),
-        )
+        self.labels = self._feedback.labels
+        self._weights = self._feedback.weights(self.cases.weights)
         self.splits = {name: self._labelled(name) for name in source.splits}
         train, validation = self.splits["train"], self.splits["validation"]
         self._first = self.known_answers(train).decided()

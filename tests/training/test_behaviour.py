@@ -107,7 +107,7 @@ def test_the_example_sends_each_desk_its_own_kind_of_case_and_says_why(cli):
         "--answer",
         "decision",
     ]
-    out = cli("train", "--dataset", example / "log.csv", *flags).out
+    out = cli("train", "--dataset", example / "log.csv", *flags, "--details").out
     assert "strong on channel card" in out
     queue = l2d.predict("runs", example / "june.csv", explain=True, with_inputs=True)
     sent = queue["deferred"]

@@ -41,12 +41,10 @@ class Knapsacks:
                 *(each[order].tolist() for each in (case, who, minutes)), strict=True
             ):
                 if expert[i] < 0 and needed <= time[j] + 1e-6 and places[j] >= 1 and limit >= 1:
-                    expert[i], time[j], places[j], limit = (
-                        j,
-                        time[j] - needed,
-                        places[j] - 1,
-                        limit - 1,
-                    )
+                    expert[i] = j
+                    time[j] = time[j] - needed
+                    places[j] = places[j] - 1
+                    limit = limit - 1
         return expert
 
     def relaxed(self) -> tuple[float, np.ndarray, np.ndarray | None]:
