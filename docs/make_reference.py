@@ -12,6 +12,7 @@ import typer
 
 import l2d
 import l2d.testing
+from l2d.benchmarks.suite import Suite
 from l2d.cli.listing import part_details, signature
 from l2d.cli.main import app
 from l2d.core.parts import registry
@@ -160,7 +161,7 @@ def reference() -> str:
 
 def leaderboard() -> str:
     text = "# Leaderboard\n\nThe stored results of [`l2d bench`](bench.md), which has the method.\n"
-    for suite in ("quick", "humans"):
+    for suite in (name for name in ("quick", "humans", "cifar") if Suite.load(name).stored()):
         text += f"\n## The suite `{suite}`\n\n{l2d.bench(suite=suite).render()}"
     return text
 

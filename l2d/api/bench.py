@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from l2d.benchmarks.leaderboard import Leaderboard
+from l2d.benchmarks.leaderboard import Leaderboard, leaderboard_of
 from l2d.benchmarks.running import trained
 from l2d.benchmarks.suite import Entry, Suite
 from l2d.core.errors import InputError
@@ -51,7 +51,7 @@ def bench(
         entries[task][name] = entry
     entries = {task: {name: own[name] for name in methods} for task, own in entries.items()}
     _check_trained(chosen, entries, specs)
-    return Leaderboard.of(chosen, entries, stored.commit if stored else None)
+    return leaderboard_of(chosen, entries, stored.commit if stored else None)
 
 
 def _check_trained(

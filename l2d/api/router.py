@@ -153,6 +153,7 @@ class Router:
         self._service.set_roster(roster)
 
     def close(self) -> None:
+        """Let go of the store. Leaving a `with` block does so too."""
         self._service.close()
 
 

@@ -36,10 +36,12 @@ class Run:
 
     @property
     def classes(self) -> list[str]:
+        """Their names, in the order of the probabilities."""
         return list(self._folder.header.task.classes)
 
     @property
     def experts(self) -> list[str]:
+        """Their names, in the order of the scores."""
         return list(self._folder.header.task.experts)
 
     @property

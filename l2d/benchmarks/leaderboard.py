@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
-from typing import Any, Self
+from typing import Any
 
 from l2d.benchmarks.suite import THRESHOLD, Entry, Suite
 from l2d.comparison.formats import markdown
@@ -38,17 +38,6 @@ class Leaderboard:
     commit: str | None
     tasks: dict[str, Json]
     ranks: dict[str, float]
-
-    @classmethod
-    def of(
-        cls, suite: Suite, entries: Mapping[str, Mapping[str, Entry]], commit: str | None
-    ) -> Self:
-        tasks = {task: _task(suite, own) for task, own in entries.items()}
-        places: dict[str, list[float]] = {}
-        for row in (row for task in tasks.values() for row in task["rows"] if not row["error"]):
-            places.setdefault(row["method"], []).append(row["rank"])
-        ranks = sorted(((name, fmean(own)) for name, own in places.items()), key=lambda r: r[1])
-        return cls(suite.path.stem, suite.seeds, commit, tasks, dict(ranks))
 
     def render(self, format: str = "markdown") -> str:
         """As "markdown", "latex" or "json"."""
@@ -85,6 +74,17 @@ class Leaderboard:
     def _tasks_of(self, method: str) -> int:
         rows = (row for task in self.tasks.values() for row in task["rows"])
         return sum(row["method"] == method and not row["error"] for row in rows)
+
+
+def leaderboard_of(
+    suite: Suite, entries: Mapping[str, Mapping[str, Entry]], commit: str | None
+) -> Leaderboard:
+    tasks = {task: _task(suite, own) for task, own in entries.items()}
+    places: dict[str, list[float]] = {}
+    for row in (row for task in tasks.values() for row in task["rows"] if not row["error"]):
+        places.setdefault(row["method"], []).append(row["rank"])
+    ranks = sorted(((name, fmean(own)) for name, own in places.items()), key=lambda r: r[1])
+    return Leaderboard(suite.path.stem, suite.seeds, commit, tasks, dict(ranks))
 
 
 def _task(suite: Suite, entries: Mapping[str, Entry]) -> Json:

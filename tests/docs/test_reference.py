@@ -21,7 +21,7 @@ def words(text):
     return " ".join(re.findall(r"\w+", text.replace("```pycon", "")))
 
 
-@pytest.mark.parametrize("name", ["reference", "api"])
+@pytest.mark.parametrize("name", ["reference", "api", "leaderboard"])
 def test_a_generated_page_is_current(name):
     assert (DOCS / f"{name}.md").read_text("utf-8") == GENERATOR[name](), "run: make reference"
 

@@ -50,7 +50,7 @@ def test_a_large_crowd_with_few_answers_each_gets_no_figure(seed):
     assert "cannot tell" in test["verdict"] and "would settle it" in test["verdict"]
     summary = summary_of(test, run.config)
     assert summary.lead[0].startswith("No forecast.")
-    assert [table.rows[0] for table in summary.details] == [["Goes to", "Share"]]
+    assert [table.rows[0] for table in summary.findings] == [["Goes to", "Share"]]
 
 
 @pytest.mark.slow
@@ -234,7 +234,7 @@ def test_groups_are_those_of_the_policy_that_will_run():
         queue["deferred"].mean(), abs=0.04
     )
     assert "Deferring widens the gap in accuracy between card and wire" in str(
-        summary_of(result["test"], result["config"]).details
+        summary_of(result["test"], result["config"]).findings
     )
 
 

@@ -9,7 +9,7 @@ import yaml
 from scipy import stats
 
 import l2d
-from l2d.benchmarks.leaderboard import Leaderboard
+from l2d.benchmarks.leaderboard import leaderboard_of
 from l2d.benchmarks.suite import THRESHOLD, Entry, Stored, Suite
 
 TINY = {
@@ -89,7 +89,7 @@ def test_differences_are_paired_and_ties_share_a_rank():
     first = {"ova": entry(*ova), "asm": entry(0.1, 0.2, 0.3), THRESHOLD: entry(0.3, 0.2, 0.1)}
     second = {name: entry(*[i / 10] * 3) for i, name in enumerate(first)}
     entries = {"a": first | {"new": entry(*new)}, "b": second | {"new": Entry(error="No.")}}
-    board = Leaderboard.of(suite, entries, None)
+    board = leaderboard_of(suite, entries, None)
     top = board.tasks["a"]["rows"][0]
     expected = stats.ttest_rel(new, ova).confidence_interval()
     assert top["method"] == "new"

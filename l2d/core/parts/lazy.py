@@ -73,10 +73,12 @@ class LazyInputs:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """N, and then the shape of one input."""
         return (len(self), *(self._reshaped or self._reader.example.shape))
 
     @property
     def ndim(self) -> int:
+        """The length of `shape`."""
         return len(self.shape)
 
     @property
@@ -86,6 +88,7 @@ class LazyInputs:
 
     @property
     def names(self) -> list[str] | None:
+        """Each input's name, if they were given."""
         names = self._reader.names
         return None if names is None else [names[row] for row in self._rows.tolist()]
 

@@ -48,10 +48,12 @@ class Task:
 
     @property
     def n_classes(self) -> int:
+        """K."""
         return len(self.classes)
 
     @property
     def has_model(self) -> bool:
+        """False for a run on outcomes alone, whose every case needs an expert."""
         return bool(self.classes)
 
     @property
@@ -61,6 +63,7 @@ class Task:
 
     @property
     def n_experts(self) -> int:
+        """J."""
         return len(self.experts)
 
     @property
