@@ -21,7 +21,7 @@ if __name__ == "__main__":
         sys.exit("Commit the changes in l2d/ and plugins/ first.")
     suite, commit = Suite.load(sys.argv[1]), git("rev-parse", "--short", "HEAD")
     pairs = [(task, name) for task in suite.tasks for name in suite.baselines]
-    found = trained(suite, pairs, Path("runs/bench"), None)
+    found = trained(suite, pairs, Path("bench-runs"), None)
     entries = {task: {name: found[task, name] for name in suite.baselines} for task in suite.tasks}
     digests = {task: suite.digest(task) for task in suite.tasks}
     stored = Stored(commit=commit, digests=digests, entries=entries)

@@ -24,7 +24,7 @@ def bench(
 
     surrogate: the spec of a loss, or several. With none, the stored results are shown.
     suite: `quick`, `humans`, `cifar`, or a YAML file of your own.
-    runs: where the run folders go. Finished ones are used again. Unset: `runs/bench`.
+    runs: where the run folders go. Finished ones are used again. Unset: `bench-runs`.
     workers: how many train at once. By default, one for each GPU or core.
     retrain: train the baselines too, in place of their stored results.
 
@@ -44,7 +44,7 @@ def bench(
     methods = list(dict.fromkeys([*chosen.baselines, *specs]))
     entries = {task: dict(stored.entries.get(task, {})) if stored else {} for task in chosen.tasks}
     pairs = [(task, name) for task in entries for name in methods if name not in entries[task]]
-    for (task, name), entry in trained(chosen, pairs, Path(runs or "runs/bench"), workers).items():
+    for (task, name), entry in trained(chosen, pairs, Path(runs or "bench-runs"), workers).items():
         theirs = (each.cases for each in stored.entries[task].values()) if stored else ()
         if stored and entry.cases and any(each and each != entry.cases for each in theirs):
             raise chosen.changed(task, stored, "test cases")

@@ -58,6 +58,11 @@ def monitor(
     known = folder.header.task.experts
     if strangers := [name for name in new.log.experts if position(name, known) < 0]:
         notes.append(f"The run has no forecast for {listing(strangers)}. Retraining adds them.")
+    deferred, sent = (
+        each[rows] for each in new.log.sent(new.predictor.policy.task.experts, new.feedback)
+    )
+    if unreviewed := int((deferred & ~sent.any(1)).sum()):
+        notes.append(f"{unreviewed:,} cases were wanted for a review, and went to nobody.")
     forecast = stored_summary(folder)["forecast"]
     account = account_of(checks, _logged(new.log, new, rows, watched), forecast, notes)
     warnings = [each for each in new.log.warnings if each not in folder.header.doubts]

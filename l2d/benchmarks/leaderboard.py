@@ -15,6 +15,7 @@ from l2d.core.errors import unknown
 from l2d.core.files import Json
 
 FORMATS = ("markdown", "latex", "json")
+_STANDINGS = {1: "ahead", 0: "not clearly different", -1: "behind"}
 
 
 @dataclass(frozen=True)
@@ -46,34 +47,55 @@ class Leaderboard:
         if format == "json":
             return json.dumps(asdict(self), indent=2) + "\n"
         write = markdown if format == "markdown" else latex
-        return "\n".join(write(sheet, caption) for sheet, caption in self._sheets())
+        return "\n".join(write(sheet, caption) for sheet, caption in sheets_of(self))
 
-    def _sheets(self) -> Iterator[tuple[Sheet, str]]:
-        for name, task in self.tasks.items():
-            header = [name, "Tuned", "Accuracy", "Coverage", f"Δ {task['best']}", "Δ threshold"]
-            rows = [_cells(row) for row in task["rows"] if not row["error"]]
-            unable = ", ".join(row["method"] for row in task["rows"] if row["error"])
-            caption = f"The task {name}."
-            if unable:
-                caption += f" These could not be trained on it: {unable}."
-            yield Sheet(header, 2, [Block("", rows)]), caption
-        rows = [
-            [Cell(name), Cell(f"{rank:.1f}"), Cell(f"{self._tasks_of(name)} of {len(self.tasks)}")]
-            for name, rank in self.ranks.items()
+
+def sheets_of(board: Leaderboard) -> Iterator[tuple[Sheet, str]]:
+    """Each table, with its caption."""
+    for name, task in board.tasks.items():
+        header = [name, "Tuned", "Accuracy", "Coverage", f"Δ {task['best']}", "Δ threshold"]
+        rows = [_cells(row) for row in task["rows"] if not row["error"]]
+        unable = ", ".join(row["method"] for row in task["rows"] if row["error"])
+        yield Sheet(header, 2, [Block("", rows)]), unable and f"Not for this task: {unable}."
+    ranks = [
+        [
+            Cell(name),
+            Cell(f"{rank:.1f}"),
+            Cell(f"{len(_rows_of(board, name))} of {len(board.tasks)}"),
         ]
-        caption = (
-            f"The suite {self.suite}. Test rates are in %, as the mean ± half the 95% interval "
-            f"over {len(self.seeds)} seeds. Δ is the difference in system accuracy from the best "
-            "built-in loss and from a tuned threshold, paired by seed, and is bold where its "
-            "interval excludes 0."
-        )
-        if self.commit:
-            caption += f" The baselines' results are those of commit {self.commit}."
-        yield Sheet(["Method", "Mean rank", "Tasks"], 1, [Block("", rows)]), caption
+        for name, rank in board.ranks.items()
+    ]
+    caption = (
+        f"The suite {board.suite}. Test rates are in %, as the mean ± half the 95% interval over "
+        f"{len(board.seeds)} seeds. Δ is the difference in system accuracy from the best built-in "
+        "loss and from a tuned threshold, paired by seed, and is marked where its interval "
+        "excludes 0."
+    )
+    if board.commit:
+        caption += f" The baselines' results are those of commit {board.commit}."
+    yield Sheet(["Method", "Mean rank", "Tasks"], 1, [Block("", ranks)]), caption
 
-    def _tasks_of(self, method: str) -> int:
-        rows = (row for task in self.tasks.values() for row in task["rows"])
-        return sum(row["method"] == method and not row["error"] for row in rows)
+
+def verdicts_of(board: Leaderboard) -> Iterator[str]:
+    """A sentence for each new loss."""
+    for name in board.ranks:
+        tasks: dict[str, list[str]] = {}
+        for task, row in _rows_of(board, name).items():
+            if row["is_new"]:
+                tasks.setdefault(_STANDINGS[_sign(row["from_best"])], []).append(task)
+        if tasks:
+            clauses = (f"{words} on {', '.join(own)}" for words, own in tasks.items())
+            yield f"Beside the best built-in loss, {name} is {', and '.join(clauses)}."
+
+
+def _rows_of(board: Leaderboard, method: str) -> dict[str, Json]:
+    rows = ((name, row) for name, task in board.tasks.items() for row in task["rows"])
+    return {task: row for task, row in rows if row["method"] == method and not row["error"]}
+
+
+def _sign(difference: Json | None) -> int:
+    low, high = difference["interval"] if difference else (0, 0)
+    return (low > 0) - (high < 0)
 
 
 def leaderboard_of(
@@ -113,8 +135,7 @@ def _cells(row: Json) -> list[Cell]:
     cells = [Cell(row["method"] + " (new)" * row["is_new"]), Cell(tuned)]
     cells += [Cell(_shown(row[key], "")) for key in ("accuracy", "coverage")]
     for found in (row["from_best"], row["from_threshold"]):
-        is_clear = found and found["interval"][0] * found["interval"][1] > 0
-        cells.append(Cell(_shown(found, "+") if found else "", "best" if is_clear else None))
+        cells.append(Cell(_shown(found, "+") if found else "", "best" if _sign(found) else None))
     return cells
 
 

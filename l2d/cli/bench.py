@@ -3,11 +3,12 @@
 from typing import Annotated
 
 import l2d
-from l2d.cli.console import printable
+from l2d.cli.compare import print_sheet
+from l2d.cli.console import printable, say
 from l2d.cli.options import Several, flag, option, repeatable
 from l2d.core.errors import unknown
 
-_FORMATS = ("markdown", "latex", "json")
+_FORMATS = ("table", "markdown", "latex", "json")
 
 
 def bench(
@@ -15,11 +16,9 @@ def bench(
     suite: Annotated[
         str, option("NAME|FILE", "quick, humans, cifar, or your own. Default: quick.")
     ] = "quick",
-    format: Annotated[
-        str, option("FORMAT", f"{', '.join(_FORMATS)}. Default: markdown.")
-    ] = "markdown",
+    format: Annotated[str, option("FORMAT", f"{', '.join(_FORMATS)}. Default: table.")] = "table",
     runs: Annotated[
-        str | None, option("DIR", "Where run folders go. Default: ./runs/bench.")
+        str | None, option("DIR", "Where run folders go. Default: ./bench-runs.")
     ] = None,
     workers: Annotated[
         int | None, option("N", "Runs at once. Default: one per GPU or core.")
@@ -30,4 +29,14 @@ def bench(
     if format not in _FORMATS:
         raise unknown("format", format, _FORMATS)
     found = l2d.bench(surrogate or (), suite=suite, runs=runs, workers=workers, retrain=retrain)
-    print(printable(found.render(format)), end="")
+    if format != "table":
+        print(printable(found.render(format)), end="")
+        return
+    from l2d.benchmarks.leaderboard import sheets_of, verdicts_of
+
+    for sheet, caption in sheets_of(found):
+        print_sheet(sheet)
+        if caption:
+            say(f"{caption}\n")
+    for verdict in verdicts_of(found):
+        say(verdict, "bold")

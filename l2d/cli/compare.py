@@ -1,13 +1,16 @@
 """`l2d compare`."""
 
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import l2d
 from l2d.cli import options
 from l2d.cli.console import print_table, printable, say
 from l2d.cli.options import Several, option, repeatable
 from l2d.core.errors import unknown
+
+if TYPE_CHECKING:
+    from l2d.comparison.sheet import Sheet
 
 _FORMATS = ("table", "csv", "markdown", "latex", "json", "runs")
 _MARKS = {"best": " *", "tie": " =", None: "  "}
@@ -65,6 +68,12 @@ def compare(
     once = not across and len({row["group"]["dataset"] for row in comparison.rows}) == 1
     if once:
         say(f"Data set: {comparison.rows[0]['group']['dataset']}\n")
+    print_sheet(sheet, marked, skipped=once)
+    say(caption(comparison, ("*", "=") if marked else None))
+
+
+def print_sheet(sheet: "Sheet", marked: bool = True, skipped: int = 0) -> None:
+    """Each block as a table, without the first `skipped` columns."""
     for block in sheet.blocks:
         rows = [[cell.text for cell in row] for row in block.rows]
         for column in range(sheet.labels, len(sheet.header)):
@@ -73,6 +82,6 @@ def compare(
                     texts[column] += _MARKS[row[column].mark]
         if len(sheet.blocks) > 1:
             say(block.title, "bold")
-        print_table(sheet.header[once:], [row[once:] for row in rows], text=sheet.labels - once)
+        rows = [row[skipped:] for row in rows]
+        print_table(sheet.header[skipped:], rows, text=sheet.labels - skipped)
         say()
-    say(caption(comparison, ("*", "=") if marked else None))

@@ -44,7 +44,7 @@ def say(text: str = "", style: str | None = None) -> None:
 def tell(text: str, style: str | None = None) -> None:
     """Print a line that is no part of the result."""
     console = _drawing[-1] if _drawing else _console(stderr=True)
-    console.print(printable(text), style=style, soft_wrap=True)
+    console.print(printable(text), style=style, soft_wrap=not console.is_terminal)
 
 
 def print_json(value: Any) -> None:

@@ -6,6 +6,7 @@ import l2d
 from l2d.cli import options
 from l2d.cli.console import say
 from l2d.cli.options import Several, argument, option
+from l2d.core.phrases import counted
 
 Store = Annotated[str, argument("STORE", "A SQLite file or a PostgreSQL URL.")]
 
@@ -59,7 +60,7 @@ def log(
     from l2d.api.log import spooled_log
 
     with spooled_log(store, out, since) as written:
-        say(f"Wrote {out}: {written.rows:,} rows, of {written.cases:,} cases.")
+        say(f"Wrote {out}: {counted(written.rows, 'row')}, of {counted(written.cases, 'case')}.")
 
 
 def forget(

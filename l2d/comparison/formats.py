@@ -85,7 +85,7 @@ def markdown(sheet: Sheet, note: str) -> str:
         lines = [list(map(escaped, sheet.header)), rule, *rows]
         text += f"{escaped(block.title)}\n\n" * (len(sheet.blocks) > 1)
         text += "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
-    return f"{text}{escaped(note)}\n"
+    return f"{text}{escaped(note)}\n" if note else text.removesuffix("\n")
 
 
 def _latex(comparison: Comparison) -> str:

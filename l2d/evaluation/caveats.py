@@ -85,6 +85,8 @@ def consulting_advice(
     queue, rule = forecast.queue, policy.rule
     if rule.combines or rule.promise or queue.class_probs is None or not queue.available.any():
         return None
+    if np.isfinite(rule.room(queue)[1]):  # It would gain by leaving the budget.
+        return None
     work = min(len(queue), _MOST_CASES) * queue.n_experts * queue.n_classes**3
     if queue.by_outcome or forecast.source != "given" or work > _MOST_WORK:
         return None

@@ -70,7 +70,7 @@ def _why_not_deferring(test: Json) -> str:
             f"{unit(forecast['spend'])}, and {'save' if errors >= 0 else 'add'} "
             f"{unit(abs(errors))} in errors."
         )
-    elif sent is not None and kept is not None:
+    elif sent is not None and kept is not None and not test["truth"]["inferred"]:
         text += (
             f" On the {percent(forecast['deferred'])} that are deferred, the final answer is right "
             f"on {percent(sent)} and the model on {percent(kept)}."

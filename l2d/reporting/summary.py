@@ -64,19 +64,17 @@ def _on_agreement(test: Json) -> Iterator[Block]:
 def _findings(test: Json) -> Iterator[Block]:
     criterion = test["criterion"]
     if wording.cannot_tell(test):
-        yield Table([row[:2] for row in wording.load_rows(test)])
-        yield Table(truths.accuracy_rows(test))
+        yield Table(truths.with_accuracies([row[:2] for row in wording.load_rows(test)], test))
         yield Table(wording.metric_rows(test))
         yield Table(by_group.group_rows(test, "Group", test["groups"], criterion))
         return
     if test["experts"]:
-        yield Table(wording.load_rows(test))
+        yield Table(truths.with_accuracies(wording.load_rows(test), test))
         yield Table(wording.baseline_rows(test))
-    yield Table(truths.accuracy_rows(test))
     if test["frontier"]:
         yield Table(wording.frontier_rows(test))
         yield wording.parity_sentence(test)
-    if test["staffing"]:
+    if test["staffing"] and (wording.staffing_rows(test) or wording.hour_rows(test)):
         yield Table(wording.staffing_rows(test))
         yield Table(wording.hour_rows(test))
         yield wording.staffing_sentence(test)

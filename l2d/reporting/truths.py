@@ -4,7 +4,6 @@ from l2d.core.files import Json
 from l2d.core.phrases import Rows, counted, percent
 
 LEVELS = "What the model can take over, with an agreement that is guaranteed at 95% confidence:"
-_MOST_EXPERTS = 12
 
 
 def basis(test: Json) -> list[str]:
@@ -13,8 +12,7 @@ def basis(test: Json) -> list[str]:
     if truth["source"] == "inferred":
         return [
             "Every figure here rests on labels that are inferred from the answers and the inputs. "
-            "They take reviewers to err independently. A mistake that all of them share passes for "
-            "the truth, which flatters them."
+            "A mistake that all reviewers share passes for the truth, which flatters them."
         ]
     if not truth["inferred"]:
         return []
@@ -24,14 +22,14 @@ def basis(test: Json) -> list[str]:
     ]
 
 
-def accuracy_rows(test: Json) -> Rows:
-    """A header and the busiest experts' accuracy in the log, if inferred labels taught."""
+def with_accuracies(rows: Rows, test: Json) -> Rows:
+    """A table of experts, with a column for their accuracy in the log if inferred labels taught."""
     if not test["truth"]["inferred"]:
-        return []
-    experts = sorted(test["experts"].items(), key=lambda item: -item[1]["answered"])
+        return rows
     basis = "inferred" if test["truth"]["source"] == "inferred" else "corrected by truths"
-    rows = [[name, percent(own["accuracy"])] for name, own in experts[:_MOST_EXPERTS]]
-    return [["Expert", f"Right in the log ({basis})"], *rows]
+    shown = {name: percent(own["accuracy"]) for name, own in test["experts"].items()}
+    body = [[*row, shown.get(row[0], "")] for row in rows[1:]]
+    return [[*rows[0], f"Right in the log ({basis})"], *body]
 
 
 def agreement_sentence(test: Json) -> str:

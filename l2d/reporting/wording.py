@@ -182,20 +182,15 @@ def hour_rows(test: Json) -> Rows:
 
 
 def staffing_sentence(test: Json) -> str:
-    """What the shadow prices of `staffing_rows` mean, or why there are none."""
+    """What the shadow prices of `staffing_rows` mean."""
     more = " or ".join(["slot"] * bool(staffing_rows(test)) + ["hour"] * bool(hour_rows(test)))
-    if not more:
-        return "No expert has a capacity, so one more slot would save nothing."
-    saved = "cost, net of its price," if test["criterion"] == "cost" else "number of errors"
+    saved = "cost, net of its price" if test["criterion"] == "cost" else "number of errors"
     span = (
         f"the {test['forecast']['cases']:,} test cases"
         if (unit := Unit.of(test)) == Unit()
         else unit.name
     )
-    return (
-        f"One more saves: the {saved} that one more {more} is expected to save. It is a total for "
-        f"{span}, with capacity filled by expected gain."
-    )
+    return f"One more {more} is expected to save that {saved}, in all, for {span}."
 
 
 def budget_rows(test: Json) -> Rows:
@@ -292,7 +287,7 @@ def fit_sentences(test: Json) -> list[str]:
         )
     plain = annotators and "inputs" not in annotators["depends_on"] and not speciality_rows(test)
     if plain and len(annotators["experts"]) > 1:
-        sentences.append("No expert shows a speciality that their colleagues lack.")
+        sentences.append("These answers show no speciality. It takes many to show one.")
     return sentences
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from l2d.core.errors import InputError
+from l2d.core.errors import InputError, listing
 from l2d.core.progress import log
 from l2d.data.terms import Terms
 from l2d.inference.predictor import Predictor
@@ -132,8 +132,9 @@ class Books:
         elif own is not None and not state.is_chosen:
             state.roster = own
         if state.roster != own:
-            log.info("The store's roster stays in force. To change it, give or send another.")
-        self._follow(state)
+            self._follow(state)
+            seats = listing(seat.name for seat in self.team.seats.values()) or "everyone"
+            log.info(f"The store's roster stays in force until you give another. It has {seats}.")
 
     def _team_of(self, roster: Any, decimal: str = "auto") -> Team:
         predictor = self._started

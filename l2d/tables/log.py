@@ -231,7 +231,7 @@ class Log:
             said = stand_ins(said, score, self._labels[self.rows][case], len(self.classes) or 2)
         counts = np.bincount(expert, minlength=len(reviews.experts))
         by_count = np.argsort(-counts, kind="stable")
-        busiest = [f"{reviews.experts[j]} {counts[j]:,}" for j in by_count]
+        busiest = [f"{reviews.experts[j]} ({counts[j]:,})" for j in by_count]
         suspects.warn_of_typos("experts", reviews.experts, counts)
         log.info(f"Experts ({len(counts):,}), with {len(case):,} answers: {listing(busiest, 50)}.")
         details = propensity, confidence, score, price, minutes

@@ -52,3 +52,8 @@ def test_matching_the_best_expert_names_the_spend_that_it_takes():
         {"parity": {"expert": "large", "share": 0.3}, "alone": alone}
     )
     assert sentence.endswith("at a spend of 0.6, which is 30% of the cost.")
+
+
+def test_consult_is_not_advised_for_what_leaving_a_budget_would_gain(log_run):
+    notes = l2d.evaluate(log_run, rule="budget:0.02")["test"]["forecast"]["notes"]
+    assert not any("consult" in note for note in notes)

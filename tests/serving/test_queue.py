@@ -226,6 +226,15 @@ def test_the_log_has_each_step_and_trains_the_next_run(run, store, tmp_path):
     assert list(l2d.predict(again, queues.columns(cases))["case"]) == list(log.case)
 
 
+def test_the_monitor_counts_the_cases_that_went_to_nobody(run):
+    with l2d.Router(run, store="day.db", due="due") as router:
+        router.submit_all([case(f"new {i}") for i in range(5)], NINE)
+        router.answer(router.next("ann", NINE)["id"], "ann", "no", now=at(1))
+        router.settled(now=at(99))
+    l2d.log("day.db", out="day.csv")
+    assert "4 cases were wanted for a review" in str(l2d.monitor(run, "day.csv")["notes"])
+
+
 def test_a_forgotten_case_leaves_the_queue(run, store):
     with l2d.Router(run, store=store) as router:
         router.submit_all([case("a"), case("b", x=1.1)], NINE)

@@ -9,7 +9,7 @@ import yaml
 from scipy import stats
 
 import l2d
-from l2d.benchmarks.leaderboard import leaderboard_of
+from l2d.benchmarks.leaderboard import leaderboard_of, verdicts_of
 from l2d.benchmarks.suite import THRESHOLD, Entry, Stored, Suite
 
 TINY = {
@@ -40,7 +40,7 @@ def store(suite, cases=()):
 def test_only_the_new_loss_is_trained_and_validation_tunes_it(cli):
     store(write_suite())
     board = cli("bench", "--surrogate=softmax", "--suite=tiny.yaml", "--format=json").json
-    runs = [l2d.load_run(path) for path in Path("runs/bench").glob("[!.]*")]
+    runs = [l2d.load_run(path) for path in Path("bench-runs").glob("[!.]*")]
     assert {run.config["surrogate"] for run in runs} == {"softmax:alpha=1"}
     tried = [run for run in runs if run.config["seed"] == 0]
     chosen = min(tried, key=lambda run: run.metrics["validation"]["system_cost"]).config["lr"]
@@ -98,8 +98,9 @@ def test_differences_are_paired_and_ties_share_a_rank():
     assert board.ranks == {"new": 1, THRESHOLD: 2.25, "ova": 2.5, "asm": 2.75}
     text = board.render()
     assert "**+1.7 ± 1.4**" in text
-    assert "These could not be trained on it: new." in text
+    assert "Not for this task: new." in text
     assert "| new | 1.0 | 1 of 2 |" in text
+    assert list(verdicts_of(board)) == ["Beside the best built-in loss, new is ahead on a."]
     assert board.render("latex").count(r"\toprule") == 3
     assert json.loads(board.render("json"))["ranks"] == board.ranks
 
@@ -119,12 +120,12 @@ def test_a_mistake_is_named_before_anything_trains(cli, flags, message):
     ended = cli("bench", *flags)
     assert ended.code == 2
     assert message in ended.err
-    assert not Path("runs").exists()
+    assert not Path("bench-runs").exists()
 
 
 def test_a_task_of_the_quick_suite_separates_the_built_in_losses():
     board, losses = l2d.bench(), Suite.load("quick").losses
-    assert not Path("runs").exists()
+    assert not Path("bench-runs").exists()
     gaps = []
     for task in board.tasks.values():
         rows = [row for row in task["rows"] if row["method"] in losses and not row["error"]]
