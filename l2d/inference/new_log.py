@@ -18,6 +18,8 @@ from l2d.runs.folder import RunFolder
 from l2d.tables.corrected import marked_checks
 from l2d.tables.log import Log
 
+_COMPARED = 3  # Columns, and at least so many cases.
+
 
 @dataclass(frozen=True, eq=False)
 class NewLog:
@@ -81,7 +83,8 @@ def seen_by(run: RunFolder, cases: Cases, tested: bool = False) -> np.ndarray:
     """
     if cases.ids is None:
         return np.zeros(len(cases), bool)
-    own = run.test().cases
+    if _names_other_cases(own := run.test().cases, cases):
+        return np.zeros(len(cases), bool)
     used, evidence = set(run.training_ids()), run.model_evidence()
     for held in (evidence.validation, evidence.calibration):
         used.update(held.cases.ids.names if held and held.cases.ids else ())
@@ -91,3 +94,19 @@ def seen_by(run: RunFolder, cases: Cases, tested: bool = False) -> np.ndarray:
     if ours is None or theirs is None or not len(theirs) or ours.dtype.kind != theirs.dtype.kind:
         return seen[cases.ids.codes]
     return seen[cases.ids.codes] & (ours <= theirs.max())
+
+
+def _names_other_cases(own: Cases, new: Cases) -> bool:
+    """Whether the ids of a run's test cases come with other numbers, as when each export counts
+    from 1."""
+    names = [name for name in own.numbers if name in new.numbers][:_COMPARED]
+    if own.ids is None or new.ids is None or not names:
+        return False
+
+    def rows(cases: Cases, ids: np.ndarray) -> list[tuple[Any, ...]]:
+        columns = (np.nan_to_num(cases.numbers[name]).astype(np.float32).tolist() for name in names)
+        return list(zip(ids.tolist(), *columns, strict=True))
+
+    known, ids = set(rows(own, own.ids.values())), set(own.ids.names)
+    again = [row in known for row in rows(new, new.ids.values()) if row[0] in ids]
+    return len(again) >= _COMPARED and sum(again) < 0.1 * len(again)

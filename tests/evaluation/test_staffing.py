@@ -47,7 +47,7 @@ def test_a_roster_brings_staffing_and_its_curve_meets_the_forecast(log_run, caps
     curve = test["staffing"]["curve"]
     assert curve[0]["cost"] == pytest.approx(test["forecast"]["baselines"]["model"]["cost"])
     assert (np.diff([point["expected"] for point in curve])[:3] < 0).all()
-    print_result(result, as_json=False)
+    print_result(result, as_json=False, details=False)
     assert "One more saves" in capsys.readouterr().out
 
 
