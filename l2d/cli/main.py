@@ -1,5 +1,6 @@
 """The `l2d` command. Its modules import the library only once a command runs."""
 
+import atexit
 import gc
 import os
 import sys
@@ -76,6 +77,7 @@ def main(args: list[str] | None = None) -> None:
     """Run a command. Bad input ends it with one message and the exit status 2."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     console.connect()
+    atexit.register(gc.freeze)  # Python would walk all objects several times as it ends.
     gc.set_threshold(50_000)  # The libraries' many objects live as long as the command does.
     try:
         app(args, prog_name="l2d")
