@@ -38,6 +38,7 @@ def test_parameters_nest_under_their_own_part():
         slow("thesis", 294),
         ("thesis-cpu", 63),
         ("thesis-converged", 15),
+        ("thesis-fitted", 18),
         ("verma2022", 40),
         ("teams", 120),
         ("humans", 66),
