@@ -1,10 +1,8 @@
 """How the time and the memory of whole commands grow with their rows."""
 
-import os
 import sqlite3
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import duckdb
@@ -16,6 +14,14 @@ import l2d
 
 SIZES = (100_000, 1_000_000)
 Cost = tuple[float, float]  # Seconds and gigabytes.
+# A child's peak memory starts at its parent's, so a small process stands in between.
+MEASURE = """
+import resource, subprocess, sys, time
+
+start = time.perf_counter()
+status = subprocess.run(sys.argv[1:], stdout=sys.stderr).returncode
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def table(device: str) -> None:
@@ -70,19 +76,18 @@ def _fill_store(rows: int) -> None:
         copy = (
             "INSERT INTO l2d_cases (id, {0}) SELECT id || '/' || ?, {0} FROM l2d_cases LIMIT 1000"
         )
-        own = copy.format("run, decided_at, inputs, decision, asks")
+        own = copy.format("run, decided_at, inputs, decision, asks, latest, label")
         store.executemany(own, [(turn,) for turn in range(1, rows // 1000)])
     store.close()
 
 
 def _measured(*args: str) -> Cost:
-    start, command = time.perf_counter(), [sys.executable, "-m", "l2d", *args]
-    with Path("said.txt").open("w") as said:
-        process = subprocess.Popen(command, stdout=said, stderr=said)
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, args[0] == "monitor"):  # An alarm gives 1.
-        sys.exit(Path("said.txt").read_text())
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "l2d", *args]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    status, seconds, peak = map(float, ended.stdout.split())
+    if status not in (0, args[0] == "monitor"):  # An alarm gives 1.
+        sys.exit(ended.stderr)
+    return seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def _show(found: dict[str, list[Cost]]) -> None:

@@ -1,20 +1,16 @@
 """Whole commands on tables, each beside what a user would compare it with."""
 
-import io
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import duckdb
 import numpy as np
-from commands import HERE, run, scratch
+from commands import run, scratch
 from timing import seconds, spread
 
-RELEASE = "8703060"
 EXPERTS = 9
 _IN_ROWS = ["--reviewer", "who", "--answer", "said"]
 ROLES = ["--id", "id", "--label", "truth", "--split", "split", *_IN_ROWS]
@@ -107,30 +103,13 @@ def busy(device: str) -> None:
 
 
 def predict(device: str) -> None:
-    """`l2d predict` of 100 rows, beside the first release. Each uses a run that it trained."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parents[1], capture_output=True)
-    if archive.returncode:
-        sys.exit(f"This needs a clone that has commit {RELEASE}: {archive.stderr.decode()}")
+    """`l2d predict` of 100 rows, which is nearly all start-up."""
     with scratch():
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall("release", filter="data")
-        Path("release/plugins").rename("release/l2d_plugins")  # As it installs.
         write_log(1_000, 15, 5)
         Path("new.csv").write_text("\n".join(Path("log.csv").read_text().splitlines()[:101]))
-        versions = {"ours": HERE.parents[1], "theirs": Path("release").resolve()}
-        train = ["train", "--dataset", "log.csv", *ROLES, "--device", device, "--json", "--runs"]
-        trained = {
-            name: _python("-m", "l2d", *train, name, code=code)[1]
-            for name, code in versions.items()
-        }
-        times: dict[str, list[float]] = {name: [] for name in versions}
-        for turn in range(5):
-            for name, code in versions.items():
-                paths = [json.loads(trained[name])["run"], "new.csv", "--out", f"{name}{turn}.csv"]
-                times[name].append(_python("-m", "l2d", "predict", *paths, code=code)[0])
-    _compare("l2d", times["ours"], "the release", times["theirs"])
-    ours, theirs = map(_accuracy, trained.values())
-    print(f"  model's accuracy: {ours:.1%} and {theirs:.1%}")
+        run("train", "--dataset", "log.csv", *ROLES, "--device", device)
+        times = [run("predict", "runs", "new.csv", "--out", f"{n}.csv")[0] for n in range(5)]
+    print(f"  {spread(times)}")
 
 
 def _beside_the_script(size: tuple[int, int, int], model: str, device: str, repeats: int) -> None:
@@ -140,21 +119,18 @@ def _beside_the_script(size: tuple[int, int, int], model: str, device: str, repe
         with scratch():
             write_log(*size, without)
             for turn in range(repeats):
-                theirs.append(_python("-c", SCRIPT, model))
+                theirs.append(_script(model))
                 ours.append(run("train", *shared, *flags, "--json", "--runs", f"runs-{turn}"))
         _compare(layout, [t for t, _ in ours], "the script", [t for t, _ in theirs])
         accuracy = float(theirs[0][1].split()[0])
         print(f"    model's accuracy: {_accuracy(ours[0][1]):.1%} and {accuracy:.1%}", flush=True)
 
 
-def _python(*args: str, code: Path | None = None) -> tuple[float, str]:
-    """The time and standard output of Python, which imports from the folder `code` first."""
+def _script(model: str) -> tuple[float, str]:
+    """The script's time and standard output."""
     ended = []
-    env = os.environ | ({"PYTHONPATH": str(code)} if code else {})
-    command = [sys.executable, *args]
-    time = seconds(
-        lambda: ended.append(subprocess.run(command, capture_output=True, text=True, env=env))
-    )
+    command = [sys.executable, "-c", SCRIPT, model]
+    time = seconds(lambda: ended.append(subprocess.run(command, capture_output=True, text=True)))
     if ended[0].returncode:
         sys.exit(ended[0].stderr)
     return time, ended[0].stdout
