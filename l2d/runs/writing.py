@@ -90,7 +90,7 @@ def _files(results: Results) -> dict[str, bytes]:
         names[part] = named
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     files = {
-        layout.MODEL: _json(asdict(replace(model, weights=None, graphs=()))),
+        layout.MODEL: _json(vars(replace(model, weights=None, graphs=())), indent=None),
         layout.WEIGHTS: model.weights,
         **{layout.GRAPH.format(i): graph for i, graph in enumerate(model.graphs)},
         layout.HELDOUT: safetensors.numpy.save(tensors),
@@ -101,5 +101,5 @@ def _files(results: Results) -> dict[str, bytes]:
     return {name: content for name, content in files.items() if content is not None}
 
 
-def _json(value: Any) -> bytes:
-    return json.dumps(value, indent=1, allow_nan=False).encode()
+def _json(value: Any, indent: int | None = 1) -> bytes:
+    return json.dumps(value, indent=indent, allow_nan=False, default=asdict).encode()

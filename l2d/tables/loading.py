@@ -21,10 +21,13 @@ Database = duckdb.DuckDBPyConnection
 
 _GUARD = f"^'({FORMULA})"
 _LINE_BYTES = 2_000_000
+_LINES_FOR_THREADS = 5  # For each column, since each thread first sets up every column.
 
 
 def load_text(database: Database, file: TextFile) -> None:
     """DuckDB reads the file as it is. One whose rows or quotes are irregular is mended first."""
+    if file.lines < _LINES_FOR_THREADS * len(file.header):
+        database.execute("SET threads = 1")
     with tempfile.TemporaryDirectory() as folder:
         body = Path(folder, "body.csv")
         try:

@@ -113,7 +113,8 @@ class Table:
 
     def typed(self, names: Sequence[str], sql_type: str) -> list[np.ndarray]:
         """Columns that came as numbers or times, as masked arrays of this type."""
-        return self._fetch([f"c{self._position(name)}::{sql_type}" for name in names])
+        cells = [f"c{self._position(name)}::{sql_type}" for name in names]
+        return self._fetch(cells) if cells else []
 
     def select(self, expressions: Sequence[str], names: Sequence[str]) -> list[np.ndarray]:
         """Each SQL expression's values as rows × these columns. In it, `cell` is a cell's text."""
@@ -318,7 +319,9 @@ def _where(table: Table, start: int, row: int) -> str:
 
 def _unless_missing(text: str) -> str:
     # DuckDB plans a long IN as a join, and one for each of many columns takes minutes.
-    return f"CASE WHEN NOT list_contains({list(MISSING_WORDS)}, {text}) THEN {text} END"
+    is_long = f"strlen({text}) > {max(map(len, MISSING_WORDS))}"
+    is_missing = f"list_contains({list(MISSING_WORDS)}, {text})"
+    return f"CASE WHEN {is_long} OR NOT {is_missing} THEN {text} END"
 
 
 def _joined(parts: Sequence[Table], name: str) -> np.ndarray:

@@ -41,6 +41,7 @@ class TextFile:
         self.header, self._above = readings[self.delimiter][line], line + 1
         self._start = sum(map(len, top[: self._above]))
         self._body = text = text[self._start :]
+        self.lines = text.count("\n")
         self._has_quotes, self._ends_a_line = '"' in text, text.endswith("\n")
         marks = {*SPACE, '"', "'"} - {"\n", self.delimiter}
         self.may_be_padded = any(mark in text for mark in marks)

@@ -1,10 +1,12 @@
 """Loading a plan's cases: from a registered data set or a table, or through a frozen run."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from l2d.core.errors import InputError
+from l2d.core.files import files_of
 from l2d.core.parts.dataset import Dataset
 from l2d.data.estimates import Inputs
 from l2d.data.splits import divide, make_splits
@@ -21,18 +23,27 @@ from l2d.training.truths.labelling import labelled
 
 # The share of a first stage's validation cases that validates the second; the rest trains it.
 _SECOND_VALIDATION = 0.25
+_LARGE_FILE = 10_000_000  # Bytes.
 
 
 def load_source(plan: Plan, first_stage: RunFolder | None) -> Source:
     if first_stage is not None:
         return labelled(_second_stage(plan, first_stage), plan)
     if plan.dataset is None:
-        return labelled(table_source(plan.config), plan)
+        return labelled(table_source(plan.config, _is_large_for_ensemble(plan)), plan)
     loaded = _load(plan, plan.dataset)
     cases, features = loaded.cases, loaded.cases.inputs
     assert features is not None
     splits = make_splits(cases, loaded.feedback.labels, loaded.splits, plan.config)
     return Source(loaded, splits, ArrayEncoder(features.shape[1:]), Inputs(features), features)
+
+
+def _is_large_for_ensemble(plan: Plan) -> bool:
+    """A small file is read at once, so a fault in it should not wait for any import."""
+    config, files = plan.config, map(Path, files_of(plan.config.dataset))
+    is_given = config.model_probs or config.model_label or not config.has_classes
+    is_large = sum(each.stat().st_size for each in files if each.is_file()) > _LARGE_FILE
+    return is_large and not (is_given or plan.learner.trains_network)
 
 
 def _load(plan: Plan, dataset: Dataset) -> Loaded:

@@ -1,6 +1,10 @@
 """A review log as a source of cases, with an encoder fitted on its training rows."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -33,19 +37,23 @@ _MOST_PROFILED = 50_000
 _MOST_TESTED_PAIRS = 4_000_000
 
 
-def table_source(config: Config) -> Source:
+def table_source(config: Config, for_ensemble: bool = False) -> Source:
+    """`for_ensemble`, that learner's slow imports are made while DuckDB works."""
     if not config.replies and config.experts is None:
         raise InputError(
             "A table needs its experts' answers: --answer COL for each expert, or --reviewer COL "
             "with --answer COL. Add --label COL if it has the true class. If the log says only "
             "whether each was right, give --outcome PATTERN."
         )
-    read = Log(config)
+    with _importing("sklearn.ensemble", "onnxruntime", wanted=for_ensemble):
+        read = Log(config)
+    with _importing("skl2onnx", wanted=for_ensemble):
+        cells = _digest_of_cells(read)
     read.warnings += marked_checks(read)
     leave_out_afterthoughts(read)
     named = [name for name in read.free_columns if name not in read.table.unnamed]
     schema = replace(fit_schema(read.numbers, named, read.config, read.classes), probs=read.probs)
-    loaded, own = loaded_from(read, schema), schema.model_label
+    loaded, own = _loaded(read, schema, cells), schema.model_label
     cases, labels = loaded.cases, guiding_labels(loaded.feedback, loaded.cases.times)
     if is_agreement(Truths(loaded.feedback, loaded.audit).given):
         config = for_agreement(config)
@@ -87,6 +95,10 @@ def load_table(config: Config, schema: Schema) -> Loaded:
 
 
 def loaded_from(read: Log, schema: Schema) -> Loaded:
+    return _loaded(read, schema, _digest_of_cells(read))
+
+
+def _loaded(read: Log, schema: Schema, cells: str) -> Loaded:
     terms = read_terms(read.config, read.classes)
     others = [*read.config.ignore, *filter(None, [read.config.weight])]
     kept = [name for name in others if read.numbers.census(name).numeric_share == 1]
@@ -96,12 +108,20 @@ def loaded_from(read: Log, schema: Schema) -> Loaded:
         feedback=read.feedback,
         classes=tuple(read.classes),
         description=read.table.name,
-        fingerprint=_fingerprint(read, cases),
+        fingerprint=_fingerprint(read, cases, cells),
         splits=read.splits,
         terms=terms,
         recorded=read.experts,
         audit=read.audit,
     )
+
+
+@contextmanager
+def _importing(*modules: str, wanted: bool) -> Iterator[None]:
+    """On another thread, which ends with the block: two must not import from one package."""
+    with ThreadPoolExecutor(1) as aside:
+        aside.map(import_module, modules if wanted else ())
+        yield
 
 
 def _with_small_tests(config: Config, pairs: int) -> Config:
@@ -206,14 +226,19 @@ def _announce_columns(schema: Schema, has_model: bool) -> None:
             log.info(f"{title} ({len(columns):,}): {listing(columns, 8)}.")
 
 
-def _fingerprint(read: Log, cases: Cases) -> str:
-    """A digest, the same for any seed, of labels, weights and the cells that make inputs."""
+def _digest_of_cells(read: Log) -> str:
+    """Of the labels, and of the cells that make inputs."""
     config = read.config
     own_model = [config.model_label, config.model_confidence]
     others = [config.text, config.image, config.time, config.split, *own_model]
     columns = [config.label, *roles.free_columns(read.table, config), *read.probs, *others]
     named = [name for name in columns if name and name not in read.table.unnamed]
-    cells = read.table.digest(named) if named else ""
+    return read.table.digest(named) if named else ""
+
+
+def _fingerprint(read: Log, cases: Cases, cells: str) -> str:
+    """A digest, the same for any seed, of that of the `cells` and of what was read from them."""
+    config = read.config
     if config.image:
         cells += str([Path(path).stat().st_size for path in cases.texts[config.image].values()])
     known = read.feedback.labels >= 0
