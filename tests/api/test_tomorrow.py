@@ -38,6 +38,7 @@ def test_a_column_that_changed_is_named(log_run, said, change, words):
     assert words in warning
 
 
+@pytest.mark.slow
 def test_plain_days_raise_no_alarm(said):
     """The log has a column of months, which is constant on any one day, and moves on."""
     log = logs.review_log(600) | {"month": np.arange(600) // 60}

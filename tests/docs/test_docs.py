@@ -22,9 +22,9 @@ from marks import slow
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
-QUICK = ("export", "exports", "language-models", "python", "study")
+QUICK = ("export", "language-models", "python", "study")
 SLOW = (
-    *("bench", "check", "compare", "guide", "monitoring", "plugins"),
+    *("bench", "check", "compare", "exports", "guide", "monitoring", "plugins"),
     *("results", "serving", "sweeps", "truths", "vision", "working-day"),
 )
 GUIDES = [

@@ -49,6 +49,7 @@ def test_a_stray_page_and_each_kind_of_broken_link_fail_the_build(tmp_path):
         assert any("stray.md" in line and f"'{link}'" in line for line in warnings), link
 
 
+@pytest.mark.slow
 def test_nothing_loads_from_another_host(site):
     for page in site.rglob("*.html"):
         loaded = [tag.get("src") or tag["href"] for tag in html(page).select("[src], link[href]")]

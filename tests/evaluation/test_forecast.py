@@ -175,6 +175,7 @@ def test_a_guarantee_that_the_test_cases_refute_says_so(said):
     assert "against the 20% promised" in said.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own", [{}, {"model_label": "guess"}])
 def test_audits_that_go_to_disagreements_are_weighted_away(own):
     rng = np.random.default_rng(1)

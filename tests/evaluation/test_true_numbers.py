@@ -41,6 +41,7 @@ def crowd(workers=200, n=120, each=10):
     return pd.DataFrame(columns | {"who": [f"w{j}" for j in who]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_large_crowd_with_few_answers_each_gets_no_figure(seed):
     run = l2d.train(dataset=crowd(), **ROLES, seed=seed)

@@ -38,6 +38,7 @@ def test_exploring_counts_against_capacities_and_a_budget(log_run):
         )
 
 
+@pytest.mark.slow
 def test_a_queue_with_answers_and_truths_is_a_log(log_run, cli):
     flags = ["--explore", 0.2, "--audit", 0.5, "--with-inputs", "--out", "queue.csv"]
     assert cli("predict", log_run.path, logs.write("new.csv", NEW), *flags).code == 0

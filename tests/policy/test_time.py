@@ -146,6 +146,7 @@ def test_a_shift_that_is_none_is_refused(timed, cell):
         l2d.Router(timed, roster=[{"expert": "ann", "shift": cell}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("volume", "limit"),
     [(300, {"capacity": 40}), (1200, {"capacity": 40}), (1200, {"minutes": 120})],

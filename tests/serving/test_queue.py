@@ -197,6 +197,7 @@ def test_replicas_never_give_one_case_to_two_people(run, store):
         router.close()
 
 
+@pytest.mark.slow
 def test_the_log_has_each_step_and_trains_the_next_run(run, store, tmp_path):
     (cases, truths), rng = world(600, 1), np.random.default_rng(0)
     with l2d.Router(run, store=store, explore=0.3, audit=0.5, roster=PACES, due="due") as router:

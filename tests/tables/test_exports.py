@@ -272,6 +272,7 @@ def without_truth(ticket):
     return own | {"annotations": [a for a in own["annotations"] if not a["ground_truth"]]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["label_studio", "prodigy", "argilla"])
 def test_an_export_with_no_truth_trains_with_no_roles(tool, said):
     def records(tickets):

@@ -1,5 +1,9 @@
 """Files of several row groups, which DuckDB reads side by side and may return in any order."""
 
+import hashlib
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -96,3 +100,25 @@ def test_a_long_file_with_decimal_commas_gets_the_same_queue(log_run):
     new = new.assign(score=rng.random(n).round(3), region="north")
     plain, commas = (l2d.predict(log_run, each) for each in (new, saved(new, "commas")))
     assert (plain["model_confidence"] == commas["model_confidence"]).all()
+
+
+@pytest.mark.slow
+def test_a_large_file_trains_as_its_frame_does_in_a_process_that_has_imported_nothing():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.integers(10**7, 10**8, (1500, 800))).add_prefix("x")
+    log["truth"] = CLASSES[(log.x0 > 5 * 10**7).astype(int)]
+    log["ann"] = np.where(rng.random(1500) < 0.8, log.truth, "fine")
+    log.to_csv("log.csv", index=False)
+    assert Path("log.csv").stat().st_size > 10_000_000
+    command = "-m l2d train --dataset log.csv --label truth --answer ann --json"
+    printed = json.loads(subprocess.check_output([sys.executable, *command.split()]))
+    run = l2d.train(dataset=log, label="truth", answer="ann", runs="frame")
+    assert printed["test"] == run.metrics["test"]
+
+
+def test_the_digest_that_runs_store_takes_each_word_for_a_missing_value_as_empty():
+    Path("log.csv").write_text("a,b,c\nNULL,x,#N/A\nNULLS,,NA\n")
+    total = 0
+    for row in (["0", "", "x", ""], ["1", "NULLS", "", ""]):
+        total ^= int.from_bytes(hashlib.md5("\x1f".join(row).encode()).digest(), "little")
+    assert Table("log.csv").digest(["a", "b", "c"]) == str(total)

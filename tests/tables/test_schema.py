@@ -94,6 +94,7 @@ def by_area(spelled):
     )
 
 
+@pytest.mark.slow
 def test_codes_in_digits_are_categories_as_they_are_with_a_letter():
     forms = [("z{:05d}", ()), ("{:05d}", ()), ("{}", "zip")]
     runs = [l2d.train(dataset=by_area(form), **ROLES, category=told) for form, told in forms]

@@ -209,6 +209,7 @@ def test_a_first_stage_whose_loss_is_in_a_file_is_frozen_without_that_file():
     assert l2d.predict(second, inputs)["prediction"].tolist() == first.cases["prediction"].tolist()
 
 
+@pytest.mark.slow
 def test_a_sweep_trains_each_seeds_classifier_once():
     Path("mine.py").write_text(MINE)
     Path("grid.yaml").write_text(

@@ -86,6 +86,7 @@ def test_an_audit_shows_a_blind_spot_that_inference_cannot(crowds, fit, tmp_path
     assert checked.metrics["test"]["experts"]["north"]["accuracy"] == pytest.approx(real, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_drawn_audit_is_narrower_than_a_larger_uniform_one(crowds, fit, tmp_path):
     crowd = crowds(8000)
     run = fit(crowd.cases, crowd.reviews)
@@ -223,6 +224,7 @@ def test_truths_by_row_are_refused_for_a_log_that_was_sorted_anew(crowd, tmp_pat
         l2d.train(dataset=log.sort_values("a"), truths=filled, **roles)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checked", [slice(200), slice(-99, None)], ids=["first", "last"])
 def test_truths_from_a_short_stretch_leave_the_whole_log_to_audit(crowd, fit, checked):
     truths = np.full(len(crowd.cases), "", object)

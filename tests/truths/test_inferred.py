@@ -60,6 +60,7 @@ def test_other_rules_work(inferred, rule):
     assert test["system_accuracy"] > test["classifier_accuracy"] + 0.05 and test["helped"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -74,6 +75,7 @@ def test_every_learner_learns_from_them(crowds, crowd, fit, settings):
     assert model > 0.68 and system > 0.9  # Bayes' classifier has 0.74, and north 0.92.
 
 
+@pytest.mark.slow
 def test_a_second_stage_and_a_given_model_need_no_truth(crowd, fit, inferred, tmp_path):
     second = l2d.train(frozen=inferred.path, epochs=3, runs=tmp_path)
     probs = np.exp(1.4 * crowd.cases[["a", "b", "c"]]).set_axis(
@@ -96,6 +98,7 @@ def test_answers_that_stand_alone_do_not_flatter_their_reviewer(crowds, fit):
     assert pd.Series(l2d.predict(run, crowd.cases)["expert"]).mode()[0] == "north"
 
 
+@pytest.mark.slow
 def test_second_opinions_on_one_answer_alone_mislead_no_routing(crowds, fit):
     crowd = crowds(6000)
     first = crowd.one_each
