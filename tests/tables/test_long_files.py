@@ -110,9 +110,9 @@ def test_a_large_file_trains_as_its_frame_does_in_a_process_that_has_imported_no
     log["ann"] = np.where(rng.random(1500) < 0.8, log.truth, "fine")
     log.to_csv("log.csv", index=False)
     assert Path("log.csv").stat().st_size > 10_000_000
-    command = "-m l2d train --dataset log.csv --label truth --answer ann --json"
+    command = "-m l2d train --dataset log.csv --label truth --answer ann --learner linear --json"
     printed = json.loads(subprocess.check_output([sys.executable, *command.split()]))
-    run = l2d.train(dataset=log, label="truth", answer="ann", runs="frame")
+    run = l2d.train(dataset=log, label="truth", answer="ann", learner="linear", runs="frame")
     assert printed["test"] == run.metrics["test"]
 
 
