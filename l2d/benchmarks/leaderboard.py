@@ -84,7 +84,7 @@ def verdicts_of(board: Leaderboard) -> Iterator[str]:
             if row["is_new"]:
                 tasks.setdefault(_STANDINGS[_sign(row["from_best"])], []).append(task)
         if tasks:
-            clauses = (f"{words} on {', '.join(own)}" for words, own in tasks.items())
+            clauses = (f"{words} on {' and '.join(own)}" for words, own in tasks.items())
             yield f"Beside the best built-in loss, {name} is {', and '.join(clauses)}."
 
 

@@ -23,14 +23,16 @@ from l2d.training.truths.labelling import labelled
 
 # The share of a first stage's validation cases that validates the second; the rest trains it.
 _SECOND_VALIDATION = 0.25
-_LARGE_FILE = 10_000_000  # Bytes.
+# A smaller file is read at once, so a fault in it should wait for no import. A larger one needs
+# the most memory while it is read, and the imports would add to that.
+_BYTES_TO_IMPORT_BESIDE = range(10_000_000, 200_000_000)
 
 
 def load_source(plan: Plan, first_stage: RunFolder | None) -> Source:
     if first_stage is not None:
         return labelled(_second_stage(plan, first_stage), plan)
     if plan.dataset is None:
-        return labelled(table_source(plan.config, _is_large_for_ensemble(plan)), plan)
+        return labelled(table_source(plan.config, _imports_ensemble_early(plan)), plan)
     loaded = _load(plan, plan.dataset)
     cases, features = loaded.cases, loaded.cases.inputs
     assert features is not None
@@ -38,12 +40,11 @@ def load_source(plan: Plan, first_stage: RunFolder | None) -> Source:
     return Source(loaded, splits, ArrayEncoder(features.shape[1:]), Inputs(features), features)
 
 
-def _is_large_for_ensemble(plan: Plan) -> bool:
-    """A small file is read at once, so a fault in it should not wait for any import."""
+def _imports_ensemble_early(plan: Plan) -> bool:
     config, files = plan.config, map(Path, files_of(plan.config.dataset))
     is_given = config.model_probs or config.model_label or not config.has_classes
-    is_large = sum(each.stat().st_size for each in files if each.is_file()) > _LARGE_FILE
-    return is_large and not (is_given or plan.learner.trains_network)
+    size = sum(each.stat().st_size for each in files if each.is_file())
+    return size in _BYTES_TO_IMPORT_BESIDE and not (is_given or plan.learner.trains_network)
 
 
 def _load(plan: Plan, dataset: Dataset) -> Loaded:
