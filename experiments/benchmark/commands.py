@@ -22,9 +22,13 @@ HERE = Path(__file__).resolve().parent
 
 
 def run(*args: object) -> tuple[float, str]:
+    return python("-m", "l2d", *args)
+
+
+def python(*args: object) -> tuple[float, str]:
     """A command's time and standard output. One that fails ends the benchmark."""
     ended: list[Any] = []
-    command = [sys.executable, "-m", "l2d", *map(str, args)]
+    command = [sys.executable, *map(str, args)]
     time = seconds(lambda: ended.append(subprocess.run(command, capture_output=True, text=True)))
     if ended[0].returncode:
         sys.exit(ended[0].stderr)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-from commands import run, scratch
-from timing import seconds, spread
+from commands import python, run, scratch
+from timing import spread
 
 EXPERTS = 9
 _IN_ROWS = ["--reviewer", "who", "--answer", "said"]
@@ -119,21 +119,11 @@ def _beside_the_script(size: tuple[int, int, int], model: str, device: str, repe
         with scratch():
             write_log(*size, without)
             for turn in range(repeats):
-                theirs.append(_script(model))
+                theirs.append(python("-c", SCRIPT, model))
                 ours.append(run("train", *shared, *flags, "--json", "--runs", f"runs-{turn}"))
         _compare(layout, [t for t, _ in ours], "the script", [t for t, _ in theirs])
         accuracy = float(theirs[0][1].split()[0])
         print(f"    model's accuracy: {_accuracy(ours[0][1]):.1%} and {accuracy:.1%}", flush=True)
-
-
-def _script(model: str) -> tuple[float, str]:
-    """The script's time and standard output."""
-    ended = []
-    command = [sys.executable, "-c", SCRIPT, model]
-    time = seconds(lambda: ended.append(subprocess.run(command, capture_output=True, text=True)))
-    if ended[0].returncode:
-        sys.exit(ended[0].stderr)
-    return time, ended[0].stdout
 
 
 def _accuracy(summary: str) -> float:
