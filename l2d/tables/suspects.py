@@ -50,7 +50,7 @@ def warn_of_rare_classes(classes: Sequence[str], counts: np.ndarray) -> None:
 def leaks_label(values: np.ndarray, labels: np.ndarray) -> bool:
     """Whether cases that are neighbours in this column nearly always share their label."""
     sample = _sample_of(len(labels))
-    ordered = labels[sample][np.argsort(values[sample])]  # The sample is shuffled, so ties are too.
+    ordered = labels[sample][np.argsort(values[sample], kind="stable")]
     shares = np.bincount(ordered) / len(ordered)
     by_chance = (1 - shares @ shares) * len(ordered)
     unavoidable = np.count_nonzero(shares) - 1
