@@ -12,7 +12,7 @@ from l2d.data.estimates import Inputs
 from l2d.data.schema import Schema
 from l2d.inference.exporting_graph import Builder, Wire
 from l2d.inference.predictor import Predictor
-from l2d.models.ensemble import Ensemble
+from l2d.models.ensemble import Ensemble, Logistic
 from l2d.models.given import GivenModel, NoModel
 from l2d.models.model import Model
 from l2d.models.prices import Prices
@@ -121,9 +121,12 @@ def _estimates(model: Model, inputs: _Inputs, records: np.ndarray | None) -> _Es
 
 def _ensemble(model: Ensemble, features: Wire) -> Wire:
     flat, members = features.op("Flatten"), []
-    for member in model.graphs:
-        _, probs = flat.graph.include(onnx.load_from_string(member.content), flat)
-        members.append(probs.double() @ np.eye(len(model.stacking.intercepts))[member.classes])
+    for member in model.members:
+        if isinstance(member, Logistic):
+            probs = (flat.double() @ member.slopes.T + member.intercepts).op("Softmax")
+        else:
+            probs = flat.graph.include(onnx.load_from_string(member.content), flat)[1].double()
+        members.append(probs @ np.eye(len(model.stacking.intercepts))[member.classes])
     return _stacked(model.stacking, members)
 
 

@@ -1,16 +1,18 @@
-"""An ensemble: classifiers stored as ONNX graphs, stacked into one set of class probabilities."""
+"""An ensemble: classifiers stored as ONNX graphs or as coefficients, stacked into one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from l2d.core.errors import InputError
+from l2d.core.files import Json
 from l2d.data.estimates import Estimates, Inputs
-from l2d.models.scaling import Stacking
+from l2d.models.scaling import Stacking, softmax
 from l2d.runs.stored import StoredModel
 
 _ROWS_AT_ONCE = 8192
@@ -27,9 +29,8 @@ class Graph:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         probs, (name, output) = np.zeros((len(features), self._n_classes)), self._ends
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            probs[rows, self.classes] = self._session.run([output], {name: flat(features[rows])})[0]
+        for rows, x in _in_parts(features):
+            probs[rows, self.classes] = self._session.run([output], {name: x})[0]
         return probs
 
     @cached_property
@@ -53,26 +54,64 @@ class Graph:
             ) from error
 
 
+class Logistic:
+    """A logistic regression, with a row of `slopes` and an intercept for each of its `classes`.
+
+    Neither storing nor running it needs ONNX, whose imports outlast the fit to a wide table.
+    """
+
+    def __init__(
+        self, slopes: ArrayLike, intercepts: ArrayLike, classes: Sequence[int], n_classes: int
+    ) -> None:
+        self.slopes, self.intercepts = np.array(slopes, float), np.array(intercepts, float)
+        self.classes, self._n_classes = list(classes), n_classes
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        probs = np.zeros((len(features), self._n_classes))
+        for rows, x in _in_parts(features):
+            probs[rows, self.classes] = softmax(x @ self.slopes.T + self.intercepts)
+        return probs
+
+    def coefficients(self) -> Json:
+        return {"slopes": self.slopes.tolist(), "intercepts": self.intercepts.tolist()}
+
+
+Member = Graph | Logistic
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    graphs: Sequence[Graph]
+    members: Sequence[Member]
     stacking: Stacking
 
     @classmethod
     def load(cls, stored: StoredModel) -> "Ensemble":
         assert stored.ensemble is not None
-        stacking, classes = Stacking(**stored.ensemble["pool"]), stored.ensemble["classes"]
-        graphs = zip(stored.graphs, classes, strict=True)
-        return cls([Graph(*each, len(stacking.intercepts)) for each in graphs], stacking)
+        stacking, graphs = Stacking(**stored.ensemble["pool"]), iter(stored.graphs)
+        k, members = len(stacking.intercepts), list[Member]()
+        for classes, own in zip(stored.ensemble["classes"], stored.ensemble["linear"], strict=True):
+            seen = {"classes": classes, "n_classes": k}
+            members.append(Logistic(**own, **seen) if own else Graph(next(graphs), **seen))
+        return cls(members, stacking)
 
     def estimates(self, inputs: Inputs) -> Estimates:
-        members = [graph(inputs.features) for graph in self.graphs]
-        return Estimates.of_classes(self.stacking(members))
+        return Estimates.of_classes(self.stacking([each(inputs.features) for each in self.members]))
 
     def stored(self) -> StoredModel:
-        classes = [graph.classes for graph in self.graphs]
-        ensemble = {"pool": asdict(self.stacking), "classes": classes}
-        return StoredModel(ensemble=ensemble, graphs=[graph.content for graph in self.graphs])
+        members = self.members
+        ensemble = {
+            "pool": asdict(self.stacking),
+            "classes": [each.classes for each in members],
+            "linear": [m.coefficients() if isinstance(m, Logistic) else None for m in members],
+        }
+        graphs = [each.content for each in members if isinstance(each, Graph)]
+        return StoredModel(ensemble=ensemble, graphs=graphs)
+
+
+def _in_parts(features: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, len(features), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        yield rows, flat(features[rows])
 
 
 def flat(features: np.ndarray) -> np.ndarray:

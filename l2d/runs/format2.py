@@ -40,7 +40,9 @@ def model(stored: Json, config: Json, arrays: Arrays, names: Names) -> Json:
         rows = len(names["training_ids"]) or len(arrays["test/rows"])
         profiles = {name: {"rows": rows} | each for name, each in table["profiles"].items()}
         table = {"mistakes": []} | table | {"schema": schema, "profiles": profiles}
-    return stored | {"table": table, "ensemble": stored.get("blend")}
+    if (ensemble := stored.get("blend")) is not None:  # Every member was a graph.
+        ensemble = ensemble | {"linear": [None] * len(ensemble["classes"])}
+    return stored | {"table": table, "ensemble": ensemble}
 
 
 def held_out(arrays: Arrays, names: Names) -> tuple[Arrays, Names]:

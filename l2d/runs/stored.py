@@ -53,7 +53,8 @@ class StoredModel:
     shape: that of one input, for a data set of arrays.
     frozen_layer: the layer of a first stage whose inputs are the features.
     scaling: the calibration of a given classifier.
-    ensemble: how the `graphs`, which are ONNX classifiers, are stacked.
+    ensemble: how its members are stacked, and the coefficients of those that are linear. The
+        others are the `graphs`, in ONNX.
     shifts: how the experts' skill follows the inputs.
     prices, durations: how their prices and their review times do.
     weights: a network's, as safetensors.

@@ -75,7 +75,7 @@ def check_learner(make: Callable[[], Any], task: Task, rng: np.random.Generator)
         with fitting(inputs.size, None):
             model = classifiers.fitted(family[0], inputs, labels, rng.random(CASES) + 0.5, seed=0)
         with as_fault():
-            classifiers.as_graph(name, model, inputs, task.n_classes)
+            classifiers.as_member(name, model, inputs, task.n_classes)
 
 
 def check_dataset(dataset: Any) -> None:

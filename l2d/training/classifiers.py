@@ -1,15 +1,16 @@
-"""Fitting one scikit-learn classifier, and turning it into an ONNX graph that is checked."""
+"""Fitting one scikit-learn classifier, and making it an ensemble's member that is checked."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from l2d.core.errors import InputError
 from l2d.data.truths import drawn
-from l2d.models.ensemble import Graph
+from l2d.models.ensemble import Graph, Logistic, Member
 
 # Unnamed, they are the converter's newest, which an older onnxruntime does not load.
 _OPSETS = {"": 20, "ai.onnx.ml": 3}
@@ -18,7 +19,7 @@ _MANY = 10_000
 _LEAST_BELIEF = 0.05  # Of the likeliest class's.
 _MOST_BINNED_WHOLE = 200_000  # Of more cases, scikit-learn bins an unweighted draw.
 # A tree's threshold is rounded to float32, so once in a while a case takes the other branch.
-_MOST_THAT_MAY_DIFFER = 0.005
+_LARGEST_GAP, _MOST_THAT_MAY_DIFFER = 1e-3, 0.005
 
 
 def fitted(
@@ -76,11 +77,34 @@ def class_probs(model: Any, x: np.ndarray, n_classes: int) -> np.ndarray:
     return probs
 
 
-def as_graph(name: str, model: Any, x: np.ndarray, n_classes: int) -> Graph:
-    """The model as ONNX, once that is known to give the model's own probabilities for `x`."""
+def as_member(name: str, model: Any, x: np.ndarray, n_classes: int) -> Member:
+    """The model as a run stores it, once that is known to give its own probabilities for `x`."""
+    x = x[:: 1 + len(x) // _CASES_CHECKED]
+    own = class_probs(model, x, n_classes)
+    if isinstance(model, LogisticRegression):
+        logistic = _as_logistic(model, n_classes)
+        if np.allclose(logistic(x), own, atol=_LARGEST_GAP):  # Not so for one against the rest.
+            return logistic
+    graph = _as_graph(name, model, x, n_classes)
+    gaps = np.abs(graph(x) - own).max(1)
+    if np.mean(~(gaps < _LARGEST_GAP)) > _MOST_THAT_MAY_DIFFER:
+        raise InputError(
+            f"As ONNX, the classifier {name} gives other probabilities, by up to {gaps.max():.2g}, "
+            "so it is not stored. Upgrade skl2onnx and onnxruntime, or choose another --learner."
+        )
+    return graph
+
+
+def _as_logistic(model: LogisticRegression, n_classes: int) -> Logistic:
+    slopes, intercepts = model.coef_, model.intercept_
+    if len(model.classes_) == 2:  # Its one row is the second class's.
+        slopes, intercepts = np.vstack([0 * slopes, slopes]), np.append(0, intercepts)
+    return Logistic(slopes, intercepts, model.classes_.tolist(), n_classes)
+
+
+def _as_graph(name: str, model: Any, x: np.ndarray, n_classes: int) -> Graph:
     import skl2onnx
 
-    x = x[:: 1 + len(x) // _CASES_CHECKED]
     try:
         # Left to itself, the converter names the graph at random.
         options = {"zipmap": False}
@@ -91,11 +115,4 @@ def as_graph(name: str, model: Any, x: np.ndarray, n_classes: int) -> Graph:
             f"The classifier {name} does not convert to ONNX ({cause}), and a run holds no "
             "pickles. Use one that skl2onnx supports, or register a converter for it."
         ) from error
-    graph = Graph(onnx.SerializeToString(), model.classes_.tolist(), n_classes)
-    gaps = np.abs(graph(x) - class_probs(model, x, n_classes)).max(1)
-    if np.mean(~(gaps < 1e-3)) > _MOST_THAT_MAY_DIFFER:
-        raise InputError(
-            f"As ONNX, the classifier {name} gives other probabilities, by up to {gaps.max():.2g}, "
-            "so it is not stored. Upgrade skl2onnx and onnxruntime, or choose another --learner."
-        )
-    return graph
+    return Graph(onnx.SerializeToString(), model.classes_.tolist(), n_classes)

@@ -16,9 +16,9 @@ from l2d.core.parts import factory
 from l2d.data.cases import take
 from l2d.data.splits import thinned
 from l2d.models.encoder import TableEncoder
-from l2d.models.ensemble import Ensemble, Graph
+from l2d.models.ensemble import Ensemble, Member
 from l2d.models.scaling import Stacking
-from l2d.training.classifiers import as_graph
+from l2d.training.classifiers import as_member
 from l2d.training.fitter import Fit, log_losses, on_the_cpu, one_pass
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
@@ -74,9 +74,9 @@ class EnsembleFitter:
                 best.append(search.best_of(name, family))
                 meter.advance()
             meter.show("fitting what was chosen")
-            chosen, stacking, graphs = _stored(search, best)
+            chosen, stacking, members = _stored(search, best)
             self._families = {each.name: [each.candidate] for each in chosen}
-        out_of_fold, model = stacking([each.probs for each in chosen]), Ensemble(graphs, stacking)
+        out_of_fold, model = stacking([each.probs for each in chosen]), Ensemble(members, stacking)
         some = problem.splits["train"][:MOST_SEARCHED]
         seen = log_losses(model.estimates(problem.inputs.take(some)).values, problem.labels[some])
         validation = np.isin(problem.learnable, problem.splits["validation"])
@@ -88,29 +88,29 @@ class EnsembleFitter:
         return Fit(model, [row], row, problem.learnable, out_of_fold, choice)
 
 
-def _stored(search: Search, members: list[Tried]) -> tuple[list[Tried], Stacking, list[Graph]]:
-    """The ensemble of those members that can be stored, with the graph of each."""
-    (chosen, stacking), graphs = search.ensemble(members), []
+def _stored(search: Search, tried: list[Tried]) -> tuple[list[Tried], Stacking, list[Member]]:
+    """The ensemble of those classifiers that can be stored, and each as its member."""
+    (chosen, stacking), members = search.ensemble(tried), []
     for each in chosen:
         try:
-            graphs.append(_graph(search, each))
+            members.append(_member(search, each))
         except InputError as error:
-            if len(members) == 1:
+            if len(tried) == 1:
                 raise
             progress.log.warning(f"Going on without {each.name}. {error}")
-            return _stored(search, [other for other in members if other is not each])
-    return chosen, stacking, graphs
+            return _stored(search, [other for other in tried if other is not each])
+    return chosen, stacking, members
 
 
-def _graph(search: Search, member: Tried) -> Graph:
-    """A member as ONNX, fitted on all cases or on a draw that spares the rare classes."""
+def _member(search: Search, chosen: Tried) -> Member:
+    """A classifier fitted on all cases, or on a draw that spares the rare classes."""
     examples = search.examples
     rows, weights = np.arange(len(examples.rows)), examples.weights
     if len(rows) > MOST_FITTED:
         rows, stands_for = thinned(examples.labels, search.order, MOST_FITTED)
         weights = stands_for if weights is None else stands_for * weights[rows]
-    model, x = examples.fit(member.candidate, rows, weights, search.seed)
-    return as_graph(member.name, model, x, examples.n_classes)
+    model, x = examples.fit(chosen.candidate, rows, weights, search.seed)
+    return as_member(chosen.name, model, x, examples.n_classes)
 
 
 def _after_scaling(candidate: Any) -> Pipeline:

@@ -162,15 +162,15 @@ def test_a_sentinel_does_not_hide_the_pattern_in_a_column(sentinel, learner):
 
 
 def test_auto_goes_on_without_a_member_that_cannot_be_stored(monkeypatch, said):
-    as_graph, refused = ensemble_fitter.as_graph, []
+    as_member, refused = ensemble_fitter.as_member, []
 
     def failing_once(name, *rest):
         if refused and name not in refused:
-            return as_graph(name, *rest)
+            return as_member(name, *rest)
         refused.append(name)
         raise l2d.InputError(f"{name} does not convert.")
 
-    monkeypatch.setattr(ensemble_fitter, "as_graph", failing_once)
+    monkeypatch.setattr(ensemble_fitter, "as_member", failing_once)
     run = l2d.train(dataset=reviewed(300), **READ)
     assert f"Going on without {refused[0]}" in said.text
     assert refused[0] not in run.metrics["test"]["learner"].partition(".")[0]

@@ -1,5 +1,6 @@
 """Learners for tables: what they choose, what they store, and what still works with any."""
 
+import json
 import pickle
 import subprocess
 import sys
@@ -15,8 +16,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import l2d
-from l2d.models.ensemble import Graph
-from l2d.training.classifiers import as_graph, fitted
+from l2d.models.ensemble import Ensemble, Graph
+from l2d.models.scaling import Stacking
+from l2d.runs.stored import StoredModel
+from l2d.training.classifiers import as_member, fitted
 from l2d.training.plan import make_plan
 
 LOG = logs.review_log(500)
@@ -92,7 +95,7 @@ def test_all_that_works_on_a_network_run_works_on_any(learner, log_run, cli):
     assert paths(run.metrics) >= paths(log_run.metrics)
     assert run.config.keys() == log_run.config.keys()
     assert [row.keys() for row in run.history] == [log_run.history[0].keys()]
-    assert {path.suffix for path in run.path.iterdir()} == {".json", ".safetensors", ".onnx"}
+    assert {path.suffix for path in run.path.iterdir()} <= {".json", ".safetensors", ".onnx"}
     assert l2d.evaluate(run)["test"] == run.metrics["test"]
     assert l2d.evaluate(run, skill="learned")["test"]["skill"] == "learned"
     by_score = l2d.predict(run, NEW, rule="argmax")
@@ -117,12 +120,12 @@ def test_a_data_set_of_arrays_takes_any_learner():
 
 
 @pytest.mark.slow
-def test_a_table_is_trained_and_routed_without_torch():
+def test_a_linear_model_is_trained_and_routed_without_torch_or_onnx():
     logs.write("log.csv", LOG)
     program = f"""import sys, l2d
 run = l2d.train(dataset="log.csv", learner="linear", **{logs.ROLES})
 l2d.predict(run, "log.csv", rule="consult", explain=True)
-sys.exit("torch" in sys.modules)"""
+sys.exit(bool({{"torch", "onnx", "onnxruntime"}} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
@@ -141,17 +144,29 @@ def test_a_graph_that_differs_from_its_source_is_not_stored():
     x = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
     model = GaussianNB().fit(x, x[:, 0] > 0)
     model.classes_ = np.arange(2)
-    assert pickle.loads(pickle.dumps(as_graph("naive", model, x, 2)))(x).shape == (50, 2)
+    assert pickle.loads(pickle.dumps(as_member("naive", model, x, 2)))(x).shape == (50, 2)
     model.predict_proba = lambda x: np.full((len(x), 2), 0.5)
     with pytest.raises(l2d.InputError, match="other probabilities"):
-        as_graph("naive", model, x, 2)
+        as_member("naive", model, x, 2)
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [1, 3], [0, 2, 3]], ids=str)
+def test_a_stored_logistic_regression_gives_its_own_probabilities_for_the_classes_it_saw(classes):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(9000, 4)).astype(np.float32)
+    noisy = x[:, : len(classes)] + rng.normal(size=(len(x), len(classes)))
+    model = LogisticRegression().fit(x, np.take(classes, noisy.argmax(1)))
+    stored = Ensemble([as_member("linear", model, x, 4)], Stacking([1], [0] * 4)).stored()
+    assert not stored.graphs
+    (member,) = Ensemble.load(StoredModel(ensemble=json.loads(json.dumps(stored.ensemble)))).members
+    np.testing.assert_allclose(member(x)[:, classes], model.predict_proba(x), atol=1e-6)
+    assert not np.delete(member(x), classes, 1).any()
 
 
 def test_a_graph_reads_no_other_file():
     x = np.eye(2, dtype=np.float32)
-    graph = onnx.load_from_string(
-        as_graph("linear", LogisticRegression().fit(x, [0, 1]), x, 2).content
-    )
+    model = GaussianNB(var_smoothing=1).fit(x, [0, 1])
+    graph = onnx.load_from_string(as_member("naive", model, x, 2).content)
     tensor = graph.graph.initializer.add(name="outside", data_type=1, dims=[1], data_location=1)
     tensor.external_data.add(key="location", value="secret.bin")
     with pytest.raises(l2d.InputError, match="another file"):
