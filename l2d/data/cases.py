@@ -36,8 +36,10 @@ class Column:
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         """These rows, with only the names that they use."""
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Column(codes.astype(np.int32), [self.names[code] for code in used.tolist()])
+        codes, is_used = self.codes[rows], np.zeros(len(self.names), bool)
+        is_used[codes] = True
+        names = [self.names[code] for code in np.flatnonzero(is_used).tolist()]
+        return Column(np.cumsum(is_used, dtype=np.int32)[codes] - 1, names)
 
 
 def _natural(value: object) -> tuple[int, str]:

@@ -14,7 +14,7 @@ from l2d.core.parts.annotators import sigmoid
 # Among very many columns, finer bins would mostly raise the bar for a split.
 _BINS, _BINS_IF_WIDE, _WIDE = 64, 8, 500
 _FEWEST = 10
-_MOST_CELLS, _CELLS_IN_CACHE = 3_000_000, 10_000
+_MOST_CELLS, _CELLS_IN_CACHE, _COLUMNS_IN_CACHE = 3_000_000, 10_000, 100
 # Added to the Bonferroni bound on χ², which leaves about one false split in a hundred.
 _CAUTION = 5.0
 
@@ -118,20 +118,16 @@ def _best_split(
     codes: np.ndarray, bins: int, happened: np.ndarray, offsets: np.ndarray, weights: np.ndarray
 ) -> tuple[float, int, int]:
     """The χ², the column and the last bin on the lower side."""
-    from scipy.sparse import csc_array  # Deciding does without it.
-
     if happened.all() or not happened.any():
         return 0.0, 0, 0
     weights = weights * weights.sum() / (weights @ weights)  # They now add up to the effective n.
     probs = sigmoid(offsets + best_shift(happened, offsets, weights, 1e-3))
-    n, width = codes.shape
-    cells = (codes + np.arange(width, dtype=np.int32) * bins).ravel()
-    starts = np.arange(n + 1, dtype=np.int32) * width
-    in_bin = csc_array((np.ones(len(cells)), cells, starts), (width * bins, n))
     each = np.column_stack(
-        [np.ones(n), weights * probs * (1 - probs), weights * (happened - probs)]
+        [np.ones(len(codes)), weights * probs * (1 - probs), weights * (happened - probs)]
     )
-    count, variance, excess = (in_bin @ each).T.reshape(3, width, bins).cumsum(2)
+    starts = range(0, codes.shape[1], _COLUMNS_IN_CACHE)
+    sums = [_by_bin(codes[:, start : start + _COLUMNS_IN_CACHE], bins, each) for start in starts]
+    count, variance, excess = np.concatenate(sums).T.reshape(3, -1, bins).cumsum(2)
     excess = np.abs(excess)
     variance *= 1 - variance / (variance[:, -1:] + 1e-12)
     # Bernstein's correction keeps the tail bound valid where few events are expected.
@@ -139,3 +135,13 @@ def _best_split(
     scores[np.minimum(count, len(codes) - count) < _FEWEST] = 0
     column, code = np.unravel_index(scores.argmax(), scores.shape)
     return float(scores[column, code]), int(column), int(code)
+
+
+def _by_bin(codes: np.ndarray, bins: int, values: np.ndarray) -> np.ndarray:
+    """The sum of the rows of `values` in each bin of each column in turn."""
+    from scipy.sparse import csc_array  # Deciding does without it.
+
+    n, width = codes.shape
+    cells = (codes + np.arange(width, dtype=np.int32) * bins).ravel()
+    starts = np.arange(n + 1, dtype=np.int32) * width
+    return csc_array((np.ones(len(cells)), cells, starts), (width * bins, n)) @ values

@@ -15,7 +15,7 @@ from l2d.data.rare import FEWEST, are_common
 
 MAX_CATEGORIES = 200
 
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE, _FEWEST_AT_ONCE = 100_000, 250  # Rows, since each step slices every column.
 _ABSURD = 1e4  # Times the range of the middle nine tenths.
 _APART = 10  # Times the range of all other values, for a sentinel.
 _HUGE = 1e100  # Its square is still a number.
@@ -51,7 +51,7 @@ class Number:
         if gaps and len(known) < FEWEST:
             raise Unusable("nearly empty")
         distinct, counts = np.unique(known, return_counts=True)
-        if len(known) >= 50 and len(distinct) == len(values) and (known % 1 == 0).all():
+        if len(known) >= 50 and len(distinct) == len(values) and (known == known.round()).all():
             if np.ptp(known) < 2 * n_rows:
                 raise Unusable("unique per row")
             log.warning(f"The column {name} is unique per row. If it names cases, give it to --id.")
@@ -107,7 +107,7 @@ class Numbers:
 
     def encode(self, cases: Cases, out: np.ndarray) -> None:
         columns = [cases.numbers[name] for name in self._names]
-        step = 1 + _CELLS_AT_ONCE // max(len(columns), 1)
+        step = max(_CELLS_AT_ONCE // max(len(columns), 1), _FEWEST_AT_ONCE)
         for start in range(0, len(cases) if columns else 0, step):
             rows = slice(start, start + step)
             values = np.array(columns if step >= len(cases) else [each[rows] for each in columns]).T

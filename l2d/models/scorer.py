@@ -1,6 +1,6 @@
 """From cases to estimates: an encoder and a model, as a run folder stores them."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -25,6 +25,8 @@ from l2d.runs.stored import StoredModel
 
 if TYPE_CHECKING:
     from l2d.models.network_model import NetworkModel
+
+_TABLE_ENCODER = pydantic.TypeAdapter(TableEncoder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Scorer:
         if isinstance(encoder, FrozenEncoder):
             return replace(stored, frozen_layer=encoder.layer)
         if isinstance(encoder, TableEncoder):
-            return replace(stored, table=asdict(encoder))
+            return replace(stored, table=_TABLE_ENCODER.dump_python(encoder))
         return replace(stored, shape=cast(ArrayEncoder, encoder).shape)
 
 
@@ -124,7 +126,7 @@ class FrozenEncoder:
 def _load_encoder(stored: StoredModel, config: Config) -> ArrayEncoder | TableEncoder:
     if stored.table is None:
         return ArrayEncoder(tuple(stored.shape or ()))
-    encoder = pydantic.TypeAdapter(TableEncoder).validate_python(stored.table)
+    encoder = _TABLE_ENCODER.validate_python(stored.table)
     return replace(encoder, embedding=encoder.embedding.under(config))
 
 

@@ -84,6 +84,5 @@ class ShiftedModel:
         prices, durations = (
             asdict(each) if each else None for each in (self.prices, self.durations)
         )
-        return replace(
-            self.model.stored(), shifts=asdict(self.shifts), prices=prices, durations=durations
-        )
+        shifts = SHIFTS.dump_python(self.shifts)
+        return replace(self.model.stored(), shifts=shifts, prices=prices, durations=durations)

@@ -13,7 +13,7 @@ from l2d.tables import numerals
 from l2d.tables.numerals import EMPTY, OPEN_COMMA, OPEN_POINT, TEXT, WHOLE
 from l2d.tables.table import Table
 
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 200_000
 _AT_A_GLANCE = 400
 
 
@@ -52,6 +52,7 @@ class Numbers:
         self.table, self._decimal, self._trained = table, decimal, trained or {}
         self._kinds: dict[str, np.ndarray] = {}
         self._values: dict[str, np.ndarray] = {}
+        self._at_a_glance: dict[str, int] = {}
         self._in_file: dict[int, set[str]] = {}
 
     def parse(self, names: Sequence[str]) -> None:
@@ -79,9 +80,9 @@ class Numbers:
     def with_few_values(self, names: Sequence[str], most: int) -> list[str]:
         """As the table's, which is slow to count in thousands of columns of numbers."""
         self.parse(names)
-        few = [
-            name for name in names if len(np.unique(self._values[name][:_AT_A_GLANCE])) <= most + 1
-        ]
+        for name in set(names) - self._at_a_glance.keys():
+            self._at_a_glance[name] = len(np.unique(self._values[name][:_AT_A_GLANCE]))
+        few = [name for name in names if self._at_a_glance[name] <= most + 1]
         return self.table.with_few_values(few, most)
 
     def empty(self, name: str) -> np.ndarray:

@@ -17,7 +17,8 @@ PLAIN_KIND = f"""CASE WHEN cell IS NULL THEN {EMPTY}
         WHEN contains(cell, ',') THEN {COMMA} WHEN cell LIKE '0_%' THEN {CODE} ELSE {WHOLE} END
     WHEN regexp_full_match(cell, '{_OPEN}') THEN {OPEN_POINT} + contains(cell, ',')::INT
     ELSE -1 END::TINYINT"""
-PLAIN_VALUE = "coalesce(try_cast(replace(cell, ',', '.') AS DOUBLE), 'nan'::DOUBLE)"
+PLAIN_VALUE = """coalesce(
+    try_cast(cell AS DOUBLE), try_cast(replace(cell, ',', '.') AS DOUBLE), 'nan'::DOUBLE)"""
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:

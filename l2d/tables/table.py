@@ -149,8 +149,9 @@ class Table:
 
     def digest(self, names: Sequence[str]) -> str:
         """A digest of these columns. Unlike `row_hashes`, it is the same in every DuckDB."""
-        each = f"md5_number(concat_ws(chr(31), rowid, {self._cells(names)}))"
-        ((total,),) = self._database.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
+        each = f"md5_number({self._cells(names, 'rowid')})"
+        with self._database.cursor() as cursor:
+            ((total,),) = cursor.execute(f"SELECT bit_xor({each}) FROM t").fetchall()
         return str((total or 0) % 2**128)  # Some versions give it a sign.
 
     def row_digests(self, names: Sequence[str]) -> np.ndarray:
@@ -171,11 +172,13 @@ class Table:
         cell, is_text = f"c{self._position(name)}", self.kind(name) == "text"
         return f"lower({_unless_missing(cell)})" if is_text else cell
 
-    def _cells(self, names: Sequence[str]) -> str:
-        """A row's cells as one text."""
-        texts = ", ".join(self._as_text(self._position(name)) for name in names)
-        cells = f"[coalesce({_unless_missing('cell')}, '') FOR cell IN [{texts}]]"
-        return f"array_to_string({cells}, chr(31))"
+    def _cells(self, names: Sequence[str], first: str = "''") -> str:
+        """A row's cells as one text after `first`, with no word for a missing value."""
+        texts = "".join(f", chr(31), {self._as_text(self._position(name))}" for name in names)
+        cells, missing = f"concat({first}{texts})", rf"'\x1f(?:{'|'.join(MISSING_WORDS)})(\x1f|$)'"
+        for _ in range(2):  # Neighbours share a separator, so one pass finds every other word.
+            cells = rf"regexp_replace({cells}, {missing}, chr(31) || '\1', 'g')"
+        return cells
 
     def _keep(self, rows: np.ndarray, source: str = "FROM t") -> None:
         self._database.register("kept", {"record": rows})
@@ -299,18 +302,27 @@ class Table:
         texts = [self._as_text(position) for position in range(len(self.columns))]
         pairs = zip(texts, self.columns, strict=True)
         header = [f"{text} = {quoted(name)}" for text, name in pairs if name not in self.unnamed]
-        first_cell = f"coalesce({', '.join(texts)})"
-        is_case = f"{first_cell} IS NOT NULL AND ({' AND '.join(header[:100])}) IS NOT TRUE"
-        kept = np.flatnonzero(self._fetch([is_case])[0])
-        if len(kept):
-            last = f"SELECT {', '.join(texts)} FROM t WHERE rowid = {kept[-1]}"
-            first, *rest = filter(None, self._database.execute(last).fetchall()[0])
-            words = sum(numerals.parse(cell)[0] == numerals.TEXT for cell in rest)
-            if TOTAL.fullmatch(first) and (len(rest) + 1 < len(texts) or not words):
-                log.warning(f"Left out the last row of {self.name}, which holds totals.")
-                kept = kept[:-1]
+        # Most rows show in their first columns that they are none of these.
+        blocks = [", ".join(texts[i : i + _AT_ONCE]) for i in range(0, len(texts), _AT_ONCE)]
+        is_blank = np.ones(len(self), bool)
+        for block in blocks:
+            if is_blank.any():
+                is_blank &= self._fetch([f"coalesce({block}) IS NULL"])[0]
+        (is_header,) = self._fetch([f"({' AND '.join(header[:100])}) IS TRUE"])
+        kept = np.flatnonzero(~is_blank & ~is_header)
+        if len(kept) and self._holds_totals(int(kept[-1]), blocks):
+            log.warning(f"Left out the last row of {self.name}, which holds totals.")
+            kept = kept[:-1]
         if len(kept) < len(self):
             self._keep(kept)
+
+    def _holds_totals(self, row: int, blocks: Sequence[str]) -> bool:
+        found = (self._database.execute(f"SELECT {b} FROM t WHERE rowid = {row}") for b in blocks)
+        cells = (cell for each in found for cell in each.fetchall()[0] if cell)
+        if not TOTAL.fullmatch(next(cells)):
+            return False
+        kinds = [numerals.parse(cell)[0] for cell in cells]
+        return len(kinds) + 1 < len(self.columns) or numerals.TEXT not in kinds
 
 
 def _where(table: Table, start: int, row: int) -> str:

@@ -11,7 +11,6 @@ from l2d.data.heldout import Evidence, HeldOut
 from l2d.models.model import Model
 from l2d.models.scorer import Scorer
 from l2d.models.shifts import ShiftedModel, Shifts
-from l2d.training.annotators.fitting import AnnotatorFitter
 from l2d.training.durations import fit_durations
 from l2d.training.fitter import Fit
 from l2d.training.prices import fit_prices
@@ -37,11 +36,15 @@ def lesson_of(
     model, annotators, shifts = fit.model, None, Shifts(problem.task.n_experts)
     account: Json = {"learner": fit.chosen, "behaviour": None}
     if with_annotators:
+        # It brings SciPy, which the reading of a log should not wait for.
+        from l2d.training.annotators.fitting import AnnotatorFitter
+
         learned = AnnotatorFitter(problem, fit, config.seed).fit(config.threads)
         annotators, account["behaviour"] = learned.annotators, learned.account
         shifts = learned.shifts
     prices = fit_prices(problem, fit.rows)
-    durations = fit_durations(problem, np.union1d(fit.rows, problem.source.splits["train"]))
+    timed = np.flatnonzero(np.bincount(np.append(fit.rows, problem.source.splits["train"])))
+    durations = fit_durations(problem, timed)
     if shifts.steps or shifts.slopes or prices or durations:
         model = ShiftedModel(model, shifts, prices, durations)
     validation = validation or _validation(problem, fit, model)

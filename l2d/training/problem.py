@@ -63,7 +63,7 @@ class Problem:
         self.answers = self._ask(0)
         self.truths = Truths(replace(loaded.feedback, answers=self.answers), loaded.audit, inferred)
         rows = np.concatenate([rows for name, rows in source.splits.items() if name != "test"])
-        self.checked = self._weighed(self.truths.given, np.unique(rows))
+        self.checked = self._weighed(self.truths.given, np.sort(rows))
         self._feedback = self._record = self.checked
         if inferred is not None and inferred.teach:
             self._feedback = taught(self.checked, inferred, self.answers.per_case() > 0)
@@ -105,7 +105,7 @@ class Problem:
     @cached_property
     def learnable(self) -> np.ndarray:
         """The training and the validation cases, for a learner that validates out of fold."""
-        return np.union1d(self.splits["train"], self.splits["validation"])
+        return np.sort(np.append(self.splits["train"], self.splits["validation"]))
 
     def known_answers(self, rows: np.ndarray) -> Answers:
         """The answers to these cases that learning may know."""
@@ -188,7 +188,7 @@ class Problem:
 
         parts = [np.arange(len(self.cases))]
         if self.truths.audit is not None and (test := self.source.splits.get("test")) is not None:
-            parts = [test, np.setdiff1d(parts[0], test)]
+            parts = [test, np.delete(parts[0], test)]
         return self.truths.weighed(feedback, fit, parts, self.cases.times)
 
     def _ask(self, epoch: int) -> Answers:

@@ -16,6 +16,7 @@ from l2d.training.fitter import log_losses
 from l2d.training.threads import side_by_side
 
 MOST_SEARCHED = 40_000
+_SCORED_AT_ONCE = 4_000  # Each tree reads them all, so they should stay in the cache.
 _LEAST_SHARE = 0.1  # Of the ensemble, for a classifier to be worth storing and running.
 
 
@@ -111,7 +112,7 @@ class Search:
             if np.count_nonzero(counts) < 2:
                 return wanted, (counts + 1) / (counts + 1).sum()
             model, _ = examples.fit(candidate, rest, take(examples.weights, rest), self.seed)
-            parts = np.array_split(rows[wanted], 1 + len(wanted) // MOST_SEARCHED)
+            parts = np.array_split(rows[wanted], 1 + len(wanted) // _SCORED_AT_ONCE)
             inputs = (flat(examples.features[part]) for part in parts)
             return wanted, np.concatenate([class_probs(model, x, k) for x in inputs])
 

@@ -42,7 +42,7 @@ class Selections:
         if len(rows) <= most:
             return [rows]
         rng = np.random.default_rng(0)
-        spare = rng.permutation(np.setdiff1d(rows, needed))[: max(most - len(needed), 0)]
+        spare = rng.permutation(np.sort(rows[~np.isin(rows, needed)]))[: max(most - len(needed), 0)]
         rows = rng.permutation(np.append(needed, spare))
         return [np.sort(part) for part in np.array_split(rows, -(-len(rows) // most))]
 

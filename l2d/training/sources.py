@@ -24,7 +24,7 @@ from l2d.training.truths.labelling import labelled
 # The share of a first stage's validation cases that validates the second; the rest trains it.
 _SECOND_VALIDATION = 0.25
 # A smaller file is read at once, so a fault in it should wait for no import. A larger one needs
-# the most memory while it is read, and the imports would add to that.
+# the most memory while it is read, and the import would add to that.
 _BYTES_TO_IMPORT_BESIDE = range(10_000_000, 200_000_000)
 
 

@@ -1,8 +1,6 @@
 """A review log as a source of cases, with an encoder fitted on its training rows."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -20,70 +18,52 @@ from l2d.data.rare import without_rare_words
 from l2d.data.schema import ModelLabel, Schema
 from l2d.data.splits import make_splits
 from l2d.data.truths import Truths, guiding_labels, is_agreement
-from l2d.models.drift import Profile
-from l2d.models.embedding import Embedding
-from l2d.models.encoder import TableEncoder
-from l2d.models.features import Category, Feature, Number, Unusable
-from l2d.tables import model_probs, roles, suspects
+from l2d.models.features import Feature, Number
+from l2d.tables import roles, suspects
 from l2d.tables.afterthoughts import leave_out_afterthoughts
 from l2d.tables.columns import fit_schema
 from l2d.tables.corrected import corrected_labels, marked_checks
 from l2d.tables.log import Log
 from l2d.tables.terms import read_terms
 from l2d.training.source import Loaded, Source
+from l2d.training.table_encoder import fit_encoder
 from l2d.training.truths.agreement import for_agreement
 
-_MOST_PROFILED = 50_000
 _MOST_TESTED_PAIRS = 4_000_000
 
 
 def table_source(config: Config, for_ensemble: bool = False) -> Source:
-    """`for_ensemble`, that learner's slow imports are made while DuckDB works."""
+    """`for_ensemble`, scikit-learn is imported while DuckDB works."""
     if not config.replies and config.experts is None:
         raise InputError(
             "A table needs its experts' answers: --answer COL for each expert, or --reviewer COL "
             "with --answer COL. Add --label COL if it has the true class. If the log says only "
             "whether each was right, give --outcome PATTERN."
         )
-    with _importing("sklearn.ensemble", "onnxruntime", wanted=for_ensemble):
-        read = Log(config)
-    with _importing("skl2onnx", wanted=for_ensemble):
-        cells = _digest_of_cells(read)
+    read = _read(config, for_ensemble)
     read.warnings += marked_checks(read)
     leave_out_afterthoughts(read)
     named = [name for name in read.free_columns if name not in read.table.unnamed]
     schema = replace(fit_schema(read.numbers, named, read.config, read.classes), probs=read.probs)
-    loaded, own = _loaded(read, schema, cells), schema.model_label
+    loaded = _loaded(read, schema)
     cases, labels = loaded.cases, guiding_labels(loaded.feedback, loaded.cases.times)
     if is_agreement(Truths(loaded.feedback, loaded.audit).given):
         config = for_agreement(config)
     if labels is not loaded.feedback.labels:
         config = _with_small_tests(config, len(cases) * len(loaded.recorded))
     splits = make_splits(cases, labels, loaded.splits, config)
-    train = splits["train"]
-    known = train[labels[train] >= 0]
     if config.has_classes:
         _announce_classes(read, labels)
-    features = _fit_features(read, cases, train)
-    probs = dict(read.probs)
-    if len(probs) == 1:
-        ((column, name),) = probs.items()
-        scores = cases.numbers[column][known]
-        probs[column] = model_probs.scored_class(column, name, scores, labels[known], read.classes)
-    used = {each.name for each in features}
-    numbers = [name for name in schema.numbers if name in used]
-    categories = [name for name in schema.categories if name in used]
-    schema = replace(schema, numbers=numbers, categories=categories, probs=probs)
-    embedding, embedded = Embedding().under(config).fit(cases, train)
-    seen = replace(cases, groups={}).take(np.sort(train)[-_MOST_PROFILED:])
-    profiles = {each.name: Profile.of(each, seen) for each in features}
-    mistakes = _mistakes(own, cases, labels, known)
-    encoder = TableEncoder(schema, features, embedding, read.classes, mistakes, profiles)
-    _announce_columns(schema, config.has_classes)
-    doubts = [*read.warnings, *_leaks(features, cases, labels, known)]
+    train = splits["train"]
+    known = train[labels[train] >= 0]
+    with ThreadPoolExecutor(1) as aside:
+        fingerprint = aside.submit(_fingerprint, read, cases)
+        encoder, embedded = fit_encoder(read, schema, config, cases, labels, train)
+        doubts = [*read.warnings, *_leaks(encoder.features, cases, labels, known)]
+    loaded = replace(loaded, fingerprint=fingerprint.result())
     del read  # Its cells take more memory than the inputs that come next.
     inputs = encoder.encode(cases, embedded)
-    _check_confidence(own, inputs)
+    _check_confidence(schema.model_label, inputs)
     if config.answer:
         doubts += corrected_labels(inputs, loaded.feedback, doubts)
     return Source(loaded, splits, encoder, inputs, inputs.features, doubts)
@@ -95,33 +75,36 @@ def load_table(config: Config, schema: Schema) -> Loaded:
 
 
 def loaded_from(read: Log, schema: Schema) -> Loaded:
-    return _loaded(read, schema, _digest_of_cells(read))
+    loaded = _loaded(read, schema)
+    return replace(loaded, fingerprint=_fingerprint(read, loaded.cases))
 
 
-def _loaded(read: Log, schema: Schema, cells: str) -> Loaded:
+def _read(config: Config, for_ensemble: bool) -> Log:
+    # The import ends with this block, since two threads must not import from one package.
+    with ThreadPoolExecutor(1) as aside:
+        if for_ensemble:
+            aside.submit(import_module, "sklearn.linear_model")
+        read = Log(config)
+        read.numbers.parse(read.free_columns)
+    return read
+
+
+def _loaded(read: Log, schema: Schema) -> Loaded:
+    """With no fingerprint yet."""
     terms = read_terms(read.config, read.classes)
     others = [*read.config.ignore, *filter(None, [read.config.weight])]
     kept = [name for name in others if read.numbers.census(name).numeric_share == 1]
-    cases = without_rare_words(read.cases(schema, terms, kept), terms)
     return Loaded(
-        cases=cases,
+        cases=without_rare_words(read.cases(schema, terms, kept), terms),
         feedback=read.feedback,
         classes=tuple(read.classes),
         description=read.table.name,
-        fingerprint=_fingerprint(read, cases, cells),
+        fingerprint="",
         splits=read.splits,
         terms=terms,
         recorded=read.experts,
         audit=read.audit,
     )
-
-
-@contextmanager
-def _importing(*modules: str, wanted: bool) -> Iterator[None]:
-    """On another thread, which ends with the block: two must not import from one package."""
-    with ThreadPoolExecutor(1) as aside:
-        aside.map(import_module, modules if wanted else ())
-        yield
 
 
 def _with_small_tests(config: Config, pairs: int) -> Config:
@@ -132,25 +115,6 @@ def _with_small_tests(config: Config, pairs: int) -> Config:
         name for name in ("test", "validation") if getattr(config, name) == getattr(usual, name)
     ]
     return config.model_copy(update={name: scale * getattr(config, name) for name in names})
-
-
-def _fit_features(read: Log, cases: Cases, train: np.ndarray) -> list[Feature]:
-    features: list[Feature] = []
-    left_out = {}
-    for name in read.free_columns:
-        try:
-            if name in cases.numbers:
-                features.append(Number.fit(name, cases.numbers[name][train], len(read.table)))
-            elif name in cases.texts:
-                features.append(Category.fit(name, cases, train))
-            elif not read.numbers.empty(name).all():
-                left_out[name] = "no name"
-        except Unusable as reason:
-            left_out[name] = str(reason)
-    if left_out:
-        reasons = listing(f"{name} ({reason})" for name, reason in left_out.items())
-        log.warning(f"Left out of the features: {reasons}.")
-    return features
 
 
 def _leaks(
@@ -169,17 +133,6 @@ def _leaks(
                 f"a case arrives, train again with --ignore {feature.name!r}."
             )
     return doubts
-
-
-def _mistakes(
-    own: ModelLabel | None, cases: Cases, labels: np.ndarray, rows: np.ndarray
-) -> list[list[float]]:
-    if own is None:
-        return []
-    counts = np.ones((len(own.classes), len(own.classes)))
-    np.add.at(counts, (names.positions(cases.texts[own.label], own.classes)[rows], labels[rows]), 1)
-    np.fill_diagonal(counts, 0)
-    return (counts / counts.sum(1, keepdims=True)).tolist()
 
 
 def _check_confidence(own: ModelLabel | None, inputs: Inputs) -> None:
@@ -207,38 +160,14 @@ def _announce_classes(read: Log, labels: np.ndarray) -> None:
     suspects.warn_of_rare_classes(read.classes, counts)
 
 
-def _announce_columns(schema: Schema, has_model: bool) -> None:
-    own = schema.model_label
-    kinds = {
-        "Numeric features": schema.numbers,
-        "Categorical features": schema.categories,
-        "Columns of your own model": [*schema.probs, own and own.label, own and own.confidence],
-        "Columns for an encoder": [schema.text, schema.image],
-    }
-    named = {title: list(filter(None, columns)) for title, columns in kinds.items()}
-    if has_model and not any(named.values()):
-        raise InputError(
-            "No column is left to learn from. Add feature columns, or name a column with --text, "
-            "--image, --model-probs or --model-label."
-        )
-    for title, columns in named.items():
-        if columns:
-            log.info(f"{title} ({len(columns):,}): {listing(columns, 8)}.")
-
-
-def _digest_of_cells(read: Log) -> str:
-    """Of the labels, and of the cells that make inputs."""
+def _fingerprint(read: Log, cases: Cases) -> str:
+    """A digest, the same for any seed, of the labels, the inputs' cells and what was read."""
     config = read.config
     own_model = [config.model_label, config.model_confidence]
     others = [config.text, config.image, config.time, config.split, *own_model]
     columns = [config.label, *roles.free_columns(read.table, config), *read.probs, *others]
     named = [name for name in columns if name and name not in read.table.unnamed]
-    return read.table.digest(named) if named else ""
-
-
-def _fingerprint(read: Log, cases: Cases, cells: str) -> str:
-    """A digest, the same for any seed, of that of the `cells` and of what was read from them."""
-    config = read.config
+    cells = read.table.digest(named) if named else ""
     if config.image:
         cells += str([Path(path).stat().st_size for path in cases.texts[config.image].values()])
     known = read.feedback.labels >= 0

@@ -1,6 +1,7 @@
 """Files of several row groups, which DuckDB reads side by side and may return in any order."""
 
 import hashlib
+import itertools
 import json
 import subprocess
 import sys
@@ -117,8 +118,18 @@ def test_a_large_file_trains_as_its_frame_does_in_a_process_that_has_imported_no
 
 
 def test_the_digest_that_runs_store_takes_each_word_for_a_missing_value_as_empty():
-    Path("log.csv").write_text("a,b,c\nNULL,x,#N/A\nNULLS,,NA\n")
+    cells = ["NULL", "NA", "#N/A", "", "NULLS", "NAN A", "zoë", "\u0301"]
+    rows = [["x", *each] for each in itertools.product(cells, repeat=4)]
+    Path("log.csv").write_text("\n".join(map(",".join, ["eabcd", *rows])), "utf-8")
     total = 0
-    for row in (["0", "", "x", ""], ["1", "NULLS", "", ""]):
-        total ^= int.from_bytes(hashlib.md5("\x1f".join(row).encode()).digest(), "little")
-    assert Table("log.csv").digest(["a", "b", "c"]) == str(total)
+    for place, row in enumerate(rows):
+        text = "\x1f".join([str(place), *("" if cell in cells[:3] else cell for cell in row[1:])])
+        total ^= int.from_bytes(hashlib.md5(text.encode()).digest(), "little")
+    assert Table("log.csv").digest(["a", "b", "c", "d"]) == str(total)
+
+
+def test_a_wide_row_is_blank_or_totals_by_all_its_cells():
+    rows = [[f"x{i}" for i in range(60)], ["1"] * 60, [""] * 60, [""] * 59 + ["2"]]
+    rows.append([""] * 30 + ["Total"] + ["3"] * 29)
+    Path("log.csv").write_text("\n".join(map(",".join, rows)))
+    assert Table("log.csv").words("x59").values().tolist() == ["1", "2"]

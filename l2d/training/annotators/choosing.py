@@ -13,7 +13,8 @@ from l2d.training.annotators.record import Record, fading
 from l2d.training.annotators.regression import Fitted, Recipe, find_steps, fit, newton
 
 _FEWEST_ANSWERS = 30
-_FEWEST_FOR_THREADS = 20_000  # With fewer, the folds would queue for Python's lock.
+# With fewer answers and fewer cells, the folds would queue for Python's lock.
+_ANSWERS_FOR_THREADS, _CELLS_FOR_THREADS = 20_000, 2_000_000
 _PERIODS = 24
 _AHEAD = 0.1  # Of the time that the record spans.
 _T = TypeVar("_T")
@@ -30,7 +31,8 @@ class Chosen:
 
 def choose_terms(record: Record, threads: int) -> Chosen:
     """Add one kind of term after another. Each stays if it lowers the loss by a standard error."""
-    search = _Search(record, threads if len(record) >= _FEWEST_FOR_THREADS else 1)
+    is_large = len(record) >= _ANSWERS_FOR_THREADS or record.features.size >= _CELLS_FOR_THREADS
+    search = _Search(record, threads if is_large else 1)
     best = search.tried(Recipe())
     if len(record) < _FEWEST_ANSWERS:
         return best
