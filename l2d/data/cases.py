@@ -1,5 +1,6 @@
 """Cases: what is known of each when it arrives. They hold no label and no answer."""
 
+import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -20,9 +21,12 @@ class Column:
     def of(cls, values: np.ndarray, sort: bool = True) -> Self:
         items = values.tolist()
         distinct = sorted(set(items), key=_natural) if sort else list(dict.fromkeys(items))
-        position = {value: code for code, value in enumerate(distinct)}
-        codes = np.fromiter(map(position.__getitem__, items), np.int32, len(items))
-        return cls(codes, [str(value) for value in distinct])
+        if distinct == items:  # As ids mostly are.
+            codes = np.arange(len(items), dtype=np.int32)
+        else:
+            position = dict(zip(distinct, itertools.count()))
+            codes = np.fromiter(map(position.__getitem__, items), np.int32, len(items))
+        return cls(codes, list(map(str, distinct)))
 
     def values(self) -> np.ndarray:
         return np.array(self.names, object)[self.codes]

@@ -26,7 +26,7 @@ _TRUTHS = {
 
 def id_key(text: str) -> str:
     """Ids are exact, except that 7.0 is 7."""
-    whole = _WHOLE.fullmatch(text)
+    whole = ("." in text or "," in text) and _WHOLE.fullmatch(text)
     return whole[1] if whole else unicodedata.normalize("NFC", text)
 
 

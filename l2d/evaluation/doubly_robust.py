@@ -91,9 +91,9 @@ class DoublyRobust:
         final[:, k] = 1 - asks.sum(1)
         for expert in np.flatnonzero(asks.any(0)).tolist():
             correction = self.corrections(expert) * asks[:, expert]
-            if (correction != asks[:, expert]).any():
-                predicted = queue.answer_probs(expert, labels)
-                final += (asks[:, expert] - correction)[:, None] * predicted
+            rest = asks[:, expert] - correction
+            if len(rows := np.flatnonzero(rest)):
+                final[rows] += rest[rows, None] * queue.answer_probs(expert, labels, rows)
             answer = np.where(said[:, expert] == NO_DECISION, k, said[:, expert])
             final[self._rows, answer] += correction
             self.add_scores(final, np.full(len(queue), expert), correction)

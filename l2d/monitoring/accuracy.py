@@ -119,7 +119,7 @@ def _of_expert(sample: Sample, expert: int) -> _Labels:
         sure = queue.expert_probs[rows, expert]
         expected = 1 - sure
     else:
-        probs = queue.answer_probs(expert, labels.clip(0))[rows, :-1]
+        probs = queue.answer_probs(expert, labels, rows)[:, :-1]
         probs /= probs.sum(1, keepdims=True)
         sure = probs[np.arange(len(rows)), truth]
         expected = (probs * queue.case_costs[rows, truth]).sum(1)

@@ -310,7 +310,8 @@ class Log:
                 f"{self.table.where(row)}: {name} is {column.values()[row]!r}. "
                 "Write train, validation, calibration or test there."
             )
-        split = np.array(list(_SPLITS.values()))[spelling]
+        kinds, kind = np.unique(list(_SPLITS.values()), return_inverse=True)
+        split = kind[spelling]
         if self._ids is not None:
             unit = Column.of(self._ids[self.rows], sort=False).codes
             first = np.unique(unit, return_index=True)[1]
@@ -319,7 +320,7 @@ class Log:
                     f"{self.table.where(row)}: {self._ids[row]!r} is in another split than before, "
                     "so a case would be both learned and tested. Give each id one split."
                 )
-        return {str(each): np.flatnonzero(split == each) for each in np.unique(split)}
+        return {str(kinds[each]): np.flatnonzero(split == each) for each in np.unique(split)}
 
     def _groups(self) -> dict[str, Column]:
         """Every column with few values, apart from those with a role, for metrics by group."""

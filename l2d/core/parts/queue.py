@@ -247,12 +247,18 @@ class Queue:
         """N, what it costs to say these classes where those are true."""
         return self.case_costs[np.arange(len(self)), labels, said]
 
-    def answer_probs(self, expert: int, labels: np.ndarray) -> np.ndarray:
-        """N×(K+1), what an expert says if these classes are true. The last is no decision."""
-        rows, annotators = np.arange(len(self)), self._experts
-        right = self._right(expert, rows)[rows, labels]
+    def answer_probs(
+        self, expert: int, labels: np.ndarray, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """N×(K+1), what an expert says if these classes are true. The last is no decision.
+
+        With `rows`, it is for those cases alone.
+        """
+        rows, annotators = np.arange(len(self)) if rows is None else rows, self._experts
+        places, labels = np.arange(len(rows)), labels[rows]
+        right = self._right(expert, rows)[places, labels]
         probs = annotators.spread[expert, labels] * (1 - right)[:, None]
-        probs[rows, labels] = right
+        probs[places, labels] = right
         passes = annotators.passes[expert, labels][:, None]
         return np.hstack([probs * (1 - passes), passes])
 

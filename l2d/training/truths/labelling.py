@@ -43,7 +43,7 @@ def labelled(source: Source, plan: Plan) -> Source:
     if plan.experts and (loaded.audit or not (given.labels >= 0).any()):
         raise InputError("A simulated expert needs the truth. Leave out --expert, or add --label.")
     splits, task = source.splits, Task(classes=loaded.classes, experts=loaded.recorded)
-    used = np.unique(np.concatenate(list(splits.values())))
+    used = np.sort(np.concatenate(list(splits.values())))
     if not config.answer or plan.experts or not needs_inference(loaded.feedback.take(used)):
         return source
     rows = np.unique(np.concatenate([splits["train"], splits["validation"], source.seen]))
