@@ -4,6 +4,7 @@ Run it on an idle machine. Each benchmark gets a process of its own, for its pea
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import timing
 import vision
 
 import l2d
+import l2d_plugins
 
 BENCHMARKS = {
     "wrn": loops.wrn,
@@ -56,6 +58,8 @@ if args.inner:
     benchmark(args.device)
     print(f"  peak memory of one process: {timing.peak_memory() / 1e9:.2f} GB")
 else:
+    for package in (l2d, l2d_plugins):  # As pip does for a wheel, and did for the other libraries.
+        compileall.compile_dir(package.__path__[0], quiet=1)
     print(timing.hardware(args.device), flush=True)
     inner = [sys.executable, sys.argv[0], "--inner", "--device", args.device]
     names = args.names or ["wrn", "head", "sweep"]

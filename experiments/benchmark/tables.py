@@ -78,12 +78,12 @@ def write_log(rows: int, numbers: int, words: int, without: str = "said_.*") -> 
 
 def tall(device: str) -> None:
     """`l2d train` on 300,000 rows of 50 columns, beside a script with boosted trees."""
-    _beside_the_script((300_000, 45, 5), "trees", device, repeats=1)
+    _beside_the_script((300_000, 45, 5), "trees", device)
 
 
 def wide(device: str) -> None:
     """`l2d train` on 2,000 rows of 2,000 columns, beside a script with a logistic regression."""
-    _beside_the_script((2_000, 2_000, 0), "linear", device, repeats=2)
+    _beside_the_script((2_000, 2_000, 0), "linear", device)
 
 
 def busy(device: str) -> None:
@@ -112,13 +112,13 @@ def predict(device: str) -> None:
     print(f"  {spread(times)}")
 
 
-def _beside_the_script(size: tuple[int, int, int], model: str, device: str, repeats: int) -> None:
+def _beside_the_script(size: tuple[int, int, int], model: str, device: str) -> None:
     shared = ["--dataset", "log.csv", "--label", "truth", "--split", "split", "--device", device]
     for layout, (without, flags) in LAYOUTS.items():
         ours, theirs = [], []
         with scratch():
             write_log(*size, without)
-            for turn in range(repeats):
+            for turn in range(3):
                 theirs.append(python("-c", SCRIPT, model))
                 ours.append(run("train", *shared, *flags, "--json", "--runs", f"runs-{turn}"))
         _compare(layout, [t for t, _ in ours], "the script", [t for t, _ in theirs])

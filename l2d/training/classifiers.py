@@ -14,7 +14,6 @@ from l2d.models.ensemble import Graph, Logistic, Member
 
 # Unnamed, they are the converter's newest, which an older onnxruntime does not load.
 _OPSETS = {"": 20, "ai.onnx.ml": 3}
-_CASES_CHECKED = 2_000
 _MANY = 10_000
 _LEAST_BELIEF = 0.05  # Of the likeliest class's.
 _MOST_BINNED_WHOLE = 200_000  # Of more cases, scikit-learn bins an unweighted draw.
@@ -79,7 +78,6 @@ def class_probs(model: Any, x: np.ndarray, n_classes: int) -> np.ndarray:
 
 def as_member(name: str, model: Any, x: np.ndarray, n_classes: int) -> Member:
     """The model as a run stores it, once that is known to give its own probabilities for `x`."""
-    x = x[:: 1 + len(x) // _CASES_CHECKED]
     own = class_probs(model, x, n_classes)
     if isinstance(model, LogisticRegression):
         logistic = _as_logistic(model, n_classes)

@@ -14,20 +14,20 @@ from l2d.core import progress
 from l2d.core.errors import InputError
 from l2d.core.parts import factory
 from l2d.data.cases import take
-from l2d.data.splits import thinned
 from l2d.models.encoder import TableEncoder
-from l2d.models.ensemble import Ensemble, Member
+from l2d.models.ensemble import Ensemble
 from l2d.models.scaling import Stacking
 from l2d.training.classifiers import as_member
 from l2d.training.fitter import Fit, log_losses, on_the_cpu, one_pass
 from l2d.training.plan import Plan
 from l2d.training.problem import Problem
-from l2d.training.search import MOST_SEARCHED, Examples, Search, Tried
+from l2d.training.search import Examples, Search, Tried
 from l2d.training.threads import fitting
 from l2d.training.watching import Watchers
 
-# Boosting copies its inputs at twice their size, which a million cases have no room for.
-MOST_FITTED = 300_000
+# From here on, the mean of two fits on half the cases each does as well as one fit on all.
+BAGGED_FROM = 100_000
+_CASES_CHECKED, _CASES_FOR_TRAINING_LOSS = 2_000, 10_000
 
 
 class EnsembleFitter:
@@ -71,13 +71,16 @@ class EnsembleFitter:
             best = []
             for name, family in self._families.items():
                 meter.show(f"cross-validating {name}")
-                best.append(search.best_of(name, family))
+                if len(family) == 1 and len(rows) >= BAGGED_FROM:
+                    best.append(search.bagged(name, family[0]))
+                else:
+                    best.append(search.best_of(name, family))
                 meter.advance()
             meter.show("fitting what was chosen")
-            chosen, stacking, members = _stored(search, best)
+            chosen, stacking, model = _stored(search, best)
             self._families = {each.name: [each.candidate] for each in chosen}
-        out_of_fold, model = stacking([each.probs for each in chosen]), Ensemble(members, stacking)
-        some = problem.splits["train"][:MOST_SEARCHED]
+        out_of_fold = stacking([each.probs for each in chosen])
+        some = problem.splits["train"][:_CASES_FOR_TRAINING_LOSS]
         seen = log_losses(model.estimates(problem.inputs.take(some)).values, problem.labels[some])
         validation = np.isin(problem.learnable, problem.splits["validation"])
         unseen = log_losses(out_of_fold, labels)[validation]
@@ -88,29 +91,21 @@ class EnsembleFitter:
         return Fit(model, [row], row, problem.learnable, out_of_fold, choice)
 
 
-def _stored(search: Search, tried: list[Tried]) -> tuple[list[Tried], Stacking, list[Member]]:
-    """The ensemble of those classifiers that can be stored, and each as its member."""
-    (chosen, stacking), members = search.ensemble(tried), []
-    for each in chosen:
+def _stored(search: Search, tried: list[Tried]) -> tuple[list[Tried], Stacking, Ensemble]:
+    """The chosen ones of those candidates that can be stored, their stacking, and the model."""
+    (chosen, stacking), members, slopes = search.ensemble(tried), [], []
+    x, k = search.examples.inputs(search.order[:_CASES_CHECKED]), search.examples.n_classes
+    for each, slope in zip(chosen, stacking.slopes, strict=True):
+        fits = search.final_fits(each)
+        slopes += [slope / len(fits)] * len(fits)
         try:
-            members.append(_member(search, each))
+            members += [as_member(each.name, fit, x, k) for fit in fits]
         except InputError as error:
             if len(tried) == 1:
                 raise
             progress.log.warning(f"Going on without {each.name}. {error}")
             return _stored(search, [other for other in tried if other is not each])
-    return chosen, stacking, members
-
-
-def _member(search: Search, chosen: Tried) -> Member:
-    """A classifier fitted on all cases, or on a draw that spares the rare classes."""
-    examples = search.examples
-    rows, weights = np.arange(len(examples.rows)), examples.weights
-    if len(rows) > MOST_FITTED:
-        rows, stands_for = thinned(examples.labels, search.order, MOST_FITTED)
-        weights = stands_for if weights is None else stands_for * weights[rows]
-    model, x = examples.fit(chosen.candidate, rows, weights, search.seed)
-    return as_member(chosen.name, model, x, examples.n_classes)
+    return chosen, stacking, Ensemble(members, replace(stacking, slopes=slopes))
 
 
 def _after_scaling(candidate: Any) -> Pipeline:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from l2d.core import seeding
 from l2d.data.cases import take
-from l2d.data.splits import folds_of
+from l2d.data.splits import folds_of, thinned
 from l2d.models.ensemble import flat
 from l2d.models.scaling import Stacking
 from l2d.training.classifiers import class_probs, fitted, fitted_on_beliefs
@@ -16,6 +17,8 @@ from l2d.training.fitter import log_losses
 from l2d.training.threads import side_by_side
 
 MOST_SEARCHED = 40_000
+# Boosting copies its inputs at twice their size, which a million cases have no room for.
+MOST_FITTED = 300_000
 _SCORED_AT_ONCE = 4_000  # Each tree reads them all, so they should stay in the cache.
 _LEAST_SHARE = 0.1  # Of the ensemble, for a classifier to be worth storing and running.
 
@@ -48,12 +51,12 @@ class Examples:
 
     def fit(
         self, candidate: Any, positions: np.ndarray, weights: np.ndarray | None, seed: int
-    ) -> tuple[Any, np.ndarray]:
-        """A fitted copy of a classifier, and the inputs that it was fitted on."""
+    ) -> Any:
+        """A fitted copy of a classifier."""
         x = self.inputs(positions)
         if self.beliefs is None:
-            return fitted(candidate, x, self.labels[positions], weights, seed), x
-        return fitted_on_beliefs(candidate, x, self.beliefs[positions], weights, seed), x
+            return fitted(candidate, x, self.labels[positions], weights, seed)
+        return fitted_on_beliefs(candidate, x, self.beliefs[positions], weights, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +64,14 @@ class Tried:
     """A candidate, with its out-of-fold probabilities and their loss once calibrated.
 
     The probabilities of the examples come first, and then those of the other rows.
+    `bagged` are the folds' fits, where they are to be stored.
     """
 
     name: str
     candidate: Any
     probs: np.ndarray
     loss: float
+    bagged: Sequence[Any] = ()
 
 
 class Search:
@@ -91,6 +96,14 @@ class Search:
             best = tried
         return best
 
+    def bagged(self, name: str, candidate: Any) -> Tried:
+        """With folds that learn from all that a final fit would, and so can take its place."""
+        return self._tried(name, candidate, bagged=True)
+
+    def final_fits(self, chosen: Tried) -> Sequence[Any]:
+        """The fitted classifiers whose geometric mean stands for a candidate."""
+        return chosen.bagged or [self.examples.fit(chosen.candidate, *self._taught, self.seed)]
+
     def ensemble(self, members: list[Tried]) -> tuple[list[Tried], Stacking]:
         """The members that earn a share of the ensemble, and their stacking."""
         stacking = self._stacking([each.probs for each in members])
@@ -99,29 +112,41 @@ class Search:
             return members, stacking
         return self.ensemble(members[:weakest] + members[weakest + 1 :])
 
-    def _tried(self, name: str, candidate: Any) -> Tried:
+    @cached_property
+    def _taught(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """All the examples, or a draw that spares the rare classes, with their weights."""
+        labels, weights = self.examples.labels, self.examples.weights
+        if len(labels) <= MOST_FITTED:
+            return np.arange(len(labels)), weights
+        drawn, stands_for = thinned(labels, self.order, MOST_FITTED)
+        return drawn, stands_for if weights is None else stands_for * weights[drawn]
+
+    def _tried(self, name: str, candidate: Any, bagged: bool = False) -> Tried:
         examples, k, folds = self.examples, self.examples.n_classes, np.unique(self._fold)
         rows = np.append(examples.rows, examples.others)
+        pool, weights = self._taught if bagged else (self.order, take(examples.weights, self.order))
 
-        def without(fold: int) -> tuple[np.ndarray, np.ndarray]:
-            """The rows that a fit on the other folds has not seen, and their probabilities."""
+        def without(fold: int) -> tuple[Any, np.ndarray, np.ndarray]:
+            """A fit on the other folds, the rows that it has not seen, and their probabilities."""
             own = self._fold == fold
-            rest = self.order[~own[self.order]][:MOST_SEARCHED]
+            rest = np.flatnonzero(~own[pool])[: None if bagged else MOST_SEARCHED]
             wanted = np.append(np.flatnonzero(own), np.arange(len(own), len(rows)))
-            counts = np.bincount(examples.labels[rest], minlength=k)
+            counts = np.bincount(examples.labels[pool[rest]], minlength=k)
             if np.count_nonzero(counts) < 2:
-                return wanted, (counts + 1) / (counts + 1).sum()
-            model, _ = examples.fit(candidate, rest, take(examples.weights, rest), self.seed)
+                return None, wanted, (counts + 1) / (counts + 1).sum()
+            model = examples.fit(candidate, pool[rest], take(weights, rest), self.seed)
             parts = np.array_split(rows[wanted], 1 + len(wanted) // _SCORED_AT_ONCE)
             inputs = (flat(examples.features[part]) for part in parts)
-            return wanted, np.concatenate([class_probs(model, x, k) for x in inputs])
+            return model, wanted, np.concatenate([class_probs(model, x, k) for x in inputs])
 
-        probs = np.zeros((len(rows), k))
-        for wanted, found in side_by_side(without, folds, self._threads):
+        probs, fits = np.zeros((len(rows), k)), []
+        for model, wanted, found in side_by_side(without, folds, self._threads):
             probs[wanted] += found
+            fits.append(model)
         probs[len(self._fold) :] /= len(folds)
         losses = log_losses(self._stacking([probs])([probs[self._scored]]), self._seen)
-        return Tried(name, candidate, probs, float(np.average(losses, weights=self._weights)))
+        loss = float(np.average(losses, weights=self._weights))
+        return Tried(name, candidate, probs, loss, fits if bagged and None not in fits else ())
 
     def _stacking(self, members: list[np.ndarray]) -> Stacking:
         return Stacking.fit([probs[self._scored] for probs in members], self._seen, self._weights)

@@ -18,6 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 import l2d
 from l2d.models.ensemble import Ensemble, Graph
 from l2d.models.scaling import Stacking
+from l2d.runs.folder import RunFolder
 from l2d.runs.stored import StoredModel
 from l2d.training.classifiers import as_member, fitted
 from l2d.training.plan import make_plan
@@ -204,16 +205,34 @@ def test_compare_pairs_and_selects_across_learners():
     assert len(l2d.compare(select="learner").rows) == 1
 
 
-def test_a_thinned_fit_keeps_the_true_probabilities(monkeypatch):
-    monkeypatch.setattr("l2d.training.ensemble_fitter.MOST_FITTED", 1000)
+class OneLinear(l2d.Learner):
+    def candidates(self, task, cases):
+        return {"linear": [LogisticRegression(C=16)]}
+
+
+@pytest.mark.parametrize(("bagged_from", "members"), [(10**6, 1), (1000, 3)])
+def test_a_thinned_fit_keeps_the_true_probabilities(monkeypatch, bagged_from, members):
+    monkeypatch.setattr("l2d.training.search.MOST_FITTED", 1000)
+    monkeypatch.setattr("l2d.training.ensemble_fitter.BAGGED_FROM", bagged_from)
     rng = np.random.default_rng(0)
     x = rng.normal(size=8000)
     eta = 1 / (1 + np.exp(3 - x))
     truth = np.where(rng.random(len(x)) < eta, "rare", "usual")
     log = {"x": x, "truth": truth, "ann": rng.choice(["rare", "usual"], len(x))}
-    run = l2d.train(dataset=log, label="truth", answer="ann", learner="linear")
+    run = l2d.train(dataset=log, label="truth", answer="ann", learner=OneLinear())
+    assert len(RunFolder(run.path).model().ensemble["linear"]) == members
     sure = l2d.predict(run, {"x": x})["model_confidence"]
     assert np.abs(sure - np.maximum(eta, 1 - eta)).mean() < 0.015
+
+
+def test_a_class_that_the_other_folds_lack_is_learned_from_all_cases(monkeypatch):
+    monkeypatch.setattr("l2d.training.ensemble_fitter.BAGGED_FROM", 100)
+    truth = np.array(["usual"] * 300)
+    truth[[0, -1]] = "rare"
+    log = {"x": np.linspace(-1, 1, 300) ** 2, "truth": truth, "ann": np.roll(truth, 5)}
+    log["split"] = ["train"] * 200 + ["validation"] * 50 + ["test"] * 50
+    run = l2d.train(dataset=log, label="truth", answer="ann", split="split", learner=OneLinear())
+    assert RunFolder(run.path).model().ensemble["classes"] == [[0, 1]]
 
 
 def test_weighted_trees_find_the_border_that_the_weights_favour():

@@ -148,7 +148,8 @@ class _Regression:
             gradient = self._backward(errors, self._terms, self._blocks) + self._ridge * params
             return record.losses(logits).sum() + self._ridge @ params**2 / 2, scale * gradient
 
-        options = {"maxiter": 60, "gtol": 0.02}
+        # Recipes differ by a standard error that grows with the root of the number of answers.
+        options = {"maxiter": 60, "gtol": 0.02 * max(len(record) / 2_000, 1) ** 0.5}
         found = minimize(objective, 0 * scale, jac=True, method="L-BFGS-B", options=options)
         experts, classes, terms, shared, own = np.split(scale * found.x, self._ends)
         slopes = np.zeros((record.n_experts, 1)) + shared
