@@ -13,11 +13,11 @@ from l2d.core.parts.lazy import LazyInputs
 from l2d.core.settings.config import Config
 from l2d.data.feedback import Answers
 from l2d.models.hardware import memory_advice
-from l2d.models.network import as_tensor, streamed
+from l2d.models.network import Network, as_tensor, streamed
 from l2d.training.problem import Problem
 
 _ENOUGH_FOR_STATISTICS = 4096
-_VALUES_AT_ONCE = 2**24
+_VALUES_AT_ONCE, _MOST_COPIED = 2**24, 2**25
 
 
 class Batch(NamedTuple):
@@ -176,6 +176,16 @@ class Batches:
         """The inputs to standardise by: all, or an even sample of lazy ones."""
         cases = _VALUES_AT_ONCE // max(math.prod(self._problem.task.input_shape), 1)
         return self._feed.for_statistics(int(np.clip(cases, 1, 1024)))
+
+    def standardise_once(self, network: Network) -> bool:
+        """Give standardised inputs from now on, if they are vectors and a copy is small."""
+        values = len(self) * math.prod(network.task.input_shape)
+        is_plain = not (network.images or network.given)
+        if not (is_plain and isinstance(self.inputs, Tensor) and values <= _MOST_COPIED):
+            return False
+        inputs = network.standardise(self.inputs[self.rows], overwrite=True)
+        self._feed = _Held(inputs, torch.arange(len(self), device=self._device))
+        return True
 
     def in_order(self, batch_size: int) -> Iterator[Batch]:
         """Batches of at most this size."""

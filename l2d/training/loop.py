@@ -47,6 +47,7 @@ class Trainer:
         self.validation = Batches(problem, "validation", config, hardware.device)
         if not (network.takes_pixels or isinstance(problem.source.encoder, TableEncoder)):
             network.fit_scale(self.training.for_statistics())  # Those two standardise already.
+        self._is_standardised = self.training.standardise_once(network)
         self.steps_per_epoch = len(self.training.sizes(self.batch_size))
         self.optimizer, self._epoch = Optimizer(network, config, hardware.device), 0
         if network.surrogate.reads_records:
@@ -107,8 +108,9 @@ class Trainer:
 
     def step(self, batch: Batch) -> Tensor:
         """Use up a batch: its inputs, a copy made for this step, may be overwritten."""
-        network = self.network
-        inputs = network.standardise(batch.inputs, overwrite=not network.given)
+        network, inputs = self.network, batch.inputs
+        if not self._is_standardised:
+            inputs = network.standardise(inputs, overwrite=not network.given)
 
         def mean_loss() -> Tensor:
             with self._autocast():

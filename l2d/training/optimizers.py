@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from l2d.core.errors import InputError, unknown
 from l2d.core.settings import specs
@@ -59,8 +60,24 @@ class Optimizer:
             return self.parts[0].step(with_gradients)
         loss = with_gradients()
         for part in self.parts:
-            part.step()
+            _step(part)
         return loss
+
+
+def _step(part: torch.optim.Optimizer) -> None:
+    """The usual optimiser goes through its function, which spares a small network a tenth."""
+    group = part.param_groups[0]
+    learning = [each for each in group["params"] if each.grad is not None]
+    states = [part.state.get(each) for each in learning]
+    if type(part) is not torch.optim.AdamW or not group["fused"] or not all(states):
+        part.step()
+        return
+    names = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
+    moments = ([state[name] for state in states if state and name in state] for name in names)
+    settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+    settings["beta1"], settings["beta2"] = group["betas"]
+    with torch.no_grad():
+        adamw(learning, [each.grad for each in learning], *moments, fused=True, **settings)
 
 
 def _made(

@@ -31,18 +31,26 @@ def weights(run):
     return (run.path / "weights.safetensors").read_bytes()
 
 
-def test_the_loop_takes_the_steps_of_a_plain_pytorch_loop():
-    ours = trainer(
-        dataset="gaussians:100", optimizer="sgd", weight_decay=0.01, epochs=3, batch_size=32
-    )
+@pytest.mark.parametrize(
+    ("name", "kind", "own"),
+    [
+        ("sgd", torch.optim.SGD, {"momentum": 0.9, "nesterov": True}),
+        ("adamw", torch.optim.AdamW, {}),
+        ("adamw:amsgrad=true,eps=0.1", torch.optim.AdamW, {"amsgrad": True, "eps": 0.1}),
+    ],
+)
+def test_the_loop_takes_the_steps_of_a_plain_pytorch_loop(name, kind, own):
+    recipe = {"lr": 0.02, "weight_decay": 0.01}
+    ours = trainer(dataset="gaussians:100", optimizer=name, epochs=3, batch_size=32, **recipe)
     plain, loss = copy.deepcopy(ours.network.backbone), l2d.create("surrogate", "lova")
-    optimizer = torch.optim.SGD(plain.parameters(), 0.02, 0.9, weight_decay=0.01, nesterov=True)
+    optimizer = kind(plain.parameters(), **recipe, **own)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 3 * 4)
     training = ours.training.inputs[:100]
     for epoch in range(3):
         ours.epoch(epoch)
-        for inputs, labels, answers, *_ in ours.training.shuffled(32, epoch):
+        for _, labels, answers, _, cases in ours.training.shuffled(32, epoch):
             optimizer.zero_grad()
+            inputs = ours.training.inputs[ours.training.rows[cases]]
             scaled = (inputs - training.mean(0)) / training.std(0, correction=0)
             loss(plain(scaled), labels, answers).mean().backward()
             optimizer.step()
