@@ -73,11 +73,12 @@ def _step(part: torch.optim.Optimizer) -> None:
         part.step()
         return
     names = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
-    moments = ([state[name] for state in states if state and name in state] for name in names)
+    first, second, most, steps = ([s[name] for s in states if s and name in s] for name in names)
     settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
     settings["beta1"], settings["beta2"] = group["betas"]
     with torch.no_grad():
-        adamw(learning, [each.grad for each in learning], *moments, fused=True, **settings)
+        gradients = [each.grad for each in learning]
+        adamw(learning, gradients, first, second, most, steps, fused=True, **settings)
 
 
 def _made(

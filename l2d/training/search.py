@@ -81,7 +81,7 @@ class Search:
         self.examples, self.seed, self._threads = examples, seed, threads
         n = len(examples.rows)
         rng = seeding.generator(seed, "folds")
-        n_folds = 5 if n < 5_000 else 3 if n < 50_000 else 2
+        n_folds = 2 if n >= 50_000 else 3 if n >= 5_000 else 4 if examples.cells >= 3e6 else 5
         self._fold = folds_of(examples.units, examples.labels, n_folds, rng)
         self.order = rng.permutation(n)
         self._scored = self.order[: 3 * MOST_SEARCHED]
