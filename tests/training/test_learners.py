@@ -13,6 +13,7 @@ import pytest
 from marks import slow
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 
 import l2d
@@ -233,6 +234,22 @@ def test_a_class_that_the_other_folds_lack_is_learned_from_all_cases(monkeypatch
     log["split"] = ["train"] * 200 + ["validation"] * 50 + ["test"] * 50
     run = l2d.train(dataset=log, label="truth", answer="ann", split="split", learner=OneLinear())
     assert RunFolder(run.path).model().ensemble["classes"] == [[0, 1]]
+
+
+@pytest.mark.parametrize("cases", [2_000, 30_000])
+def test_the_linear_path_reaches_a_penalty_that_suits_the_small_weights_of_words(cases):
+    rng = np.random.default_rng(0)
+    words = (rng.random((6000, 300)) < 0.03) * 0.3
+    labels = 1 * (words @ rng.normal(scale=4, size=300) + rng.logistic(size=6000) > 0)
+    x = np.hstack([words, rng.normal(size=(6000, 3))])  # Beside the standardised lengths.
+
+    def least_loss(models):
+        fits = (each.fit(x[:2000], labels[:2000]) for each in models)
+        return min(log_loss(labels[2000:], fit.predict_proba(x[2000:])) for fit in fits)
+
+    task = l2d.Task(classes=["a", "b"], experts=[], input_shape=(303,))
+    ours = least_loss(l2d.create("learner", "linear").candidates(task, cases)["linear"])
+    assert ours < 1.03 * least_loss(LogisticRegression(C=c) for c in np.logspace(-1, 2, 7))
 
 
 def test_weighted_trees_find_the_border_that_the_weights_favour():
