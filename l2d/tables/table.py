@@ -13,14 +13,15 @@ from l2d.core.files import existing_file, files_of
 from l2d.core.progress import log
 from l2d.data.cases import Column
 from l2d.data.names import MISSING_WORDS, SPACE, key
-from l2d.tables import loading, numerals
+from l2d.tables import loading
 from l2d.tables.frames import frame_columns
 from l2d.tables.header import MAX_COLUMNS
 from l2d.tables.json_file import json_columns
 from l2d.tables.json_records import is_json
-from l2d.tables.loading import connect, quoted
+from l2d.tables.loading import connect
 from l2d.tables.sheets import WORKBOOKS, Sheet, read_sheets
-from l2d.tables.text_file import TOTAL, TextFile
+from l2d.tables.stray_rows import rows_of_cases
+from l2d.tables.text_file import TextFile
 
 _AT_ONCE = 25  # DuckDB plans a query of hashes in a time that grows with the cube of its columns.
 _CELLS_AT_ONCE = 2_000_000
@@ -298,31 +299,10 @@ class Table:
         self._records = np.arange(count)
 
     def _drop_rows_that_are_no_case(self) -> None:
-        """Blank rows, repeated headers and a closing row of totals."""
         texts = [self._as_text(position) for position in range(len(self.columns))]
-        pairs = zip(texts, self.columns, strict=True)
-        header = [f"{text} = {quoted(name)}" for text, name in pairs if name not in self.unnamed]
-        # Most rows show in their first columns that they are none of these.
-        blocks = [", ".join(texts[i : i + _AT_ONCE]) for i in range(0, len(texts), _AT_ONCE)]
-        is_blank = np.ones(len(self), bool)
-        for block in blocks:
-            if is_blank.any():
-                is_blank &= self._fetch([f"coalesce({block}) IS NULL"])[0]
-        (is_header,) = self._fetch([f"({' AND '.join(header[:100])}) IS TRUE"])
-        kept = np.flatnonzero(~is_blank & ~is_header)
-        if len(kept) and self._holds_totals(int(kept[-1]), blocks):
-            log.warning(f"Left out the last row of {self.name}, which holds totals.")
-            kept = kept[:-1]
-        if len(kept) < len(self):
+        header = ["" if name in self.unnamed else name for name in self.columns]
+        if len(kept := rows_of_cases(self._fetch, texts, header, self.name)) < len(self):
             self._keep(kept)
-
-    def _holds_totals(self, row: int, blocks: Sequence[str]) -> bool:
-        found = (self._database.execute(f"SELECT {b} FROM t WHERE rowid = {row}") for b in blocks)
-        cells = (cell for each in found for cell in each.fetchall()[0] if cell)
-        if not TOTAL.fullmatch(next(cells)):
-            return False
-        kinds = [numerals.parse(cell)[0] for cell in cells]
-        return len(kinds) + 1 < len(self.columns) or numerals.TEXT not in kinds
 
 
 def _where(table: Table, start: int, row: int) -> str:

@@ -129,7 +129,7 @@ def test_the_digest_that_runs_store_takes_each_word_for_a_missing_value_as_empty
 
 
 def test_a_wide_row_is_blank_or_totals_by_all_its_cells():
-    rows = [[f"x{i}" for i in range(60)], ["1"] * 60, [""] * 60, [""] * 59 + ["2"]]
-    rows.append([""] * 30 + ["Total"] + ["3"] * 29)
+    rows = [[f"x{i}" for i in range(250)], ["1"] * 250, [""] * 250, [""] * 249 + ["2"]]
+    rows.append([""] * 130 + ["Total"] + ["3"] * 119)
     Path("log.csv").write_text("\n".join(map(",".join, rows)))
-    assert Table("log.csv").words("x59").values().tolist() == ["1", "2"]
+    assert Table("log.csv").words("x249").values().tolist() == ["1", "2"]
