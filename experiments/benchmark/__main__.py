@@ -31,6 +31,7 @@ BENCHMARKS = {
     "compare": commands.compare,
     "capacity": commands.capacity,
     "table": growth.table,
+    "json-lines": growth.json_lines,
     "crowd": growth.crowd,
     "router": serving.router,
     "queue": serving.queue,

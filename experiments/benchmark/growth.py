@@ -43,6 +43,15 @@ def table(device: str) -> None:
     _show(found)
 
 
+def json_lines(device: str) -> None:
+    """`train` on the first log of `table`, saved as JSON Lines."""
+    with scratch():
+        write_log(SIZES[0], 45, 5)
+        duckdb.execute("COPY (FROM 'log.csv') TO 'log.jsonl'")
+        time, memory = _measured("train", "--dataset", "log.jsonl", *ROLES, "--device", device)
+    print(f"  {time:.1f} s, {memory:.2f} GB")
+
+
 def crowd(device: str) -> None:
     """`train`, `labels` and `audit` on answers with no truth: five a case, by 100 people."""
     found: dict[str, list[Cost]] = {}
